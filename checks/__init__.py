@@ -1,0 +1,1 @@
+"""The built-in checks, one per module. They load as any plugin does."""

@@ -1,0 +1,1 @@
+"""Audit re-identification results."""

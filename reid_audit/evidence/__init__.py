@@ -1,0 +1,1 @@
+"""What checks ask for, each piece computed lazily and once."""

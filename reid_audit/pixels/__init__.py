@@ -1,0 +1,1 @@
+"""Measurements of image files. Paths and arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Names what an evaluator does by calling it on crafted inputs."""

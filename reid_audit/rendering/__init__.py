@@ -1,0 +1,1 @@
+"""One module per output. Each reads only the `Report`."""

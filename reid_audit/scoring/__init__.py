@@ -1,0 +1,1 @@
+"""From scores and labels to metrics. Nothing here reads files or prints."""

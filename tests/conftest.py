@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """Real inputs with known answers. They may not be redistributed, so they live outside the project."""
+    folder = Path(os.environ.get("REID_AUDIT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the reference data is absent; set REID_AUDIT_DATA to its folder")
+    return folder.resolve()
