@@ -67,13 +67,16 @@ def decode(content: bytes) -> "Image":
 def measure_files(files: Iterable[str]) -> Array:
     """One `RECORD` for each file."""
     records, shrunk = [], []
-    for file in files:
-        try:
-            record, grey = _measure(Path(file).read_bytes())
-        except Exception:
-            record, grey = (0, 0, 0, 0, 0.0, "", 0), bytes(HASHED_SIDE**2)
-        records.append(record)
-        shrunk.append(grey)
+    with strict_decoding():
+        for file in files:
+            try:
+                record, grey = _measure(Path(file).read_bytes())
+            except (ImportError, MemoryError):
+                raise
+            except Exception:
+                record, grey = (0, 0, 0, 0, 0.0, "", 0), bytes(HASHED_SIDE**2)
+            records.append(record)
+            shrunk.append(grey)
     measured = np.array(records, RECORD)
     measured["phash"] = _phash(
         np.frombuffer(b"".join(shrunk), np.uint8).reshape(-1, HASHED_SIDE, HASHED_SIDE)

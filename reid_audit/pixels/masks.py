@@ -39,7 +39,7 @@ def _read(root: Path, cell: str) -> Bools | None:
         image = decode(path.read_bytes())
     except Exception:
         return None
-    levels = np.atleast_3d(image)
+    levels = np.atleast_3d(np.asarray(image))
     if image.mode in ("LA", "RGBA"):
         alpha = levels[:, :, -1:]
         levels = alpha if alpha.min() < 255 else levels[:, :, :-1]

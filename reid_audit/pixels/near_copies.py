@@ -55,7 +55,7 @@ def _close_hashes(hashes: Array, radius: int) -> Ints:
             codes.append(order[near] * len(order) + order[near + step])
             left = left[same_bucket]
         found = np.unique(np.concatenate(codes))
-    return by_hash[np.column_stack(np.divmod(found, len(hashes)))]
+    return np.take(by_hash, np.column_stack(np.divmod(found, len(hashes))))
 
 
 def _masks(radius: int) -> Iterator[np.uint64]:
