@@ -43,7 +43,7 @@ class Cache:
 
     def __init__(self) -> None:
         folder = os.environ.get("REID_AUDIT_CACHE") or user_cache_path("reid-audit", appauthor=False)
-        self._file = Path(folder).expanduser() / "images.sqlite"
+        self._file = Path(folder) / "images.sqlite"
         self._database: sqlite3.Connection | None = None
         with self._giving_up_on_failure():
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

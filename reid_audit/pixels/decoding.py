@@ -71,7 +71,7 @@ def measure_files(files: Iterable[str]) -> Array:
         for file in files:
             try:
                 record, grey = _measure(Path(file).read_bytes())
-            except (ImportError, MemoryError):
+            except ImportError:
                 raise
             except Exception:
                 record, grey = (0, 0, 0, 0, 0.0, "", 0), bytes(HASHED_SIDE**2)

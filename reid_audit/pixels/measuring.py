@@ -55,7 +55,7 @@ def measure_images(paths: Sequence[Path | None], advance: Callable[[int], None])
             missing[number] = not isinstance(error, PermissionError)
             continue
         if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
-            files[number], sizes[number] = str(path), status.st_size
+            files[number], sizes[number] = str(path.absolute()), status.st_size
             if key := cache_key(files[number], status):
                 keys[number] = key
 

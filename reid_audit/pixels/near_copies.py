@@ -11,9 +11,9 @@ from reid_audit.pixels.measuring import Measurements
 MIN_CORRELATION = 0.99
 # Standard deviation, in grey levels, below which a thumbnail is flat.
 MIN_CONTRAST = 3.0
-# Each image meets at most this many of those that follow it in a bucket.
-NEIGHBOURS = 32
-BLOCK = 2048
+# For one image in one bucket of hashes, so that a crowd costs linear time.
+MAX_COMPARISONS, MAX_PARTNERS = 512, 32
+BLOCK = 256
 
 
 def near_copies(images: Measurements, radius: int = 4) -> tuple[Ints, Floats]:
@@ -22,13 +22,14 @@ def near_copies(images: Measurements, radius: int = 4) -> tuple[Ints, Floats]:
     Byte-equal files are paired with the first of them, which stands for them all in other pairs. Large
     groups of copies come as a chain, so take connected components to get the groups.
     """
-    rows = np.flatnonzero(images.readable)
-    rows = rows[_contrast(images.thumbnail, rows) >= MIN_CONTRAST]
+    brightness, contrast = _brightness_and_contrast(images.thumbnail)
+    rows = np.flatnonzero(images.readable & (contrast >= MIN_CONTRAST))
     _, first, file_of_row = np.unique(images.digest[rows], return_index=True, return_inverse=True)
     equal = np.column_stack([rows[first][file_of_row], rows])
     equal = equal[equal[:, 0] != equal[:, 1]]
 
-    distinct = rows[first]
+    # A copy keeps its brightness, so this order puts it beside its original even in a crowd.
+    distinct = rows[first][np.argsort(brightness[rows[first]], kind="stable")]
     close = np.sort(distinct[_close_hashes(images.phash[distinct], radius)], axis=1)
     correlation = _correlations(images.thumbnail, close)
     confirmed = correlation >= MIN_CORRELATION
@@ -39,23 +40,25 @@ def near_copies(images: Measurements, radius: int = 4) -> tuple[Ints, Floats]:
 
 
 def _close_hashes(hashes: Array, radius: int) -> Ints:
+    """Pairs of positions. In a crowded bucket, each hash meets only those that closely follow it."""
+    count = len(hashes)
     found = np.empty(0, np.int64)
-    by_hash = np.argsort(hashes, kind="stable")
-    hashes = hashes[by_hash]
     for mask in _masks(radius):
         order = np.argsort(hashes & mask, kind="stable")
         ordered = hashes[order]
-        left = np.arange(len(order))
+        left, partners = np.arange(count), np.zeros(count, int)
         codes = [found]
-        for step in range(1, NEIGHBOURS + 1):
-            left = left[left + step < len(order)]
-            difference = ordered[left] ^ ordered[left + step]
-            same_bucket = difference & mask == 0
-            near = left[same_bucket & (np.bitwise_count(difference) <= radius)]
-            codes.append(order[near] * len(order) + order[near + step])
-            left = left[same_bucket]
-        found = np.unique(np.concatenate(codes))
-    return np.take(by_hash, np.column_stack(np.divmod(found, len(hashes))))
+        for step in range(1, MAX_COMPARISONS + 1):
+            left = left[(left + step < count) & (partners[left] < MAX_PARTNERS)]
+            left = left[(ordered[left] ^ ordered[left + step]) & mask == 0]
+            if not left.size:
+                break
+            near = left[np.bitwise_count(ordered[left] ^ ordered[left + step]) <= radius]
+            partners[near] += 1
+            codes.append(order[near] * count + order[near + step])
+        merged = np.sort(np.concatenate(codes))
+        found = merged[np.diff(merged, prepend=-1) > 0]
+    return np.column_stack(np.divmod(found, count))
 
 
 def _masks(radius: int) -> Iterator[np.uint64]:
@@ -71,12 +74,14 @@ def _centred(thumbnails: Array) -> Floats:
     return planes.reshape(len(planes), -1)
 
 
-def _contrast(thumbnails: Array, rows: Ints) -> Floats:
-    contrast = np.empty(len(rows))
-    for start in range(0, len(rows), BLOCK):
-        pixels = _centred(thumbnails[rows[start : start + BLOCK]])
-        contrast[start : start + BLOCK] = np.sqrt(np.vecdot(pixels, pixels) / pixels.shape[1])
-    return contrast
+def _brightness_and_contrast(thumbnails: Array) -> tuple[Floats, Floats]:
+    brightness, contrast = np.empty((2, len(thumbnails)))
+    for start in range(0, len(thumbnails), BLOCK):
+        block = slice(start, start + BLOCK)
+        pixels = _centred(thumbnails[block])
+        brightness[block] = thumbnails[block].sum(axis=(1, 2, 3), dtype=np.uint32)
+        contrast[block] = np.sqrt(np.vecdot(pixels, pixels) / pixels.shape[1])
+    return brightness, contrast
 
 
 def _correlations(thumbnails: Array, pairs: Ints) -> Floats:

@@ -53,7 +53,7 @@ def _groups(crops: Ints) -> Iterator[Ints]:
 
 
 def _colours(thumbnails: Array) -> Array:
-    """Brightness, red-green and yellow-blue x crops x rows x columns. A change of light only adds a constant."""
+    """Brightness and two hues x crops x rows x columns. In these, a change of light only adds a constant."""
     cells = (thumbnails[:, 0::2].astype(np.float32) + thumbnails[:, 1::2]) / 2
     red, green, blue = np.log(cells + DARK).transpose(3, 0, 1, 2)
     brightness = (red + green + blue) / (3 * BRIGHTNESS_TOLERANCE)

@@ -12,7 +12,7 @@ from reid_audit.pixels.boxes import shares_from_boxes
 from reid_audit.pixels.cells import number
 from reid_audit.pixels.masks import shares_from_masks
 
-BLANK = {"", "-", "-1", "-1.0", "-1,0", "na", "n/a", "#n/a", "<na>", "nan", "null", "unknown"}
+BLANK = {"", "-", "-1", "-1.0", "-1,0", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "unknown"}
 WORDS = {"true": "100%", "yes": "100%", "false": "0%", "no": "0%"}
 # Bare numbers that pass 1 but stay under this may be levels, such as KITTI's 0 to 3, not percentages.
 LEAST_TOP_PERCENT = 10

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from queue import SimpleQueue
 
 import numpy as np
@@ -36,11 +36,6 @@ def measure_in_batches(files: list[str], total_bytes: int) -> Generator[Array]:
     )
     size = min(MAX_BATCH, 1 + len(files) // 50)
     batches = [files[start : start + size] for start in range(0, len(files), size)]
-    # A frozen program's executable is not an interpreter.
-    if count < 2 or getattr(sys, "frozen", False) or not sys.executable:
-        yield from map(measure_files, batches)
-        return
-
     idle: SimpleQueue[_Worker] = SimpleQueue()
 
     def ask(batch: list[str]) -> Array | None:
@@ -51,10 +46,14 @@ def measure_in_batches(files: list[str], total_bytes: int) -> Generator[Array]:
             idle.put(worker)
 
     with ExitStack() as stack:
-        for _ in range(count):
-            worker = _Worker()
-            stack.callback(worker.stop)
-            idle.put(worker)
+        # A frozen program's executable is not an interpreter, and a system may refuse more processes.
+        if count > 1 and sys.executable and not getattr(sys, "frozen", False):
+            with suppress(OSError):
+                for _ in range(count):
+                    idle.put(stack.enter_context(closing(_Worker())))
+        if idle.empty():
+            yield from map(measure_files, batches)
+            return
         pool = ThreadPoolExecutor(count)
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         jobs = [pool.submit(ask, batch) for batch in batches][::-1]
@@ -77,7 +76,8 @@ class _Worker:
             stderr=subprocess.DEVNULL,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"},
         )
-        assert self._process.stdin and self._process.stdout
+        assert self._process.stdin
+        assert self._process.stdout
         self._questions, self._answers = self._process.stdin, self._process.stdout
 
     def measure(self, files: list[str]) -> Array | None:
@@ -90,7 +90,7 @@ class _Worker:
             return np.frombuffer(self._answers.read(len(files) * RECORD.itemsize), RECORD, len(files))
         return None
 
-    def stop(self) -> None:
+    def close(self) -> None:
         self._process.kill()
         self._process.wait()
         self._answers.close()
