@@ -8,12 +8,12 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from reid_audit.arrays import Array
+from reid_audit.pixels.hashing import SIDE, phashes, pixels_to_hash
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -22,7 +22,6 @@ MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 256 * 2**20
 SHARPNESS_PIXELS = 64 * 128
 THUMBNAIL_HEIGHT, THUMBNAIL_WIDTH = 32, 16
-HASHED_SIDE = 32
 # Pillow knows more, but some of those, such as EPS, hand the file to an interpreter.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 # The record of an unreadable file is all zeros.
@@ -66,31 +65,28 @@ def decode(content: bytes) -> "Image":
 
 def measure_files(files: Iterable[str]) -> Array:
     """One `RECORD` for each file."""
-    records, shrunk = [], []
+    records, greys = [], []
     with strict_decoding():
         for file in files:
             try:
-                record, grey = _measure(Path(file).read_bytes())
+                with io.FileIO(file) as stream:
+                    record, grey = _measure(stream.readall())
             except ImportError:
                 raise
             except Exception:
-                record, grey = (0, 0, 0, 0, 0.0, "", 0), bytes(HASHED_SIDE**2)
+                record, grey = (0, 0, 0, 0, 0.0, "", 0), bytes(SIDE**2)
             records.append(record)
-            shrunk.append(grey)
+            greys.append(grey)
     measured = np.array(records, RECORD)
-    measured["phash"] = _phash(
-        np.frombuffer(b"".join(shrunk), np.uint8).reshape(-1, HASHED_SIDE, HASHED_SIDE)
-    )
+    measured["phash"] = phashes(greys)
     return measured
 
 
 def _measure(content: bytes) -> tuple[tuple[object, ...], bytes]:
     """The record without its hash, and the grey pixels to hash."""
     import cv2
-    from PIL.Image import Resampling
 
     image = decode(content)
-    shrunk = image.convert("L").resize((HASHED_SIDE, HASHED_SIDE), Resampling.LANCZOS)
     colour = _eight_bit_colour(image)
     record = (
         image.width,
@@ -101,15 +97,7 @@ def _measure(content: bytes) -> tuple[tuple[object, ...], bytes]:
         _exif_time(image),
         cv2.resize(colour, (THUMBNAIL_WIDTH, THUMBNAIL_HEIGHT), interpolation=cv2.INTER_AREA),
     )
-    return record, shrunk.tobytes()
-
-
-def _phash(shrunk: Array) -> Array:
-    """`imagehash.phash` for a stack. It takes the same transform, as rounding decides a flat image's bits."""
-    from scipy.fft import dct
-
-    low = dct(dct(shrunk, axis=1)[:, :8], axis=2)[:, :, :8].reshape(-1, 64)
-    return np.packbits(low > np.median(low, axis=1, keepdims=True), axis=1).view(">u8")[:, 0]
+    return record, pixels_to_hash(image)
 
 
 def _eight_bit_colour(image: "Image") -> Array:
@@ -132,7 +120,7 @@ def _sharpness(grey: Array) -> float:
         grey = cv2.resize(
             grey, (width, height), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
         )
-    return float(cv2.Laplacian(grey, cv2.CV_64F).var())
+    return float(cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_16S))[1].item() ** 2)
 
 
 def _exif_time(image: "Image") -> str:
