@@ -53,7 +53,7 @@ _STAMP = re.compile(
     r"(?P<year>(?:19|20)(?<!\d{3})\d\d)(?P<dash>[-_.]?)(?P<month>[01]\d)(?P=dash)(?P<day>[0-3]\d)"
     r"(?P<between>[-_ t]?| at )(?P<hour>\d\d)(?P<colon>[-_.:]?)(?P<minute>\d\d)(?P=colon)(?P<second>\d\d)"
     r"(?:\.?(?P<fraction>\d{3}|(?<=\.)\d{6}))?(?!\d)(?: ?(?P<half>[ap]m)(?![a-z]))?"
-    r"(?:(?P<utc>z|[_ ]?utc)(?![a-z+]|-\d\d?(?!\d))|(?P<offset>[+-]\d\d[-:_]?\d\d)(?!\d))?",
+    r"(?:(?P<utc>z|[_ ]?utc)(?![a-z+]|(?<=c)-\d)|(?P<offset>[+-]\d\d[-:_]?\d\d)(?!\d))?",
     re.ASCII,
 )
 _OFFSET = re.compile(r"([+-](?:0\d|1[0-4]))[-:_]?(00|30|45)")

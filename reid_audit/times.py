@@ -58,6 +58,7 @@ _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|\.\d+)(?:e[+-]?\d{1,2})?")
 _GROUPED_NUMBER = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(?:(?:\1\d{3})+|(?=[.,]))(?!\1)(?:[.,]\d+)?")
 _COMMA_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d{1,5}e\+(?:09|1\d)")
+_MANY_DECIMALS = re.compile(r"[.,]\d{5}")
 _COMPACT = re.compile(
     r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))(?:([01]\d|2[0-3])([0-5]\d)(?:([0-5]\d)(\d{3})?)?)?"
 )
@@ -122,7 +123,7 @@ def _unreadable(source: str, cell: str) -> InputError:
     return InputError(
         source,
         f"{cell[:_MAX_LENGTH]!r} is not a time that can be read",
-        "Write it as 2024-01-31 13:04:05, with any zone as an offset such as +01:00, or leave the cell blank.",
+        "Write it as 2024-01-31 13:04:05, with any zone as an offset such as +01:00, or leave it blank.",
     )
 
 
@@ -146,6 +147,12 @@ def _read_numbers(numbers: dict[str, str], source: str) -> dict[str, _Reading]:
             f"the comma in the time {with_commas[0]!r} may mark decimals or thousands",
             "Write times with a decimal point and no thousands separator.",
         )
+    if any(map(_MANY_DECIMALS.search, numbers.values())) and all(map(_is_serial_date, numbers.values())):
+        raise InputError(
+            source,
+            f"the time {next(iter(numbers))!r} may be a spreadsheet's count of days, or seconds",
+            "Format the column as dates, such as 2024-01-31 13:04:05, and save it again.",
+        )
     readings = {}
     for cell, text in numbers.items():
         if "E" in cell and _ROUNDED_BY_EXCEL.fullmatch(text):
@@ -162,6 +169,13 @@ def _read_numbers(numbers: dict[str, str], source: str) -> dict[str, _Reading]:
         else:
             raise _unreadable(source, cell)
     return readings
+
+
+def _is_serial_date(text: str) -> bool:
+    """Whether a number is a whole second of the years 2000 to 2049, counted in days as spreadsheets do."""
+    days = float(text.replace(",", "."))
+    last_digit = 10.0 ** -min(len(text) - len("45293."), 8)
+    return 36526 <= days < 54789 and abs(days - round(days * 86400) / 86400) <= last_digit
 
 
 def _split_clock(text: str) -> tuple[str, re.Match[str] | None]:

@@ -51,7 +51,7 @@ def _json_claim(path: Path) -> Claim:
         )
         if flat and _metric(flat[2]):
             groups.setdefault(flat[1], _Members()).append((flat[2], value))
-        elif isinstance(value, _Members) and not _is_curve(key):
+        elif isinstance(value, _Members) and not (_is_curve(key) or _metric(key)):
             groups.setdefault(key, _Members()).extend(value)
         else:
             groups[""].append((key, value))
@@ -62,7 +62,7 @@ def _json_claim(path: Path) -> Claim:
     }
     if not found:
         raise InputError(path, "it holds no metric: no mAP, mINP, rank-K or cmc", _EXAMPLE)
-    names = [name for name in ("", "metrics") if name in found] or list(found)
+    names: list[str] = [name for name in ("", "metrics") if name in found] or list(found)
     if len(names) > 1 and names[0]:
         raise InputError(path, f"it holds results under both {names[0]!r} and {names[1]!r}", "Keep one.")
     return Claim.parse(_without_repeats(path, [pair for name in names for pair in found[name]]), path.name)

@@ -1,5 +1,6 @@
 """Which column of a table plays which part."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -85,11 +86,12 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
             rivals = _image_columns(rivals, free)
         if rivals and part not in parts:
             parts[part] = _settle(path, part, rivals)
+            # The halves of a path or a time say nothing more once they are joined.
+            taken |= {column.header for column in (rivals if part in ("image", "time") else [parts[part]])}
 
     named = {part: column.cells for part, column in parts.items()}
     if "image" in named and "\\" in "".join(named["image"]):
         named["image"] = [cell.replace("\\", "/") for cell in named["image"]]
-    taken = {column.header for column in parts.values()}
     for column in columns:
         if column.header not in taken:
             name = own_name(column.header)
@@ -104,9 +106,10 @@ def _renamed(path: Path, part: str, header: str, columns: list[_Column]) -> _Col
         found = [column for column in columns if spelling(column.header) == spelling(header)]
         if len(found) == 1:
             return found[0]
+    headers = ", ".join(repr(column.header) for column in columns[:20])
     raise InputError(
         path,
-        f"[columns] sets {part} to {header!r}, but the headers are {[column.header for column in columns[:20]]}",
+        f"[columns] sets {part} to {header!r}, but the headers are {headers}",
         "Correct the setting in reid-audit.toml.",
     )
 
@@ -132,7 +135,7 @@ def _settle(path: Path, part: str, rivals: list[_Column]) -> _Column:
         if both is None:
             raise InputError(
                 path,
-                f"the columns {chosen.header!r} and {other.header!r} could both be the {part}, and they differ",
+                f"columns {chosen.header!r} and {other.header!r} differ, and either could be the {part}",
                 f'Say which under [columns] in reid-audit.toml, as in {part} = "{chosen.header}".',
             )
         chosen = both
@@ -165,5 +168,11 @@ def _reconcile_images(main: _Column, other: _Column, pairs: list[tuple[str, str]
         return None
     if not (bare_header(other.header) in _FOLDER_HEADERS or "path" in bare_header(other.header)):
         return None
-    folders = {folder: folder.replace("\\", "/").rstrip("/") for folder in set(other.cells)}
-    return _Column(main.header, [name and f"{folders[folder]}/{name}".lstrip("/") for name, folder in pairs])
+    prefixes = {folder: _folder_prefix(folder) for folder in set(other.cells)}
+    return _Column(main.header, [name and prefixes[folder] + name for name, folder in pairs])
+
+
+def _folder_prefix(folder: str) -> str:
+    prefix = folder.replace("\\", "/").rstrip("/") + "/"
+    # Tables write `/Good/Dan` for a folder inside the data set. Only one that exists is absolute.
+    return prefix if prefix != "/" and os.path.isdir(prefix) else prefix.lstrip("/")  # noqa: PTH112

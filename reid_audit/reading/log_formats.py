@@ -15,6 +15,7 @@ class LogFormat:
     ending: str = ""
 
 
+PLAIN = LogFormat("plain", "")
 # The first whose mark is found names the result.
 FORMATS = (
     LogFormat("fast-reid", r"\| *Datasets? *\| *Rank-1 *\|.*\| *(?:mINP|metric) *\|", percent=True),
@@ -28,7 +29,7 @@ FORMATS = (
     LogFormat("Simple-CCReID", r"top1:[\d.]+% top5:", ending="%"),
     LogFormat("layumi", r"(?:Rank@|top)1:[01]\.\d{6} ", ending=r"\.\d{6}"),
     LogFormat("MSLS", r"\b(?:all|[swodn]2[swodn])_recall@", ending=r"\.\d{3}"),
-    LogFormat("plain", ""),
+    PLAIN,
 )
 
 # Patterns, and what to call the result. These are looked for in the result's own lines.

@@ -8,6 +8,7 @@ from pathlib import Path
 from reid_audit.claim import Claim, metric_name, rank_of
 from reid_audit.reading.log_formats import (
     CONFIG_HINTS,
+    PLAIN,
     RUN_HINTS,
     VARIANTS_ABOVE,
     VARIANTS_WITHIN,
@@ -36,12 +37,14 @@ _VALUE = r"\d{1,3}(?:[.,]\d{1,30})?(?:e-\d\d)?(?: ?%)?"
 _FIGURE = re.compile(
     r"(?<![a-z0-9])(?P<name>map|minp|mean ap|(?:rank|top|recall|cmc|r)[-@_ ]{0,2}\d{1,4})"
     r"(?: accuracy| acc| precision)?(?P<percent> ?\(%\))?(?:[\"'* \t]{0,30}[:=][\"'* \t]{0,30}|[ \t]{1,30})"
-    rf"(?:(?:tensor|array|np\.float\d\d)\()?(?P<value>(?>{_VALUE}))(?![\w]|\.\w| ?/ ?\d| (?:m?s|sec|[gm]i?b)\b)",
+    rf"(?:(?:tensor|array|np\.float\d\d)\()?(?P<value>(?>{_VALUE}))"
+    # Not part of a longer word, of "88.3/71.2", or of a duration or a size.
+    r"(?![\w]|\.\w| ?/ ?\d| (?:m?s|sec|[gm]i?b)\b)",
     re.IGNORECASE | re.ASCII,
 )
-_BEST = re.compile(
-    r"(?<![a-z])(?:best|max|highest)(?![\w-]{0,30}[./\\]\w|_rank\b|_epoch| mem)", re.IGNORECASE
-)
+# "best" in a path, such as model_best.pth, says nothing about the figures.
+_BEST = re.compile(r"(?i)(?<![a-z])(?:best(?![\w-]{0,30}[./\\][a-z])|(?:max|highest)[ _](?:map|rank.?\d))")
+_BEST_IN_BRACKETS = re.compile(r"(?i)[(\[]best\b[^()\[\]]{0,80}[)\]]")
 _BEST_HEADING = re.compile(r"(?i)\bbest(?: results?| scores?| so far| performance)*:\s*\Z")
 _TRAINING = re.compile(r"loss|\bacc\b ?[:=]|\blr\b|\btrain(?:ing)?[ _/](?:map|rank|top)")
 _ARGUMENTS = re.compile(r"Namespace\(|EXPECTED_RESULTS")
@@ -62,6 +65,10 @@ class _Result:
     label: str = ""
     # Where the lines that show the format begin, if above the figures.
     heading: int | None = None
+
+    def lines(self, text: str) -> str:
+        first = self.start if self.heading is None else self.heading
+        return text[first : min(self.end, first + _MAX_LINE)]
 
 
 def read_log(path: Path) -> Claim | None:
@@ -87,19 +94,14 @@ def read_log(path: Path) -> Claim | None:
 
 
 def _claim(text: str, result: _Result, previous_end: int, place: str) -> Claim | None:
-    lines = text[result.start if result.heading is None else result.heading : result.end][:_MAX_LINE]
+    lines = result.lines(text)
     above = text[max(0, result.start - _CONTEXT) : result.start]
     since_previous = text[max(previous_end, result.start - _CONTEXT) : result.start]
     known = format_of(lines)
-    figures = dict(result.figures)
-    last = next(reversed(figures))
-    if result.end == len(text) and text.endswith(figures[last].split()[0]) | text.endswith("."):
-        ending = known.ending or ("%" if any("%" in value for value in figures.values()) else "")
-        if not re.search(f"{ending}$", figures[last]):
-            del figures[last]
+    figures = result.figures
     if not figures or _BEST_HEADING.search(since_previous[-60:]):
         return None
-    if known.name == "plain" and not ("mAP" in figures or "rank-1" in figures):
+    if known is PLAIN and not ("mAP" in figures or "rank-1" in figures):
         return None
     if known.percent:
         figures = {metric: value.rstrip("%") + "%" for metric, value in figures.items()}
@@ -119,13 +121,26 @@ def _results(text: str) -> list[_Result]:
         if len(pieces) > 20 * MAX_RESULTS:
             break
     results: list[_Result] = []
-    for piece in sorted(reversed(pieces), key=lambda piece: piece.start):
+    for piece in reversed(pieces):
         if results and _continues(text, results[-1], piece):
             results[-1].figures |= piece.figures
             results[-1].end = piece.end
         else:
             results.append(piece)
+    if results and _is_cut_short(text, results[-2:]):
+        results[-1].figures.popitem()
     return results
+
+
+def _is_cut_short(text: str, last_results: list[_Result]) -> bool:
+    """Whether the file ends inside a figure, to judge by how this result and the one before are printed."""
+    value = next(reversed(last_results[-1].figures.values()))
+    if last_results[-1].end < len(text) or not text.endswith((value, f"{value}.")):
+        return False
+    endings = [format_of(result.lines(text)).ending for result in reversed(last_results)]
+    if any("%" in figure for result in last_results for figure in result.figures.values()):
+        endings.append("%")
+    return not re.search(next(filter(None, endings), "") + "$", value)
 
 
 def _cued_lines(text: str) -> list[tuple[int, int]]:
@@ -139,7 +154,10 @@ def _cued_lines(text: str) -> list[tuple[int, int]]:
             end = lower.find(b"\n", found.end())
             end = len(lower) if end < 0 else end
             earliest = max(0, end - _MAX_LINE)
-            spans.add((lower.rfind(b"\n", earliest, end) + 1 or earliest, end))
+            start = lower.rfind(b"\n", earliest, end) + 1 or earliest
+            # Most of a long log is training progress, which is quicker dropped here than parsed.
+            if b"loss" not in (line := lower[start:end]) or b"map" in line:
+                spans.add((start, end))
     return sorted(spans)
 
 
@@ -151,6 +169,7 @@ def _line_results(text: str, start: int, end: int) -> list[_Result]:
     needed = 2 if _TRAINING.search(lower) else 1
     if (needed > 1 and "map" not in lower) or _ARGUMENTS.search(line):
         return []
+    line = _BEST_IN_BRACKETS.sub("", line)
     if best := _BEST.search(line):
         line, needed = line[: best.start()], 2
     if row := _COLUMN_ROW.fullmatch(line):
@@ -203,19 +222,18 @@ def _table_rows(text: str, start: int, end: int) -> Iterator[_Result]:
 
 def _continues(text: str, result: _Result, piece: _Result) -> bool:
     """Whether `piece` is the next line of `result`, and not the start of another evaluation."""
-    if (
-        piece.heading is not None
-        or result.heading is not None
-        or result.figures.keys() & piece.figures.keys()
-    ):
+    if piece.heading is not None or result.heading is not None or piece.label != result.label:
         return False
-    if not 0 < piece.start - result.end < _CONTEXT or piece.label != result.label:
+    if not 0 < piece.start - result.end < _CONTEXT:
         return False
     if not _BETWEEN_FIGURES.fullmatch(text, result.end, piece.start):
         return False
+    if result.figures.keys() & piece.figures.keys():
+        # A logger with two handlers prints each line twice.
+        return list(piece.figures.items()) == list(result.figures.items())[-1:]
     ranks = [rank for metric in result.figures if (rank := rank_of(metric))]
     new_ranks = [rank for metric in piece.figures if (rank := rank_of(metric))]
     if new_ranks:
         return min(new_ranks) > max(ranks) if ranks else min(new_ranks) == 1
     # The toolboxes print mAP above the ranks, so below them it opens the next result.
-    return not ranks or (1 in ranks and format_of(text[result.start : result.end]).name == "plain")
+    return not ranks or (1 in ranks and format_of(result.lines(text)) is PLAIN)
