@@ -34,6 +34,7 @@ _HEADERS = {
     "is_query": "isquery",
     "is_gallery": "isgallery",
 }
+COLUMN_PARTS = tuple(_HEADERS)
 _PARTS = {header: part for part, headers in _HEADERS.items() for header in headers.split()}
 _PREFERENCE = list(_PARTS)
 _FOLDER_HEADERS = {"folder", "foldername", "directory", "imagedir", "imgdir", "imagefolder"}
