@@ -5,27 +5,37 @@ from importlib import import_module
 from pathlib import Path
 
 from reid_audit.arrays import Array
-from reid_audit.reading.formats.guards import Loaders, Refusal, reading
+from reid_audit.reading.formats.nesting import Entry, flatten
 from reid_audit.reading.formats.number_text import read_numbers
+from reid_audit.reading.formats.refusals import Refusal, reading
+from reid_audit.reading.formats.source import Source
 
 __all__ = ["ARRAY_SUFFIXES", "array_names", "read_arrays", "read_numbers"]
 
-# Each of these modules has `loaders(path)`.
+# Each of these modules has `contents(source) -> Node`.
 _MODULES = {
-    ".npy": "npy",
-    ".npz": "npz",
+    ".npy": "numpy_files",
+    ".npz": "numpy_files",
     ".mat": "mat",
+    ".h5": "hdf5",
+    ".hdf5": "hdf5",
+    ".safetensors": "safetensors",
+    ".pt": "pickles",
+    ".pth": "pickles",
+    ".pkl": "pickles",
+    ".pickle": "pickles",
 }
 ARRAY_SUFFIXES = frozenset(_MODULES)
 
 
 def read_arrays(path: Path) -> Mapping[str, Array]:
-    """Every array in the file, by name. Each is read, or refused, when it is first looked up."""
+    """Every array in the file, by name and read-only. Each is read, or refused, when it is looked up."""
     with reading(path):
         module = _MODULES.get(path.suffix.lower())
         if module is None:
-            raise Refusal("this is not a known kind of array file", f"Use one of {', '.join(_MODULES)}.")
-        return _LazyArrays(path, import_module(f"{__name__}.{module}").loaders(path))
+            raise Refusal("is not a known kind of array file", f"Use one of {', '.join(_MODULES)}.")
+        source = Source(path)
+        return _LazyArrays(path, flatten(import_module(f"{__name__}.{module}").contents(source), source))
 
 
 def array_names(path: Path) -> list[str]:
@@ -34,26 +44,26 @@ def array_names(path: Path) -> list[str]:
 
 
 class _LazyArrays(Mapping[str, Array]):
-    def __init__(self, path: Path, loaders: Loaders) -> None:
+    def __init__(self, path: Path, entries: dict[str, Entry]) -> None:
         self._path = path
-        self._loaders = loaders
+        self._entries = entries
         self._loaded: dict[str, Array] = {}
 
     def __getitem__(self, name: str) -> Array:
-        load = self._loaders[name]
+        entry = self._entries[name]
         if name not in self._loaded:
             with reading(self._path, name):
-                array = load()
+                array = entry.load()
                 array = array.astype(array.dtype.newbyteorder("="), copy=False)
                 array.flags.writeable = False
                 self._loaded[name] = array
         return self._loaded[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._loaders
+        return name in self._entries
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._loaders)
+        return iter(self._entries)
 
     def __len__(self) -> int:
-        return len(self._loaders)
+        return len(self._entries)
