@@ -108,14 +108,19 @@ def _split_header(head: list[_Row]) -> tuple[list[str], list[_Row]]:
 def _is_numbered_header(cells: list[str], below: list[_Row]) -> bool:
     """pandas numbers its columns from 0, and leaves the cell above its index blank."""
     if not cells[0] and len(cells) > 1:
-        return all(map(_INTEGER.fullmatch, cells[1:]))
-    if _number(cells[0]) is None:
+        if list(map(_number, cells[1:])) == list(range(len(cells) - 1)):
+            return True
+        could_be = all(map(_INTEGER.fullmatch, cells[1:]))
+    elif _number(cells[0]) is None:
         return _counts(cells[1:], 0)
-    if not _counts(cells, 0):
-        return False
-    if _all_integers(below):
-        raise Refusal("starts with the row 0, 1, 2..., which may be a header or data", _either_way("header"))
-    return True
+    else:
+        could_be = _counts(cells, 0)
+    if could_be and _all_integers(below):
+        start = ", ".join(cells[:3])
+        raise Refusal(
+            f"starts with the row {start:.40}..., which may be a header or data", _either_way("header")
+        )
+    return could_be
 
 
 def _is_index(column: list[str], head: list[_Row]) -> bool:
