@@ -1,1 +1,38 @@
-"""Audit re-identification results."""
+"""Audit re-identification results: find evaluation mistakes, recompute mAP, explain the claimed number."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from reid_audit.api import audit as audit
+    from reid_audit.errors import InputError as InputError
+    from reid_audit.evaluation import evaluate_rank as evaluate_rank
+    from reid_audit.finding import Finding as Finding
+    from reid_audit.finding import error as error
+    from reid_audit.finding import note as note
+    from reid_audit.finding import warning as warning
+    from reid_audit.registry import check as check
+    from reid_audit.report import Report as Report
+    from reid_audit.saving import save as save
+
+# Each name is imported when it is first used, so that `--help` and `save` start at once.
+_MODULES = {
+    "audit": "api",
+    "save": "saving",
+    "evaluate_rank": "evaluation",
+    "InputError": "errors",
+    "Report": "report",
+    "check": "registry",
+    **dict.fromkeys(["Finding", "error", "warning", "note"], "finding"),
+}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

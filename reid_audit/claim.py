@@ -56,7 +56,7 @@ class Claim:
         shift = -2 if in_percent else 0
         figures = {
             metric: Figure(float(number.scaleb(shift)), 10.0 ** (int(number.as_tuple().exponent) + shift))
-            for metric, number in numbers.items()
+            for metric, number in sorted(numbers.items(), key=lambda item: (rank_of(item[0]) or 0, item[0]))
         }
         return cls(figures, source, in_percent)
 

@@ -15,3 +15,10 @@ def reference_data():
     if not folder.is_dir():
         pytest.skip("the reference data is absent; set REID_AUDIT_DATA to its folder")
     return folder.resolve()
+
+
+@pytest.fixture(autouse=True)
+def private_cache_and_folder(tmp_path_factory, monkeypatch):
+    """Keeps tests out of the user's cache, and their reports out of the checkout."""
+    monkeypatch.setenv("REID_AUDIT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.chdir(tmp_path_factory.mktemp("current"))

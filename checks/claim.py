@@ -1,0 +1,110 @@
+"""Whether the claimed figures can be reproduced, and how.
+
+The audit rescores under known conventions and mistakes, alone and combined, and keeps those that give every
+claimed figure. A convention is a note; it is a warning if it raises the figure or a mistake fits as well,
+and an error if it contradicts a declared protocol. A mistake is an error, reported by the check that owns
+it. A claim that nothing reproduces is an error, and one with too few digits to tell is a warning.
+
+Remedy: claim mAP and rank-1 with two decimals each, and publish the audited figures with their signature.
+"""
+
+from collections.abc import Iterator
+
+from reid_audit.explaining.blame import caveats, earlier_result, effect_of, stated
+from reid_audit.explaining.recipes import Rescorer
+from reid_audit.plugin import (
+    ClaimStatus,
+    Declaration,
+    Finding,
+    Unavailable,
+    Verdict,
+    check,
+    error,
+    listing,
+    note,
+    passed,
+    warning,
+)
+from reid_audit.wording import headline_names
+
+MORE_DIGITS = "Claim mAP and rank-1 together, with two decimals each."
+
+
+@check("claim")
+def claimed_figures(
+    verdict: Verdict | None, rescorer: Rescorer, declaration: Declaration
+) -> Iterator[Finding]:
+    if verdict is None:
+        raise Unavailable(
+            "Supply the reported figures: --claim mAP=72.3 --claim rank-1=88.1, claim.json, or a log."
+        )
+    claim = verdict.claim
+    if verdict.status == ClaimStatus.CONFIRMED:
+        yield passed(f"Confirmed: {stated(claim, every=True)}.")
+    elif verdict.status == ClaimStatus.UNEXPLAINED and verdict.nearest:
+        yield _unexplained(verdict, rescorer)
+    elif verdict.status in (ClaimStatus.UNEXPLAINED, ClaimStatus.MISTAKE):
+        # The runner adds the error itself, to this check or to the one that owns the mistake.
+        return
+    elif not verdict.explanations:
+        message = (
+            f"The claim of {stated(claim)} fits the audited {stated(claim, verdict.audited)}, "
+            "but in whole percents many mistakes would fit too."
+        )
+        yield warning(message, MORE_DIGITS)
+    else:
+        yield _convention(verdict, rescorer, declaration)
+
+
+def _convention(verdict: Verdict, rescorer: Rescorer, declaration: Declaration) -> Finding:
+    claim, recipe = verdict.claim, verdict.explanations[0]
+    users = "; ".join(
+        f"{step.deviation.id} is the convention of {step.deviation.advice}" for step in recipe.steps
+    )
+    audited = (
+        "Step AP and the rest of the audited protocol give"
+        if "trapezoid-ap" in recipe.ids
+        else "The audited protocol gives"
+    )
+    message = (
+        f"The claim of {stated(claim)} comes out when {recipe.cause} ({users}). "
+        f"{audited} {stated(claim, verdict.audited)}.{caveats(verdict)}"
+    )
+    effect = effect_of(recipe, rescorer)
+    if broken := [name.replace("_", "-") for name in recipe.changes if name in declaration.stated]:
+        remedy = "Evaluate as declared, or declare the protocol that you used."
+        return error(f"{message} That contradicts the declared {listing(broken)}.", remedy, effect=effect)
+    if verdict.status == ClaimStatus.INCONCLUSIVE:
+        return warning(f"{message} So few digits cannot confirm it.", MORE_DIGITS, effect=effect)
+    raises = any(
+        claim.metrics[name] - verdict.audited[name] > claim.figures[name].last_digit / 2 + 2e-5
+        for name in headline_names(claim.figures)
+    )
+    doubtful = raises or any(each.mistakes for each in verdict.explanations)
+    remedy = (
+        "Name the convention beside the figure, and compare only with results that share it. "
+        "--protocol declares it."
+    )
+    return (warning if doubtful else note)(
+        message + (" The convention raises the figure." if raises else ""), remedy, effect=effect
+    )
+
+
+def _unexplained(verdict: Verdict, rescorer: Rescorer) -> Finding:
+    assert verdict.nearest is not None
+    claim, (recipe, figures) = verdict.claim, verdict.nearest
+    message = (
+        f"Nothing known reproduces {stated(claim, every=True)}. The audit gives "
+        f"{stated(claim, verdict.audited, every=True)}."
+    )
+    if recipe.steps:
+        message += f" The nearest miss is {recipe.ids[0]}, with {stated(claim, figures, every=True)}."
+    if claim.hints:
+        message += f" The log mentions: {'; '.join(claim.hints)}."
+    audited = rescorer.audited.metrics
+    return error(
+        message + earlier_result(verdict),
+        "Check that the claim and the files come from one checkpoint and one split. "
+        "`reid-audit probe` tests your evaluator.",
+        effect={name: value - audited[name] for name, value in claim.metrics.items() if name in audited},
+    )

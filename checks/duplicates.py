@@ -1,0 +1,207 @@
+"""Images that appear more than once.
+
+Sampler padding, the surplus rows that repeat the first ones, is an error and is dropped. So is a query that
+finds its own image in the gallery, unless the camera rule ignores that image anyway. Two rows are one image
+when they have the same path, bytes or feature row. Other copies are a warning. Near copies, within 4 bits
+of pHash and confirmed on pixels, may be video frames, so they touch only the strict figure. Identities
+whose gallery images average above 0.9 in cosine similarity are a note.
+
+Remedy: cut gathered features to the length of the data set, and keep each image once.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from reid_audit.arrays import Ints
+from reid_audit.evidence.padding import Padding, find_padding
+from reid_audit.plugin import (
+    BLANK,
+    SIDES,
+    Change,
+    Copies,
+    Declaration,
+    Experiment,
+    Finding,
+    Images,
+    Limits,
+    Protocol,
+    Repair,
+    SideName,
+    Stage,
+    StrictRule,
+    Truth,
+    check,
+    connect,
+    count,
+    distinct_in_group,
+    error,
+    listing,
+    note,
+    passed,
+    warning,
+)
+
+# No two frames of Market-1501 correlate this well, and nearly every resized copy does.
+SURELY_A_COPY = 0.998
+
+
+@check("duplicates", Stage.PADDING)
+def sampler_padding(experiment: Experiment) -> Iterator[Finding]:
+    for name in SIDES:
+        if padding := find_padding(experiment, name):
+            changes = [Change(name, row, "dropped", "sampler padding") for row in padding.rows.tolist()]
+            yield error(
+                f"The {name} is padded with {count(padding.rows.size, 'surplus row')} repeating the first "
+                "ones"
+                f"{', labels and all' if padding.labelled else ''}, as a distributed sampler leaves them. "
+                "They were dropped.",
+                "Cut the gathered features and labels to the length of the data set.",
+                fix=Repair(
+                    f"{name} padding kept", partial(_unpadded, name, padding), padding.labelled, changes
+                ),
+            ).on(name, padding.rows)
+
+
+@check("duplicates", Stage.FEATURES)
+def own_matches(
+    experiment: Experiment, copies: Copies, truth: Truth, protocol: Protocol, declaration: Declaration
+) -> Iterator[Finding]:
+    match, ignored = truth.roles(replace(protocol, leave_one_out=False))
+    query, gallery = truth.pairs
+    own = match & ~ignored & ~truth.junk[gallery] & copies.codes.same(query, gallery)
+    repair = copies.repair("queries left to match their own images")
+    if experiment.one_set or (own.any() and "leave_one_out" in declaration.settings):
+        left_out = "is left out of its list" if protocol.leave_one_out else "stays in its list, as declared"
+        yield passed(f"Each query's own image {left_out}.", fix=replace(repair, can_be_left_out=False))
+    elif own.any():
+        yield error(
+            f"{count(len(np.unique(query[own])), 'query', 'find')} the same image in the gallery, "
+            "and no rule "
+            "ignores it. Each was left out of its own query's list.",
+            "Take the queries out of the gallery, or give both sides their true cameras. "
+            "If you score one set "
+            "against itself, pass --leave-one-out.",
+            np.unique(query[own]),
+            np.unique(gallery[own]),
+            fix=repair,
+            pairs=[
+                (("query", one), ("gallery", other))
+                for one, other in zip(query[own], gallery[own], strict=True)
+            ],
+        )
+
+
+@check("duplicates")
+def same_image_twice(
+    experiment: Experiment,
+    copies: Copies,
+    limits: Limits,
+    images_if_any: Images | None,
+    truth: Truth,
+    protocol: Protocol,
+) -> Iterator[Finding]:
+    ids, rows = experiment.codes("id").both, np.arange(len(copies.first))
+    in_gallery = rows >= copies.queries
+    # `labels` reports one image under two ids, and junk is not scored.
+    plain = (distinct_in_group(copies.first, ids) <= 1) & np.concatenate(
+        [np.full(copies.queries, not experiment.one_set), ~truth.junk]
+    )
+    _, earliest, group = np.unique(2 * copies.first + in_gallery, return_index=True, return_inverse=True)
+    repeats = np.flatnonzero(plain & (earliest[group] != rows))
+    if repeats.size:
+        pairs = np.column_stack([earliest[group][repeats], repeats])
+        message = (
+            f"{count(repeats.size, 'row', 'repeat')} an earlier image on the same side, "
+            "which then counts twice."
+        )
+        yield _about_pairs(
+            warning(message, "Keep each image once."), copies, pairs, "repeated gallery images left out"
+        )
+    if shared := len(np.intersect1d(copies.codes.query, copies.codes.gallery)):
+        yield passed(
+            f"{count(shared, 'query image', 'are')} in the gallery too, and none is scored as its own match."
+        )
+    if images_if_any is None:
+        yield passed("Near copies were not looked for, as there are no images.")
+    else:
+        yield from _near_copies(experiment, copies, images_if_any, limits, truth, protocol)
+
+
+@check("duplicates")
+def lookalike_galleries(experiment: Experiment, limits: Limits, truth: Truth) -> Iterator[Finding]:
+    if not experiment.has_features:
+        return
+    gallery, ids = experiment.gallery, experiment.codes("id")
+    rows = np.flatnonzero(gallery.usable & (ids.gallery != BLANK) & ~truth.junk)
+    rows = rows[np.argsort(ids.gallery[rows], kind="stable")]
+    groups = [
+        each for each in np.split(rows, np.flatnonzero(np.diff(ids.gallery[rows])) + 1) if len(each) > 1
+    ]
+    inverse = (1 / np.where(gallery.usable, gallery.norms, 1)).astype(gallery.vectors.dtype)
+    alike = []
+    for members in groups:
+        # The squared length of a sum of unit vectors adds up all their pairwise cosines.
+        total, size = inverse[members] @ gallery.vectors[members], len(members)
+        if (total @ total - size) / (size * (size - 1)) > limits.identity_similarity:
+            alike.append(members)
+    if alike:
+        names = listing(ids.names[ids.gallery[members[0]]] for members in alike)
+        yield note(
+            f"The gallery images of {len(alike):,} of {count(len(groups), 'identity')} average above "
+            f"{limits.identity_similarity:g} in similarity (ids {names}), so one hit brings the rest.",
+            "Check that they are not frames of one moment. A model with tight clusters does this too.",
+            gallery=np.sort(np.concatenate(alike)),
+        )
+
+
+def _near_copies(
+    experiment: Experiment, copies: Copies, images: Images, limits: Limits, truth: Truth, protocol: Protocol
+) -> Iterator[Finding]:
+    from reid_audit.pixels.near_copies import near_copies
+
+    pairs, correlation = near_copies(images.both, limits.phash_radius)
+    scored = np.concatenate([np.ones(copies.queries, bool), ~truth.junk])
+    new = (copies.first[pairs[:, 0]] != copies.first[pairs[:, 1]]) & scored[pairs].all(axis=1)
+    pairs, correlation = pairs[new], correlation[new]
+    if not len(pairs):
+        return
+    match, ignored = truth.roles(protocol)
+    query, gallery = (rows[match & ~ignored] for rows in truth.pairs)
+    groups = connect(len(copies.first), pairs)
+    as_matches = len(np.unique(query[groups[query] == groups[copies.queries + gallery]]))
+    # Across the sides, a copy that the protocol ignores does no harm.
+    same_side = (pairs < copies.queries).sum(axis=1) != 1
+    is_copy = as_matches or (same_side & (correlation >= SURELY_A_COPY)).any()
+    message = f"{count(len(pairs), 'pair')} of images are near copies" + (
+        f", and {count(as_matches, 'query', 'have')} one as a match."
+        if as_matches
+        else "."
+        if is_copy
+        else ", or frames of a still scene."
+    )
+    finding = (warning if is_copy else note)(
+        message, "Look at the pairs, and keep one image of each that is a copy."
+    )
+    yield _about_pairs(finding, copies, pairs, "near copies left out of the gallery")
+
+
+def _about_pairs(finding: Finding, copies: Copies, pairs: Ints, title: str) -> Finding:
+    """The strict figure keeps only the first image of each group."""
+    later = np.flatnonzero(connect(len(copies.first), pairs) != np.arange(len(copies.first)))
+    query, gallery = copies.by_side(pairs)
+    dropped = copies.by_side(later)[1]
+    return replace(
+        finding,
+        query=query,
+        gallery=gallery,
+        pairs=[(copies.place(one), copies.place(other)) for one, other in pairs.tolist()],
+        fix=StrictRule(title, dropped) if dropped.size else None,
+    )
+
+
+def _unpadded(name: SideName, padding: Padding, experiment: Experiment) -> Experiment:
+    kept = np.delete(np.arange(experiment.score_rows(name)), padding.rows)
+    return experiment.take(name, kept) if padding.labelled else experiment.take_scores(name, kept)

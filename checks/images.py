@@ -1,0 +1,85 @@
+"""Image files that are missing, unreadable or very small.
+
+A missing or unreadable file is a warning, since its feature row came from somewhere else or from nothing.
+A path that differs from a real file only in its leading zeros is pointed out. Person crops under 64 x 128
+are a note; with `min-size` set, the strict figure leaves smaller gallery images out. The check is skipped
+when there are names but no images at all.
+
+Remedy: write `image` paths relative to the experiment folder, exactly as the files are named.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reid_audit.plugin import (
+    SIDES,
+    Experiment,
+    Finding,
+    Images,
+    Limits,
+    StrictRule,
+    check,
+    count,
+    note,
+    passed,
+    warning,
+)
+from reid_audit.reading.image_folders import repadded
+
+PERSON_CROP = (64, 128)
+
+
+@check("images")
+def files(experiment: Experiment, images: Images, limits: Limits) -> Iterator[Finding]:
+    # A side whose images were not found at all has no folder, and so no paths.
+    missing = {
+        name: images.side(name).missing if side.folder else side.column("image") != ""
+        for name, side in experiment.sides()
+    }
+    broken = {
+        name: ~images.side(name).readable & ~missing[name] & (side.column("image") != "")
+        for name, side in experiment.sides()
+    }
+    for fault, masks, remedy in (
+        (
+            "missing",
+            missing,
+            "Write `image` paths relative to the experiment folder, exactly as the files are named.",
+        ),
+        ("unreadable", broken, "Replace them, and check what your loader embedded in their place."),
+    ):
+        query, gallery = (np.flatnonzero(masks[name]) for name in SIDES)
+        if query.size or gallery.size:
+            side, row = (experiment.query, query[0]) if query.size else (experiment.gallery, gallery[0])
+            example = side.table["image"][row]
+            found = fault == "missing" and side.folder and repadded(side.folder, example)
+            hint = f" Its zero-padding differs from that of {found}, which exists." if found else ""
+            yield warning(
+                f"{count(query.size + gallery.size, 'image file', 'are')} {fault}, such as {example}.{hint}",
+                remedy,
+                query,
+                gallery,
+            )
+
+    readable = images.both.take(images.both.readable)
+    upright = bool(len(readable.width)) and np.median(readable.height / readable.width) > 1.5
+    if limits.min_size or upright:
+        width, height = limits.min_size or PERSON_CROP
+        query, gallery = (
+            np.flatnonzero(side.readable & ((side.width < width) | (side.height < height)))
+            for side in (images.query, images.gallery)
+        )
+        if query.size or gallery.size:
+            yield note(
+                f"{count(gallery.size, 'gallery image')} and {count(query.size, 'query')} are smaller than "
+                f"{width} x {height}.",
+                "Keep them for a benchmark figure. With `min-size` under [thresholds], "
+                "the strict figure leaves them out.",
+                query,
+                gallery,
+                fix=StrictRule("small gallery images left out", gallery)
+                if limits.min_size and gallery.size
+                else None,
+            )
+    yield passed(f"{count(len(readable.width), 'image', 'were')} read.")

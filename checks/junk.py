@@ -1,0 +1,62 @@
+"""Junk and distractors.
+
+Id -1 marks junk, which is ignored. Id 0, where no query has it, marks distractors, which are wrong answers.
+A claim that needs the junk scored or the distractors removed is an error. A large id that no query has may
+be junk under another number, and is a note.
+
+Remedy: remove id -1 before scoring, and keep everything else.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reid_audit.labels import DISTRACTOR_ID, JUNK_ID
+from reid_audit.plugin import (
+    BLANK,
+    Experiment,
+    Finding,
+    Protocol,
+    Truth,
+    Verdict,
+    WhatIf,
+    check,
+    count,
+    figures,
+    note,
+    passed,
+)
+
+
+@check("junk")
+def junk_images(
+    experiment: Experiment, truth: Truth, protocol: Protocol, verdict: Verdict | None, what_if: WhatIf
+) -> Iterator[Finding]:
+    ids = experiment.codes("id")
+    if truth.junk.any() and not (verdict and verdict.needs("junk-kept")):
+        ignored = protocol.junk == "ignore"
+        other = "keep" if ignored else "ignore"
+        yield note(
+            f"{count(truth.junk.sum(), 'gallery image', 'are')} junk (id -1), "
+            f"and are {'ignored' if ignored else 'scored, as declared'}. "
+            f"{'Scored as a person' if ignored else 'Ignored'}, they would give "
+            f"{figures(what_if.result(junk=other).metrics)}.",
+            "Nothing to change, so long as your loader or evaluator removes id -1.",
+            np.flatnonzero(ids.named(JUNK_ID)[0]),
+            np.flatnonzero(truth.junk),
+            effect=what_if(junk=other),
+        )
+    sizes = np.bincount(ids.gallery[(ids.gallery != BLANK) & ~truth.junk], minlength=len(ids.names))
+    asked = np.isin(np.arange(len(sizes)), ids.query)
+    for code in np.flatnonzero(
+        ~asked & (sizes >= max(10, 5 * np.median(sizes[asked]), 0.02 * len(ids.gallery)))
+    ):
+        if ids.names[code] == DISTRACTOR_ID:
+            yield passed(f"{count(sizes[code], 'distractor')} (id 0) count as wrong answers.")
+        else:
+            yield note(
+                f"Id {ids.names[code]} has {count(sizes[code], 'gallery image')} and no query, "
+                "so it may be junk. It is scored as a wrong answer.",
+                "If it is junk, label it -1.",
+                gallery=np.flatnonzero(ids.gallery == code),
+            )

@@ -1,0 +1,108 @@
+"""Features that are unit-length on one side only, or in some rows only.
+
+Euclidean distance and the dot product then rank by length as much as by likeness. Raw features on both
+sides are fine. This check also reports a claim that needs a raw dot product. If the claim is confirmed all
+the same, your evaluator normalised the features itself, and the finding is a warning.
+
+Remedy: L2-normalise both sides in one place, just before computing distances.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from reid_audit.arrays import Bools
+from reid_audit.plugin import (
+    ClaimStatus,
+    Experiment,
+    Finding,
+    Protocol,
+    Repair,
+    Side,
+    SideName,
+    Stage,
+    Status,
+    Unavailable,
+    Verdict,
+    WhatIf,
+    check,
+    count,
+    error,
+    passed,
+)
+from reid_audit.scoring.pooling import normalised
+
+# Unit vectors rounded to bfloat16 stay within the first; raw features seldom crowd inside the second.
+UNIT, NEAR_UNIT = 2e-3, 2e-2
+REMEDY = "L2-normalise both sides, in one place."
+
+
+@check("normalization", Stage.FEATURES)
+def mismatch_that_changes_the_ranking(experiment: Experiment, protocol: Protocol) -> Iterator[Finding]:
+    if protocol.metric in ("euclidean", "dot") and (finding := _mismatch(experiment)):
+        yield replace(
+            finding,
+            message=f"{finding.message} Both sides were normalised.",
+            fix=Repair("features left half normalised", normalised),
+        )
+
+
+@check("normalization")
+def mismatch_that_cosine_hides(
+    experiment: Experiment, verdict: Verdict | None, what_if: WhatIf
+) -> Iterator[Finding]:
+    if not experiment.has_features:
+        raise Unavailable("Supply the features; a matrix does not show their lengths.")
+    if finding := _mismatch(experiment):
+        if verdict and verdict.status == ClaimStatus.CONFIRMED:
+            yield replace(
+                finding,
+                level=Status.WARNING,
+                message=f"{finding.message} The claim is confirmed all the same.",
+            )
+        else:
+            message = (
+                f"{finding.message} The audit's cosine is unaffected; the effect shown is that of Euclidean "
+                "distance."
+            )
+            yield replace(finding, message=message, effect=what_if(metric="euclidean"))
+    else:
+        yield passed(
+            "Both sides are unit-length." if _unit(experiment.gallery).any() else "Both sides are raw."
+        )
+
+
+def _mismatch(experiment: Experiment) -> Finding | None:
+    unit = {name: _unit(side) for name, side in experiment.sides()}
+    raw = {name: np.flatnonzero(side.usable & ~unit[name]) for name, side in experiment.sides()}
+    if not any(each.any() for each in unit.values()) or not any(rows.size for rows in raw.values()):
+        return None
+    # Raw lengths can straddle 1, so one side of them may lie close to it by chance.
+    if all(
+        np.abs(side.norms[raw[name]] - 1).max(initial=0) < 2 * NEAR_UNIT for name, side in experiment.sides()
+    ):
+        return None
+
+    def state(name: SideName, side: Side) -> str:
+        if not raw[name].size:
+            return f"{name} features are unit-length"
+        rows = raw[name]
+        which = (
+            f"{count(rows.size, f'{name} row')} of {len(side):,}" if unit[name].any() else f"{name} features"
+        )
+        return f"{which} are not unit-length (median length {np.median(side.norms[rows]):.3g})"
+
+    message = "The {}, and {}.".format(*(state(name, side) for name, side in experiment.sides()))
+    return error(message, REMEDY, raw["query"], raw["gallery"])
+
+
+def _unit(side: Side) -> Bools:
+    """The rows that were normalised, and did not merely happen to have length 1."""
+    offset = np.where(side.usable, np.abs(side.norms - 1), np.nan)
+    near, exact = offset < NEAR_UNIT, offset < UNIT
+    if (near == side.usable).all():
+        return near
+    by_chance = (near.sum() - exact.sum()) * UNIT / (NEAR_UNIT - UNIT)
+    stands_out = exact.sum() >= 3 + 10 * by_chance or not (~exact & (offset < 0.5)).any()
+    return near if stands_out and exact.any() else np.zeros_like(near)

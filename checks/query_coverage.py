@@ -1,0 +1,60 @@
+"""Queries that are not in the figure.
+
+Each query is scored, or its id is absent from the gallery, or all its matches are ignored. Leaving the last
+two kinds out flatters a model that was tested on few: above 5% it is a warning, and above 50% an error.
+Declaring `--unmatched drop` or `--unmatched zero` makes it a note, and under a preset it is at most a
+warning.
+
+Remedy: check that query and gallery come from one split. If they do, report how many queries were scored.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reid_audit.plugin import (
+    Declaration,
+    Finding,
+    Result,
+    Truth,
+    WhatIf,
+    check,
+    count,
+    error,
+    figures,
+    note,
+    passed,
+    warning,
+)
+
+
+@check("query-coverage")
+def unscored_queries(
+    audited: Result, truth: Truth, declaration: Declaration, what_if: WhatIf
+) -> Iterator[Finding]:
+    total, rows = len(audited.matched), np.flatnonzero(~audited.matched)
+    if not rows.size:
+        yield passed(f"Every one of {count(total, 'query')} has a match.")
+        return
+    absent = np.count_nonzero(~truth.has_match[rows])
+    reasons = {
+        f"{absent:,} whose id is not in the gallery": absent,
+        f"{rows.size - absent:,} whose matches are all ignored": rows.size - absent,
+    }
+    if "unmatched" in declaration.settings:
+        report = note
+    elif declaration.preset:
+        # A preset's own ignore rules are expected to leave queries without a match.
+        report = warning if absent > 0.05 * total else note
+    else:
+        report = error if rows.size > 0.5 * total else warning if rows.size > 0.05 * total else note
+    dropped, as_zero = (figures(what_if.result(unmatched=rule).metrics) for rule in ("drop", "zero"))
+    yield report(
+        f"{total - rows.size:,} of {count(total, 'query')} have a match; "
+        f"there are {' and '.join(text for text, size in reasons.items() if size)}. "
+        f"Over those {total - rows.size:,} the score is {dropped}; over all {total:,} it is {as_zero}.",
+        "Check that both sides come from one split. If they do, declare --unmatched drop or zero, "
+        "and report the count.",
+        rows,
+        effect=what_if(unmatched="zero" if audited.protocol.unmatched == "drop" else "drop"),
+    )

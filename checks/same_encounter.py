@@ -1,0 +1,110 @@
+"""Matches that show the same moment as the query.
+
+A match taken within 300 s of the query, or on the same day where times are dates, can be found by its light
+and background. They stay in the audited figure and leave the strict one. It is a warning if that moves a
+headline metric by a point. Matches from the query's own `sequence` are ignored, and a claim that needs them
+is an error. With `--max-gap` or `--forward-only`, this check counts the matches that they ignore.
+
+Remedy: split by encounter or by day, not by image. `--min-gap 300` puts the rule in the protocol.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reid_audit.plugin import (
+    Experiment,
+    Finding,
+    Limits,
+    Result,
+    StrictRule,
+    Truth,
+    Unavailable,
+    Verdict,
+    WhatIf,
+    check,
+    count,
+    figures,
+    note,
+    passed,
+    warning,
+)
+from reid_audit.times import TimeKind
+from reid_audit.wording import duration, headline_names
+
+ONE_POINT = 0.01
+
+
+@check("same-encounter")
+def close_in_time(
+    experiment: Experiment, truth: Truth, audited: Result, limits: Limits, what_if: WhatIf
+) -> Iterator[Finding]:
+    if (times := experiment.query.times) is None:
+        raise Unavailable("Supply a `time` or a `sequence` column.")
+    match, ignored = truth.roles(audited.protocol)
+    close = match & ~ignored & ~truth.junk[truth.pairs[1]] & (np.abs(truth.gaps) <= limits.encounter_seconds)
+    when = (
+        "on the same day as"
+        if (times.kind == TimeKind.DATE).any()
+        else f"within {duration(limits.encounter_seconds)} of"
+    )
+    if not close.any():
+        yield passed(f"No scored match was taken {when} its query.")
+        return
+    query, gallery = (np.unique(rows[close]) for rows in truth.pairs)
+    without = what_if.result(min_gap=limits.encounter_seconds)
+    effect, left = without.minus(audited), int(without.matched.sum())
+    fewer = f", over the {count(left, 'query')} that keep a match" if left < audited.matched.sum() else ""
+    outcome = (
+        f"Without them the score is {figures(without.metrics)}{fewer}."
+        if left
+        else "Without them no query has a match."
+    )
+    moves = 2 * left <= audited.matched.sum() or any(
+        abs(effect[name]) >= ONE_POINT for name in headline_names(effect)
+    )
+    yield (warning if moves else note)(
+        f"{count(close.sum(), 'match')} of {count(query.size, 'query')} were taken {when} the query. "
+        f"{outcome}",
+        "Split by encounter or by day, not by image. --min-gap puts the rule in the protocol.",
+        query,
+        gallery,
+        fix=StrictRule("same-encounter matches ignored", settings={"min_gap": limits.encounter_seconds}),
+        effect=effect if left else None,
+    )
+
+
+@check("same-encounter")
+def ignored_by_the_protocol(
+    truth: Truth, audited: Result, verdict: Verdict | None, what_if: WhatIf
+) -> Iterator[Finding]:
+    protocol, query = audited.protocol, truth.pairs[0]
+    match = truth.is_match(*truth.pairs)
+    if protocol.max_gap is not None and (late := match & (np.abs(truth.gaps) > protocol.max_gap)).any():
+        message = (
+            f"{count(late.sum(), 'match')} more than {duration(protocol.max_gap)} from their query are "
+            "ignored, as declared."
+        )
+        yield note(message, "Say so beside the figure.", np.unique(query[late]), effect=what_if(max_gap=None))
+    if protocol.forward_only and (early := match & (truth.gaps < 0)).any():
+        message = f"{count(early.sum(), 'match')} earlier than their query are ignored, as declared."
+        yield note(
+            message, "Say so beside the figure.", np.unique(query[early]), effect=what_if(forward_only=False)
+        )
+    if not truth.experiment.has("sequence") or (verdict and verdict.needs("sequence-kept")):
+        return
+    other = "keep" if protocol.sequence_rule == "ignore" else "ignore"
+    own, changed = match & truth.same("sequence"), what_if.result(sequence_rule=other)
+    if np.array_equal(changed.ranking.matches, audited.ranking.matches):
+        yield passed("No scored match is from its query's own sequence.")
+        return
+    effect = changed.minus(audited)
+    inflated = other == "ignore" and any(effect[name] <= -ONE_POINT for name in headline_names(effect))
+    yield (warning if inflated else note)(
+        f"{count(own.sum(), 'match', 'are')} from their query's own sequence, "
+        f"and {'are ignored' if other == 'keep' else 'count, as declared'}. "
+        f"{'With' if other == 'keep' else 'Without'} them the score would be {figures(changed.metrics)}.",
+        "Leave each query's own sequence out of its ranked list.",
+        np.unique(query[own]),
+        effect=effect,
+    )

@@ -1,0 +1,66 @@
+"""Test images or identities that the model was trained on.
+
+A test image in the training list is an error. It is the same image if it has the same path or bytes, or the
+same benchmark-style name. A test identity in training is a warning. Training ids that merely count up from
+0 or 1 on their own, as in MSMT17 and in every toolbox's loader, are no overlap. Under the `wildlife`
+preset, known individuals are normal, and the training images may be the gallery.
+
+Remedy: split by identity before training.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from reid_audit.evidence.training import in_training, shared_identities
+from reid_audit.plugin import (
+    Declaration,
+    Experiment,
+    Finding,
+    Images,
+    Unavailable,
+    check,
+    count,
+    error,
+    listing,
+    passed,
+    warning,
+)
+
+
+@check("train-overlap")
+def seen_in_training(
+    experiment: Experiment, declaration: Declaration, images_if_any: Images | None
+) -> Iterator[Finding]:
+    if experiment.train is None:
+        raise Unavailable("Supply the training list: train.csv, or train.txt with file names.")
+    closed_set = declaration.preset == "wildlife"
+    query, gallery = in_training(experiment, images_if_any)
+    gallery = gallery[:0] if closed_set else gallery
+    if query.size or gallery.size:
+        message = (
+            f"{count(query.size, 'query')} and {count(gallery.size, 'gallery image')} are in the training "
+            "set."
+        )
+        yield error(message, "Take them out of training, and train again.", query, gallery)
+        return
+    shared, separately_numbered = shared_identities(experiment)
+    if closed_set:
+        yield passed("No query image is in training. Known individuals are normal under this preset.")
+    elif separately_numbered:
+        yield passed(
+            "No test image is in training. Training ids are numbered on their own, "
+            "so identities cannot be compared."
+        )
+    elif shared.query.any() or shared.gallery.any():
+        yield warning(
+            f"{count(len(shared.names), 'test identity', 'are')} in the training set too (ids "
+            f"{listing(shared.names)}).",
+            "Split by identity. If the individuals are meant to be known, declare --protocol wildlife.",
+            np.flatnonzero(shared.query),
+            np.flatnonzero(shared.gallery),
+        )
+    else:
+        yield passed(
+            f"No test image or identity is among the {count(len(experiment.train), 'training image')}."
+        )

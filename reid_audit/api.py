@@ -1,0 +1,144 @@
+"""`audit`, which the command line and Python callers share."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from reid_audit.claim import Claim
+from reid_audit.errors import InputError
+from reid_audit.presets import Declaration
+from reid_audit.protocol import Protocol, choose, parse_settings
+from reid_audit.reading.claims import read_claim
+from reid_audit.reading.config import Config, find_config, read_config
+from reid_audit.reading.loading import Loaded, load_arrays, load_path
+from reid_audit.registry import documentation_by_id, installed_checks
+from reid_audit.report import Report
+from reid_audit.reporting import build_report
+from reid_audit.runner import Audit, run_checks
+from reid_audit.settings import Gate, Settings
+
+PathLike = str | os.PathLike[str]
+_PROTOCOL_OPTIONS = {each.name for each in fields(Protocol)}
+_GATE_OPTIONS = ("fail_on", "select", "ignore", "require")
+
+
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """An experiment that has been read, with its config and the caller's options merged."""
+
+    loaded: Loaded
+    settings: Settings
+    config: Config
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """Which file played which part."""
+        inputs = {
+            f"{part} labels" if part in ("query", "gallery", "train") else part.replace("-", " "): name
+            for part, name in self.loaded.paths.items()
+        }
+        claim, config = self.settings.claim, self.config.path
+        further = {
+            "sides": self.loaded.division,
+            "claim": claim and claim.source,
+            "config": config and os.path.relpath(config),
+        }
+        return inputs | {part: text for part, text in further.items() if text}
+
+    def require_not_an_input(self, output: Path) -> None:
+        source = Path(self.loaded.experiment.source)
+        root = source if source.is_dir() else source.parent
+        inputs = [
+            root / name for each in self.loaded.paths.values() for name in (each, each.rpartition(":")[0])
+        ]
+        if output.is_file() and any(
+            each and each.is_file() and each.samefile(output) for each in [*inputs, self.config.path]
+        ):
+            raise InputError(output, "it is one of the experiment's own files", "Write the output elsewhere.")
+
+    def run(self) -> tuple[Audit, Report]:
+        checks = installed_checks()
+        finished = run_checks(self.loaded.experiment, self.settings, checks)
+        return finished, build_report(finished, self.inputs, documentation_by_id(checks))
+
+
+def audit(experiment: PathLike | Mapping[str, object] | None = None, /, **options: Any) -> Report:
+    """Audit a folder, a bundle file, or arrays given by name, as in `audit(query_features=..., ...)`.
+
+    The options are those of `reid-audit run`: `claim` (a mapping of figures, or the path of a log),
+    `protocol`, single settings such as `metric`, `config`, `fail_on`, `select`, `ignore` and `require`.
+    Raises `InputError` if the input cannot be used.
+    """
+    return open_experiment(experiment, **options).run()[1]
+
+
+def open_experiment(
+    experiment: PathLike | Mapping[str, object] | None,
+    /,
+    *,
+    claim: Claim | Mapping[str, object] | PathLike | Literal[False] | None = None,
+    protocol: str | None = None,
+    config: PathLike | None = None,
+    **options: Any,
+) -> Opened:
+    """`claim=False` looks for none."""
+    options = {name: value for name, value in options.items() if value is not None}
+    path = None if experiment is None or isinstance(experiment, Mapping) else Path(experiment)
+    if config is not None:
+        configured = read_config(Path(config))
+    else:
+        configured = Config() if path is None else find_config(path if path.is_dir() else path.parent)
+
+    # `gallery` names both a setting and a side; the setting is always text.
+    stated = {
+        name: options.pop(name)
+        for name in list(options)
+        if name in _PROTOCOL_OPTIONS and (name != "gallery" or isinstance(options[name], str))
+    }
+    declaration = Declaration.parse(protocol, "protocol") if protocol else configured.settings.declaration
+    declaration = declaration.updated(parse_settings(stated, "protocol"))
+    gate = _gate(
+        configured.settings.gate, {name: options.pop(name) for name in _GATE_OPTIONS if name in options}
+    )
+    given = None if claim is False else _claim(claim) or configured.settings.claim
+    if path is None:
+        loaded = load_arrays(
+            {**(experiment if isinstance(experiment, Mapping) else {}), **options}, declaration
+        )
+    else:
+        for name in options:
+            choose(
+                name,
+                sorted({"claim", "protocol", "config", *_PROTOCOL_OPTIONS, *_GATE_OPTIONS}),
+                "option",
+                "audit",
+            )
+        loaded = load_path(path, configured, declaration, wants_claim=given is None and claim is not False)
+    settings = replace(configured.settings, declaration=declaration, claim=given or loaded.claim, gate=gate)
+    return Opened(loaded, settings, configured)
+
+
+def _claim(claim: Claim | Mapping[str, object] | PathLike | None) -> Claim | None:
+    if claim is None or isinstance(claim, Claim):
+        return claim
+    if not isinstance(claim, Mapping):
+        return read_claim(Path(claim))
+    if not all(isinstance(name, str) for name in claim):
+        raise InputError(
+            "claim", "its keys are not metric names", 'Write it as {"mAP": 72.3, "rank-1": 88.1}.'
+        )
+    return Claim.parse(claim, "the claim argument")
+
+
+def _gate(gate: Gate, options: dict[str, Any]) -> Gate:
+    def ids(value: str | Iterable[str]) -> tuple[str, ...]:
+        written = value if isinstance(value, str) else ",".join(value)
+        return tuple(each.strip() for each in written.split(",") if each.strip())
+
+    level = choose(
+        str(options.pop("fail_on", gate.fail_on)), ("error", "warning", "never"), "level", "fail-on"
+    )
+    changes: dict[str, Any] = {"fail_on": level} | {name: ids(value) for name, value in options.items()}
+    return replace(gate, **changes)

@@ -1,0 +1,33 @@
+"""`explain`."""
+
+from typing import Annotated
+
+import typer
+
+from reid_audit.protocol import choose
+
+
+def explain(
+    id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="A check, or a deviation such as trapezoid-ap.")
+    ] = None,
+) -> None:
+    """List the checks, or document one."""
+    from reid_audit.explaining.deviations import BY_ID
+    from reid_audit.registry import documentation_by_id, installed_checks
+
+    documentation = documentation_by_id(installed_checks())
+    if id is None:
+        width = max(map(len, documentation))
+        for check_id, text in documentation.items():
+            print(f"{check_id:<{width}}  {text.splitlines()[0]}")
+    elif choose(id, {**documentation, **BY_ID}, "check or deviation", "explain") in documentation:
+        print(f"{id}: {documentation[id]}")
+    else:
+        deviation = BY_ID[id]
+        kind, advice = (
+            ("mistake", deviation.advice)
+            if deviation.is_mistake
+            else ("convention", f"Followed by {deviation.advice}.")
+        )
+        print(f"{id}: a {kind} in which {deviation.cause}.\n\n{advice}\n\nReported by: {deviation.check}.")

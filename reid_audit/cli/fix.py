@@ -1,0 +1,65 @@
+"""`fix`."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from reid_audit.cli.options import ExperimentPath, with_protocol_options
+from reid_audit.cli.progress_bars import show_progress
+
+
+@with_protocol_options
+def fix(
+    experiment: ExperimentPath,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder to write to.")],
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also leave out what the strict figure leaves out.")
+    ] = False,
+    requery: Annotated[
+        bool, typer.Option("--requery", help="Draw each id's queries from its least-seen camera.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Write the repaired experiment to a new folder."""
+    from reid_audit.api import open_experiment
+    from reid_audit.finding import Status
+    from reid_audit.fixes import Repair
+    from reid_audit.fixing import CHANGES_FILE, require_new_folder, write_fixed
+    from reid_audit.rendering.plain_text import printable
+    from reid_audit.report import EXIT_CRASHED
+    from reid_audit.wording import count, figures, listing
+
+    show_progress()
+    require_new_folder(out)
+    # The claim has no bearing on the repairs, and is not carried over.
+    audit, report = open_experiment(experiment, claim=False, **options).run()
+    if report.exit_code == EXIT_CRASHED:
+        typer.echo(f"{report.headline} Nothing was written.", err=True)
+        raise typer.Exit(EXIT_CRASHED)
+    fixed = write_fixed(audit, out, strict, requery)
+
+    lines = fixed.summary or ["Nothing needed repair."]
+    rows = defaultdict(list)
+    for change, reason in fixed.changes:
+        rows[change.action, change.side, reason].append(change.row)
+    lines += [
+        f"  {action} {count(len(each), f'{side} row')} ({reason}): {listing(each, 12)}"
+        for (action, side, reason), each in rows.items()
+    ]
+    lines += [
+        f"Not repaired, {check_id}: {finding.message}"
+        for check_id, findings in audit.findings.items()
+        for finding in findings
+        if finding.level == Status.ERROR
+        and not isinstance(finding.fix, Repair)
+        and check_id != "normalization"
+    ]
+    outcome = (
+        "Its figures are not comparable with papers"
+        if strict or requery
+        else f"It scores {figures(report.audited.metrics)}"
+    )
+    lines.append(f"Wrote {out}. {outcome}; {CHANGES_FILE} lists every row that changed.")
+    print("\n".join(map(printable, lines)))

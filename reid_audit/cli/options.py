@@ -1,0 +1,68 @@
+"""The options that say how to read and score an experiment, which several commands share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from reid_audit.presets import PRESETS
+from reid_audit.protocol import CHOICES
+
+Command = TypeVar("Command", bound=Callable[..., None])
+ExperimentPath = Annotated[
+    Path, typer.Argument(metavar="EXP", help="A folder of features and labels, or one bundle file.")
+]
+
+# By field of `Protocol`: its type on the command line, what to call its value, and its help.
+_SETTINGS: dict[str, tuple[Any, str | None, str]] = {
+    "metric": (str, None, "How features are compared; `given` scores the stored matrix."),
+    "ap": (str, None, "The formula for average precision."),
+    "cmc": (str, None, "What a rank counts."),
+    "camera_rule": (str, None, "What is ignored from the query's camera."),
+    "sequence_rule": (str, None, "Matches from the query's own sequence."),
+    "ignore_same": (list[str], "COLUMN", "Also ignore matches with the query's value here. Repeatable."),
+    "require_same": (list[str], "COLUMN", "Ignore matches with another value here. Repeatable."),
+    "junk": (str, None, "Gallery images with id -1."),
+    "distractors": (str, None, "Gallery ids that no query has."),
+    "unmatched": (str, None, "Queries with no match."),
+    "gallery": (str, None, "The whole gallery, or the expectation over one random image per id."),
+    "leave_one_out": (bool, None, "One set is scored against itself, each query left out."),
+    "multi_query": (bool, None, "Average each query's views from its camera."),
+    "min_gap": (str, "TIME", "Ignore matches this close in time, as in 300 or 5m."),
+    "max_gap": (str, "TIME", "Ignore matches further in time than this, as in 2h."),
+    "forward_only": (bool, None, "Ignore matches earlier than the query."),
+    "balanced": (bool, None, "Also average per identity."),
+    "ranks": (str, "K,...", "The ranks to report."),
+}
+_SHARED: dict[str, tuple[Any, str | None, str]] = {
+    "config": (Path, "FILE", "A config to use in place of reid-audit.toml."),
+    "protocol": (str, "PRESET|SIGNATURE", f"A signature, or one of: {', '.join(PRESETS)}."),
+    **_SETTINGS,
+}
+
+
+def with_protocol_options(command: Command) -> Command:
+    """Adds the shared options to a command, which receives them in its `**options`."""
+    signature = inspect.signature(command)
+    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    shared = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                kind | None,
+                typer.Option(
+                    f"--{name.replace('_', '-')}",
+                    metavar=metavar or "|".join(CHOICES.get(name, ())) or None,
+                    help=text,
+                ),
+            ],
+        )
+        for name, (kind, metavar, text) in _SHARED.items()
+    ]
+    command.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in own + shared}
+    return command

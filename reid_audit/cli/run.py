@@ -1,0 +1,137 @@
+"""`run` and `demo`."""
+
+import json
+import os
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reid_audit.claim import Claim
+from reid_audit.cli.options import ExperimentPath, with_protocol_options
+from reid_audit.cli.progress_bars import show_progress
+from reid_audit.errors import InputError
+
+if TYPE_CHECKING:
+    from reid_audit.api import Opened
+
+DEFAULT_HTML = Path("reid-audit-report.html")
+
+
+class Format(StrEnum):
+    TERMINAL = "terminal"
+    JSON = "json"
+
+
+def _ids(text: str) -> Any:
+    return typer.Option(metavar="ID,...", help=text)
+
+
+def _file(text: str) -> Any:
+    return typer.Option(metavar="FILE", help=text)
+
+
+@with_protocol_options
+def run(
+    experiment: ExperimentPath,
+    claim: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE", help="A reported figure, as in mAP=72.3; repeatable. Or a log or JSON file."
+        ),
+    ] = None,
+    format: Annotated[Format, typer.Option(help="What to print.")] = Format.TERMINAL,
+    html: Annotated[
+        Path | None, _file(f"Where to write the HTML report. A terminal run writes {DEFAULT_HTML}.")
+    ] = None,
+    no_html: Annotated[bool, typer.Option("--no-html", help="Write no HTML report.")] = False,
+    per_query: Annotated[Path | None, _file("Write each query's AP and ranks as CSV.")] = None,
+    per_image: Annotated[
+        Path | None, _file("Write each image's pHash, sharpness and occlusion as CSV.")
+    ] = None,
+    fail_on: Annotated[
+        str | None, typer.Option(metavar="error|warning|never", help="What fails the run. [default: error]")
+    ] = None,
+    require: Annotated[list[str] | None, _ids("Fail if these checks are skipped.")] = None,
+    select: Annotated[list[str] | None, _ids("Report only these checks.")] = None,
+    ignore: Annotated[list[str] | None, _ids("Do not report these checks.")] = None,
+    **options: Any,
+) -> None:
+    """Audit an experiment."""
+    from reid_audit.api import open_experiment
+
+    show_progress()
+    options |= {"fail_on": fail_on, "require": require, "select": select, "ignore": ignore}
+    opened = open_experiment(experiment, claim=_claim(claim or [], experiment), **options)
+    html = None if no_html else html or (DEFAULT_HTML if format == Format.TERMINAL else None)
+    raise typer.Exit(_audit_and_print(opened, format, html, per_query, per_image))
+
+
+def demo(html: Annotated[Path, _file("Where to write the HTML report.")] = DEFAULT_HTML) -> None:
+    """Audit the bundled flawed sample."""
+    from importlib.resources import files
+
+    from reid_audit.api import open_experiment
+    from reid_audit.report import EXIT_CRASHED
+
+    show_progress()
+    sample = Path(str(files("reid_audit_samples"))) / "flawed"
+    # The sample's findings are the point, so only a crash fails the demo.
+    code = _audit_and_print(open_experiment(sample, config=sample / "reid-audit.toml"), Format.TERMINAL, html)
+    raise typer.Exit(code if code == EXIT_CRASHED else 0)
+
+
+def _claim(texts: list[str], experiment: Path) -> Claim | Path | None:
+    if len(texts) == 1:
+        for path in (Path(texts[0]), experiment / texts[0]):
+            if os.path.isfile(path):
+                return path
+    written: dict[str, str] = {}
+    # A comma separates figures only before a name, since it may be a decimal comma.
+    for figure in (each for text in texts for each in re.split(r"[,;]\s*(?=[A-Za-z])", text)):
+        name, equals, value = figure.partition("=")
+        if not equals:
+            raise InputError(
+                "--claim", f"{figure!r} is neither a figure nor a file", "Write it as --claim mAP=72.3."
+            )
+        if written.setdefault(name, value) != value:
+            raise InputError("--claim", f"{name} is given twice, with different values", "Keep one.")
+    return Claim.parse(written, "--claim") if written else None
+
+
+def _audit_and_print(
+    opened: "Opened",
+    format: Format,
+    html: Path | None,
+    per_query: Path | None = None,
+    per_image: Path | None = None,
+) -> int:
+    from reid_audit import row_tables
+    from reid_audit.csv_text import csv_text
+    from reid_audit.files import write_text
+
+    for path in filter(None, (html, per_query, per_image)):
+        opened.require_not_an_input(path)
+    audit, report = opened.run()
+    for target, table in ((per_query, row_tables.per_query), (per_image, row_tables.per_image)):
+        if target:
+            write_text(target, csv_text(table(audit.evidence)))
+    if format == Format.TERMINAL:
+        from rich.console import Console
+
+        from reid_audit.rendering import plain_text, terminal
+
+        console = Console(highlight=False)
+        terminal.print_report(report, console)
+    else:
+        print(json.dumps(report.to_dict()))
+    if html:
+        from reid_audit.rendering.html import render_html
+
+        write_text(html, render_html(report))
+    if format == Format.TERMINAL:
+        print(f"\nHTML report: {plain_text.printable(html)}" if html else "")
+        terminal.print_closing_line(report, console)
+    return report.exit_code

@@ -1,0 +1,107 @@
+"""How well labels and scores agree, from a sample of pairs, so that many row orders can be tried.
+
+The measure is the share of cases in which a match outranks a random gallery row: 0.5 is chance. No ignore
+rule applies, because misplaced labels let ignored matches back in, and that can raise mAP.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reid_audit.arrays import Floats, Ints
+from reid_audit.experiment import Experiment
+from reid_audit.scoring.truth import Truth
+
+SAMPLE = 2048
+CHANCE = 0.5
+# Standard errors needed before a score counts as evidence. Some two hundred orders may be tried.
+_SURE = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """For each sampled case, 1 if the match won, 0 if it lost, 0.5 for a tie or a broken row."""
+
+    wins: Floats
+    queries: Ints
+    gallery: Ints
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.wins.mean()) if self.wins.size else CHANCE
+
+    def deviations_from_chance(self, independent_rows: int | None = None) -> float:
+        """In standard errors. By default, only distinct queries count as independent."""
+        rows = independent_rows or len(np.unique(self.queries))
+        variance = 1 / 12 / max(rows, 1) + 1 / 4 / max(len(self.wins), 1)
+        return float((self.mean - CHANCE) / np.sqrt(variance))
+
+    def rescues(self, standing: "Agreement", share: float, independent_rows: int | None = None) -> bool:
+        """This is surely above chance, and `standing` has come less than `share` of the way to it."""
+        return (
+            self.mean > 0.7
+            and self.deviations_from_chance(independent_rows) > _SURE
+            and standing.mean - CHANCE < share * (self.mean - CHANCE)
+        )
+
+    def clearly_beats(self, standing: "Agreement") -> bool:
+        """Paired by query, since one query's cases rise and fall together."""
+        gain = self.wins - standing.wins
+        _, query = np.unique(self.queries, return_inverse=True)
+        spread = np.linalg.norm(np.bincount(query, gain - gain.mean())) / len(gain)
+        return bool(query.max() >= 9 and gain.mean() > max(0.015, _SURE * spread))
+
+
+class Alignment:
+    def __init__(self, experiment: Experiment, truth: Truth) -> None:
+        self._experiment = experiment
+        random = np.random.default_rng(0)
+        query, gallery = truth.pairs
+        matches = np.flatnonzero(
+            truth.is_match(query, gallery) & (query != gallery if experiment.one_set else True)
+        )
+        # Every query counts alike, however many matches it has.
+        _, first, sizes = np.unique(query[matches], return_index=True, return_counts=True)
+        drawn = np.resize(random.permutation(len(first)), SAMPLE if len(first) else 0)
+        chosen = matches[first[drawn] + random.integers(sizes[drawn])]
+        self._cases = (
+            query[chosen],
+            gallery[chosen],
+            random.integers(len(experiment.gallery), size=len(chosen)),
+        )
+
+    @cached_property
+    def standing(self) -> Agreement:
+        return self.under()
+
+    def under(self, order: Ints | None = None, cases: int = SAMPLE, transposed: bool = False) -> Agreement:
+        """Agreement if label row i had the scores of row `order[i]`, counting queries first, then gallery."""
+        cut = len(self._experiment.query)
+        query, match, rival = (rows[:cases] for rows in self._cases)
+        rows = np.stack([query, cut + match, cut + rival])
+        rows = rows if order is None else order[rows]
+        with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+            own, other = self._similarities(rows[0], rows[1:], transposed)
+        return Agreement(CHANCE + ((own > other) * 0.5 - (own < other) * 0.5), query, match)
+
+    def _similarities(self, query: Ints, others: Ints, transposed: bool) -> Floats:
+        cut, matrix = len(self._experiment.query), self._experiment.matrix
+        if matrix is not None:
+            values = (
+                (matrix.transposed() if transposed else matrix).at(query, others - cut).astype(np.float64)
+            )
+            return values if matrix.higher_is_better else -values
+        own = self._vectors(query)
+        return np.stack(
+            [np.vecdot(own, each) / np.sqrt(np.vecdot(each, each)) for each in map(self._vectors, others)]
+        )
+
+    def _vectors(self, rows: Ints) -> Floats:
+        query, gallery = self._experiment.query.vectors, self._experiment.gallery.vectors
+        in_query = rows < len(query)
+        if in_query.all():
+            return query[rows]
+        vectors = gallery[np.maximum(rows - len(query), 0)]
+        vectors[in_query] = query[rows[in_query]]
+        return vectors

@@ -1,0 +1,155 @@
+"""Whether the scores are no better than chance: as a whole, or in one run of rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from reid_audit.arrays import Floats, Ints
+from reid_audit.experiment import SIDES, SideName
+from reid_audit.protocol import Protocol
+from reid_audit.scoring.pooling import unit_rows
+from reid_audit.scoring.scorer import Scorer
+
+# Fewer identities than this can be at chance by bad luck.
+_FEWEST_IDENTITIES = 8
+_COLLAPSED_SPREAD = 1e-6
+
+
+@dataclass(frozen=True)
+class LostRun:
+    """Consecutive rows whose matches rank at chance while the other rows' do not."""
+
+    side: SideName
+    start: int
+    end: int
+    # Its cameras have no other rows, so a camera that the model cannot handle would look the same.
+    whole_cameras: bool
+
+
+class Chance:
+    """Works on each match's depth: the share of the wrong answers that outrank it. Chance is 0.5."""
+
+    def __init__(self, scorer: Scorer, protocol: Protocol) -> None:
+        self._experiment = experiment = scorer.experiment
+        plain = Protocol(metric=protocol.metric) if scorer.truth.dropped_site(protocol) is None else protocol
+        ranking = scorer.score(replace(plain, camera_rule="off", sequence_rule="keep")).ranking
+        misses = (ranking.length - ranking.matches)[ranking.query]
+        ahead = ranking.before - ranking.hits_before + (ranking.size - ranking.hits) / 2
+        sound = (misses > 0) & (
+            experiment.gallery.usable[ranking.gallery] if experiment.has_features else True
+        )
+        self._depth: Floats = ahead[sound] / misses[sound]
+        self._rows = {"query": ranking.query[sound], "gallery": ranking.gallery[sound]}
+        self._identity = experiment.codes("id").query[ranking.query[sound]]
+
+    @cached_property
+    def depth(self) -> float:
+        return float(_means(self._depth, self._rows["query"])[1].mean()) if self._depth.size else 0.0
+
+    @cached_property
+    def at_chance(self) -> bool:
+        """Not surely better than chance, and surely worse than any working model."""
+        _, depths = _means(self._depth, self._rows["query"])
+        if len(depths) < _FEWEST_IDENTITIES:
+            return False
+        error = float(depths.std(ddof=1) / np.sqrt(len(depths)))
+        return self.depth > 0.5 - max(0.05, 3 * error) and self.depth - 2 * error > 0.3
+
+    @cached_property
+    def collapsed(self) -> bool:
+        """All features point one way, to within float32's rounding."""
+        if not self._experiment.has_features:
+            return False
+        sample = self._sample("gallery", 512).astype(np.float64)
+        return len(sample) > 2 and float(sample.var(axis=0).sum()) < _COLLAPSED_SPREAD
+
+    @cached_property
+    def structureless(self) -> bool:
+        """No query has closer neighbours than it would among noise, so no row order could help."""
+        if not self._experiment.has_features:
+            return False
+        queries, gallery = self._sample("query", 256), self._sample("gallery", 8192)
+        if min(len(queries), len(gallery)) < 2 or self.collapsed:
+            return True
+        # Shuffling each dimension on its own keeps its distribution and destroys every cluster.
+        noise = np.random.default_rng(0).permuted(gallery, axis=0)
+        noise /= np.maximum(np.linalg.norm(noise, axis=1, keepdims=True), 1e-12)
+        nearest = -2 if self._experiment.one_set else -1
+        gain = np.sort(queries @ gallery.T)[:, nearest] - (queries @ noise.T).max(axis=1)
+        return bool(gain.mean() < 3 * gain.std() / np.sqrt(len(gain)))
+
+    @cached_property
+    def lost_run(self) -> LostRun | None:
+        runs = [found for name in SIDES if self._depth.size and (found := self._worst_run(name))]
+        return min(runs, key=lambda found: found[0])[1] if runs else None
+
+    def _worst_run(self, name: SideName) -> tuple[float, LostRun] | None:
+        rows, depths = _means(self._depth, self._rows[name])
+        # The run with the largest sum of depth beyond a level that lies between good and chance.
+        sums = np.concatenate([[0], np.cumsum(depths - 0.3)])
+        last = int((sums - np.minimum.accumulate(sums)).argmax())
+        first = int(sums[: last + 1].argmin())
+        inside, outside = depths[first:last], np.delete(depths, slice(first, last))
+        if len(inside) < 12 or len(outside) < 12 or inside.mean() < 0.4 or outside.mean() > 0.2:
+            return None
+        start, end = int(rows[first]), int(rows[last - 1]) + 1
+        within = (self._rows[name] >= start) & (self._rows[name] < end)
+        _, by_identity = _means(self._depth[within], self._identity[within])
+        _, elsewhere = _means(self._depth[~within], self._identity[~within])
+        # Hard identities are common; a run of them, each as bad as chance, is not.
+        surprise = (
+            (by_identity.mean() - elsewhere.mean()) * np.sqrt(len(by_identity)) / max(elsewhere.std(), 0.05)
+        )
+        if len(by_identity) < _FEWEST_IDENTITIES // 2 or surprise < 7:
+            return None
+        cameras = getattr(self._experiment.codes("camera"), name)
+        alone = (
+            self._experiment.has("camera")
+            and np.isin(cameras[start:end], np.delete(cameras, slice(start, end))).mean() < 0.5
+        )
+        # Both sides are often sorted by id, so both show the run. In the faulty one, namesakes differ too.
+        coherence = self.coherence(name, slice(start, end))
+        return 0.75 if coherence is None else coherence, LostRun(name, start, end, bool(alone))
+
+    def coherence(self, name: SideName, rows: slice = slice(None)) -> float | None:
+        """How often a row is more like a namesake on its own side than like a random row; None if unknown."""
+        side, ids = self._experiment.side(name), getattr(self._experiment.codes("id"), name)
+        order = np.arange(len(side))[rows][np.argsort(ids[rows], kind="stable")]
+        pairs = np.flatnonzero(ids[order[1:]] == ids[order[:-1]])
+        if side.features is None or len(pairs) < _FEWEST_IDENTITIES:
+            return None
+        random = np.random.default_rng(0)
+        pairs = random.choice(pairs, 1024)
+        own, namesake, other = (
+            unit_rows(side, each)
+            for each in (order[pairs], order[pairs + 1], random.integers(len(side), size=1024))
+        )
+        return float(np.mean(np.vecdot(own, namesake) >= np.vecdot(own, other)))
+
+    @cached_property
+    def renumbered_per_side(self) -> bool:
+        """Each side's ids count up from one start and group its own rows well, yet the sides disagree."""
+        ids = self._experiment.codes("id")
+        if not (self.at_chance or self.lost_run) or not all(name.isdecimal() for name in ids.names):
+            return False
+        query, gallery = (
+            sorted(int(ids.names[code]) for code in np.unique(codes)) for codes in (ids.query, ids.gallery)
+        )
+        counting = all(each == list(range(gallery[0], gallery[0] + len(each))) for each in (query, gallery))
+        return (
+            counting
+            and len(query) != len(gallery)
+            and all((self.coherence(name) or 0) > 0.8 for name in SIDES)
+        )
+
+    def _sample(self, name: SideName, size: int) -> Floats:
+        side = self._experiment.side(name)
+        usable = np.flatnonzero(side.usable)
+        return unit_rows(side, usable[:: max(1, -(-len(usable) // size))])
+
+
+def _means(values: Floats, groups: Ints) -> tuple[Ints, Floats]:
+    sizes = np.bincount(groups)
+    held = np.flatnonzero(sizes)
+    return held, np.bincount(groups, values)[held] / sizes[held]

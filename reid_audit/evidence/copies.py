@@ -1,0 +1,196 @@
+"""Which rows are one image: the same file, the same bytes, or the same feature row.
+
+Rows are numbered queries first, then gallery.
+"""
+
+import os
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from reid_audit.arrays import Array, Bools, Floats, Ints
+from reid_audit.evidence.images import Images
+from reid_audit.experiment import Experiment, Side
+from reid_audit.finding import Row
+from reid_audit.fixes import Repair
+from reid_audit.labels import BLANK, Codes
+from reid_audit.scoring.pooling import unit_rows
+from reid_audit.scoring.ragged import run_starts
+from reid_audit.scoring.twins import first_twins
+
+# One image embedded twice differs by rounding, far less than this share of its length.
+_ROUNDING = 1e-4
+
+
+class Copies:
+    def __init__(self, experiment: Experiment, images: Images | None) -> None:
+        self._experiment, self._images = experiment, images
+        self.queries = len(experiment.query)
+        self._rows = np.arange(self.queries + len(experiment.gallery))
+
+    @cached_property
+    def first(self) -> Ints:
+        """For each row, the first row that is the same image."""
+        links = [self._same_name()]
+        if self._experiment.one_set:
+            links.append(self._rows % self.queries)
+        if self._images is not None:
+            measured = self._images.both
+            links.append(np.where(measured.readable, _first_equal(measured.digest), self._rows))
+        if self._experiment.has_features and not self.coarse:
+            links += [self._twins_that_are_copies, self._same_but_for_rounding()]
+        return connect(
+            len(self._rows), np.concatenate([np.column_stack([self._rows, link]) for link in links])
+        )
+
+    @property
+    def codes(self) -> Codes:
+        return Codes(self.first[: self.queries], self.first[self.queries :], [])
+
+    def repair(self, title: str) -> Repair:
+        """Keeps each query's own image out of its list."""
+        found, codes = self._experiment, self.codes
+
+        def apply(experiment: Experiment) -> Experiment:
+            # By rows of the files, since padding is still there when the effect of its repair is measured.
+            spread = {}
+            for name, side in experiment.sides():
+                rows, known = (
+                    side.file_rows(np.arange(len(side))),
+                    found.side(name).file_rows(np.arange(len(found.side(name)))),
+                )
+                by_file_row = np.full(max(rows.max(), known.max()) + 1, BLANK)
+                by_file_row[known] = getattr(codes, name)
+                spread[name] = by_file_row[rows]
+            return replace(experiment, same_image=Codes(spread["query"], spread["gallery"], []))
+
+        return Repair(title, apply)
+
+    def place(self, row: int) -> Row:
+        return ("query", row) if row < self.queries else ("gallery", row - self.queries)
+
+    def by_side(self, rows: Ints) -> tuple[Ints, Ints]:
+        rows = np.unique(rows)
+        return rows[rows < self.queries], rows[rows >= self.queries] - self.queries
+
+    @cached_property
+    def twins(self) -> Ints:
+        """For each row, the first with the same features."""
+        query, gallery = self._experiment.query, self._experiment.gallery
+        usable = np.concatenate([query.usable, gallery.usable])
+        return np.where(usable, first_twins([query.vectors, gallery.vectors]), self._rows)
+
+    @cached_property
+    def identities_sharing(self) -> Ints:
+        """For each row, how many identities have its features."""
+        return distinct_in_group(self.twins, self._experiment.codes("id").both)
+
+    @cached_property
+    def few_values(self) -> bool:
+        """The features are binary codes, or short lists of whole numbers."""
+        gallery = self._experiment.gallery
+        sample = np.sort(gallery.vectors[:: max(1, len(gallery) // 64)], axis=1)
+        steps = np.median((sample[:, 1:] != sample[:, :-1]).sum(axis=1))
+        return bool(
+            steps < min(4, sample.shape[1] / 2)
+            or (sample.shape[1] < 32 and (sample == np.round(sample)).all())
+        )
+
+    @cached_property
+    def coarse(self) -> bool:
+        """Different images share rows, so a shared row says nothing."""
+        distinct = len(np.unique(self.twins[self.queries :]))
+        mixed = len(np.unique(self.twins[self.identities_sharing > 1]))
+        return (
+            self.few_values
+            or distinct < 0.45 * len(self._experiment.gallery)
+            or mixed > max(3, 0.2 * distinct)
+        )
+
+    @property
+    def _twins_that_are_copies(self) -> Ints:
+        return np.where(self.identities_sharing <= 2, self.twins, self._rows)
+
+    def _same_but_for_rounding(self) -> Ints:
+        """A query embedded again as a gallery image, in another batch, differs in its last bits."""
+        query, gallery = self._experiment.query, self._experiment.gallery
+        directions = (
+            np.random.default_rng(0).standard_normal((gallery.vectors.shape[1], 4)).astype(np.float32)
+        )
+        with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
+            sketch = np.concatenate(
+                [side.vectors @ directions / side.norms[:, None] for side in (query, gallery)]
+            )
+            ids = self._experiment.codes("id").both
+            order = np.lexsort((sketch[:, 0], ids))
+            steps = np.abs(np.diff(sketch[order], axis=0)).max(axis=1)
+        namesakes = (ids[order[1:]] == ids[order[:-1]]) & (ids[order[1:]] != BLANK) & (steps > 0)
+        close = np.flatnonzero(namesakes & (steps < 4 * _ROUNDING))
+        link = self._rows.copy()
+        # Where most namesakes are this close, the model is just that sure.
+        if 0 < len(close) < 0.6 * namesakes.sum():
+            one, other = order[close], order[close + 1]
+            same = np.linalg.norm(self._unit(one) - self._unit(other), axis=1) < _ROUNDING
+            link[other[same]] = one[same]
+        return link
+
+    def _same_name(self) -> Ints:
+        """One path on disk. Without the files, the lists may have different roots, so features must agree."""
+        sides = self._experiment.query, self._experiment.gallery
+        on_disk = all(side.folder for side in sides)
+        names = [
+            name
+            for side in sides
+            for name in (resolved_paths(side) if on_disk else side.column("image").tolist())
+        ]
+        seen: dict[str, int] = {}
+        first = np.array([seen.setdefault(name, row) if name else row for row, name in enumerate(names)])
+        repeated = np.flatnonzero(first != self._rows)
+        if on_disk or not repeated.size:
+            return first
+        if self._experiment.has_features:
+            proven: Bools = np.vecdot(self._unit(repeated), self._unit(first[repeated])) > 0.9999
+        else:
+            # A bare name proves nothing across the sides: Nordland's queries share theirs with the database.
+            proven = np.array(["/" in names[row] for row in repeated])
+        first[repeated[~proven]] = repeated[~proven]
+        return first
+
+    def _unit(self, rows: Ints) -> Floats:
+        query, gallery, in_query = self._experiment.query, self._experiment.gallery, rows < self.queries
+        unit = np.empty((len(rows), query.vectors.shape[1]))
+        unit[in_query], unit[~in_query] = (
+            unit_rows(query, rows[in_query]),
+            unit_rows(gallery, rows[~in_query] - self.queries),
+        )
+        return unit
+
+
+def connect(size: int, pairs: Ints) -> Ints:
+    """For each of `size` rows, the first row that a chain of pairs links it to."""
+    first = np.arange(size)
+    while (apart := first[pairs[:, 0]] != first[pairs[:, 1]]).any():
+        pairs = pairs[apart]
+        roots = first[pairs]
+        np.minimum.at(first, roots.max(axis=1), roots.min(axis=1))
+        while (first != (jumped := first[first])).any():
+            first = jumped
+    return first
+
+
+def distinct_in_group(groups: Ints, values: Ints) -> Ints:
+    """For each row, how many distinct values its group holds, blanks aside."""
+    order = np.lexsort((values, groups))
+    new = run_starts(groups[order], values[order]) & (values[order] != BLANK)
+    return np.bincount(groups[order][new], minlength=int(groups.max(initial=0)) + 1)[groups]
+
+
+def _first_equal(keys: Array) -> Ints:
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    return first[group]
+
+
+def resolved_paths(side: Side) -> list[str]:
+    folder = os.path.realpath(side.folder or "")
+    return [name and os.path.normpath(os.path.join(folder, name)) for name in side.column("image")]

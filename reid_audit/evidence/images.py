@@ -1,0 +1,64 @@
+"""The measurements of an experiment's images."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reid_audit.arrays import Texts
+from reid_audit.experiment import Experiment, Side, SideName
+from reid_audit.progress import display
+
+if TYPE_CHECKING:
+    from reid_audit.pixels.measuring import Measurements
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    # Queries first, then the gallery.
+    both: "Measurements"
+    queries: int
+
+    @cached_property
+    def query(self) -> "Measurements":
+        return self.both.take(slice(self.queries))
+
+    @cached_property
+    def gallery(self) -> "Measurements":
+        return self.both.take(slice(self.queries, None))
+
+    def side(self, name: SideName) -> "Measurements":
+        return self.query if name == "query" else self.gallery
+
+
+class ImageStore:
+    """Keeps the measurements while repairs change everything else about the experiment."""
+
+    def __init__(self) -> None:
+        self._measured: list[tuple[Texts | None, Texts | None, Images]] = []
+
+    def of(self, experiment: Experiment) -> Images | None:
+        """None when there are no images on disk."""
+        if experiment.query.folder is None and experiment.gallery.folder is None:
+            return None
+        query, gallery = (side.table.get("image") for _, side in experiment.sides())
+        for known_query, known_gallery, images in self._measured:
+            if known_query is query and known_gallery is gallery:
+                return images
+        images = Images(
+            measure(image_paths(experiment.query) + image_paths(experiment.gallery)), len(experiment.query)
+        )
+        self._measured = [(query, gallery, images)]
+        return images
+
+
+def image_paths(side: Side) -> list[Path | None]:
+    folder = side.folder
+    return [folder / name if folder and name else None for name in side.column("image")]
+
+
+def measure(paths: list[Path | None]) -> "Measurements":
+    from reid_audit.pixels.measuring import measure_images
+
+    with display.get()(len(paths), "Reading images") as advance:
+        return measure_images(paths, advance)

@@ -1,0 +1,108 @@
+"""Sampler padding: a distributed sampler repeats the first images until every GPU has as many."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from reid_audit.arrays import Floats, Ints
+from reid_audit.evidence.row_orders import BATCH_SIZES, GPU_COUNTS, gathered_positions
+from reid_audit.experiment import Experiment, SideName
+
+MOST_PADDING = 4096
+# One image embedded in two batches differs by rounding, which half precision makes this large.
+_ROUNDING = 5e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Padding:
+    rows: Ints
+    # The labels were padded too.
+    labelled: bool
+
+
+def find_padding(experiment: Experiment, name: SideName) -> Padding | None:
+    side, stored = experiment.side(name), experiment.score_rows(name)
+    surplus = stored - len(side)
+    if not 0 <= surplus <= min(len(side), MOST_PADDING) or stored < 2:
+        return None
+    for source, originals, repeats in _layouts(experiment, name, stored, surplus):
+        if not surplus and not all(
+            np.array_equal(experiment.side(source).column(column)[originals], cells[repeats])
+            for column, cells in side.table.items()
+        ):
+            continue
+        if _repeat(experiment, source, originals, name, repeats):
+            return Padding(np.sort(repeats), labelled=not surplus)
+    return None
+
+
+def _layouts(
+    experiment: Experiment, name: SideName, stored: int, surplus: int
+) -> Iterator[tuple[SideName, Ints, Ints]]:
+    """Where the repeats could be, and the side and rows that they would repeat."""
+    # In one array of queries then gallery, the first images are queries.
+    sources: list[SideName] = (
+        [name, "query"] if name == "gallery" and (surplus or experiment.joined) else [name]
+    )
+    for source in sources:
+        most = min(MOST_PADDING, stored // 2 if source == name else min(len(experiment.query), stored - 1))
+        for count in [surplus] if surplus else _counts_by_label(experiment, source, name, most):
+            if count <= min(most, experiment.score_rows(source)):
+                yield source, np.arange(count), np.arange(stored - count, stored)
+    # Gathered GPU by GPU, the repeats end the last GPUs' shares.
+    for gpus in (each for each in GPU_COUNTS if stored % each == 0 and surplus < each < stored):
+        for batch in (None, *BATCH_SIZES) if surplus else (None,):
+            position = gathered_positions(stored, gpus, batch)
+            for count in [surplus] if surplus else range(1, gpus):
+                yield name, position[:count], position[-count:]
+
+
+def _counts_by_label(experiment: Experiment, source: SideName, name: SideName, most: int) -> list[int]:
+    """How far from the end the first row's labels stand again, the furthest first."""
+    side, tail = experiment.side(name), slice(-most, None)
+    same = [cells[tail] == experiment.side(source).column(column)[0] for column, cells in side.table.items()]
+    counts: list[int] = (most - np.flatnonzero(np.all(same, axis=0))).tolist() if most else []
+    return counts
+
+
+def _repeat(experiment: Experiment, source: SideName, originals: Ints, name: SideName, repeats: Ints) -> bool:
+    for rows in (slice(1), slice(None)):
+        first, again = (
+            _vectors(experiment, source, originals[rows]),
+            _vectors(experiment, name, repeats[rows]),
+        )
+        if first is None or again is None:
+            return False
+        if first.shape != again.shape or (experiment.matrix is not None and source != name):
+            # A matrix cannot compare a query with a gallery image; only names can.
+            return experiment.score_rows(name) == len(experiment.side(name)) and experiment.has("image")
+        with np.errstate(invalid="ignore", over="ignore"):
+            apart = np.linalg.norm(first - again, axis=1)
+            if not (
+                apart <= _ROUNDING * np.linalg.norm(first - first.mean(axis=1, keepdims=True), axis=1)
+            ).all():
+                return False
+    # Where the neighbours are just as close, as with collapsed features, closeness shows nothing.
+    others = _vectors(
+        experiment,
+        name,
+        np.setdiff1d(
+            np.arange(min(experiment.score_rows(name), len(originals) + 8)), [originals[0], *repeats]
+        ),
+    )
+    assert first is not None
+    assert others is not None
+    with np.errstate(invalid="ignore", over="ignore"):
+        return not (np.linalg.norm(others - first[0], axis=1) <= 4 * apart[0]).any()
+
+
+def _vectors(experiment: Experiment, name: SideName, rows: Ints) -> Floats | None:
+    """Feature rows, or a sample of each row's scores."""
+    if (matrix := experiment.matrix) is None:
+        features = experiment.side(name).features
+        return None if features is None else features[rows].astype(np.float64)
+    matrix = matrix if name == "query" else matrix.transposed()
+    return matrix.at(rows[:, None], np.arange(0, matrix.shape[1], matrix.shape[1] // 256 + 1)).astype(
+        np.float64
+    )

@@ -1,0 +1,138 @@
+"""The ways in which feature rows fall out of step with their labels, and the search for the one that did."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from reid_audit.arrays import Ints
+from reid_audit.evidence.alignment import Agreement, Alignment
+from reid_audit.experiment import Experiment, Side, SideName
+from reid_audit.names import natural_key
+
+GPU_COUNTS = (2, 3, 4, 5, 6, 7, 8, 16, 32)
+BATCH_SIZES = (4, 8, 16, 32, 64, 128, 256)
+# Any of the scrambles would leave agreement far below this, so above it only shifts are tried.
+_UNSCRAMBLED = 0.9
+_SCREENING_CASES = 192
+
+
+@dataclass(frozen=True, eq=False)
+class RowOrder:
+    """Label row i belongs with the features in row `order[i]`, counting queries first, then gallery."""
+
+    cause: str
+    sides: tuple[SideName, ...]
+    order: Ints
+    # How much of its gain over chance may be there already, if the files are to count as near chance.
+    # A scramble of two sorted lists keeps up to half of the matches together; a shift keeps nearly all.
+    near_chance: float
+
+
+@dataclass(frozen=True, eq=False)
+class BetterOrder:
+    row_order: RowOrder
+    agreement: Agreement
+    # The files as they stand are near chance, so the better score is evidence enough for a repair.
+    proven: bool
+
+
+def better_order(experiment: Experiment, alignment: Alignment) -> BetterOrder | None:
+    standing = alignment.standing
+    if not standing.wins.size:
+        return None
+    candidates = list(_shifts(experiment))
+    if standing.mean < _UNSCRAMBLED:
+        screened: list[tuple[float, RowOrder]] = []
+        for each in _scrambles(experiment):
+            screened.append((alignment.under(each.order, _SCREENING_CASES).mean, each))
+            screened = sorted(screened, key=lambda entry: -entry[0])[:6]
+        candidates += [each for _, each in screened]
+    agreement, best = max(
+        ((alignment.under(each.order), each) for each in candidates), key=lambda entry: entry[0].mean
+    )
+    moved = {"query": agreement.queries, "gallery": agreement.gallery}
+    proven = agreement.rescues(
+        standing, best.near_chance, max(len(np.unique(moved[name])) for name in best.sides)
+    )
+    return BetterOrder(best, agreement, proven) if proven or agreement.clearly_beats(standing) else None
+
+
+def gathered_positions(rows: int, gpus: int, batch: int | None = None) -> Ints:
+    """Where each row lands when GPU g embeds rows g, g + gpus, ... and the results are joined GPU by GPU.
+
+    With `batch`, they are joined after every batch.
+    """
+    row = np.arange(rows)
+    step = row // (gpus * batch) if batch else 0
+    return np.argsort(np.argsort(step * gpus + row % gpus, kind="stable"))
+
+
+def _shifts(experiment: Experiment) -> Iterator[RowOrder]:
+    for shift in (1, -1):
+        orders = {name: np.roll(np.arange(len(side)), -shift) for name, side in experiment.sides()}
+        cause = f"shifted one row {'down' if shift > 0 else 'up'}"
+        yield from _placements(experiment, cause, orders, near_chance=0.3)
+
+
+def _scrambles(experiment: Experiment) -> Iterator[RowOrder]:
+    sorted_orders = {name: _sortings(side) for name, side in experiment.sides()}
+    for cause in sorted_orders["query"] | sorted_orders["gallery"]:
+        orders = {name: orders[cause] for name, orders in sorted_orders.items() if cause in orders}
+        yield from _placements(experiment, cause, orders)
+    total = len(experiment.query) + len(experiment.gallery)
+    movable = experiment.matrix is None and not experiment.one_set
+    for batch in (None, *BATCH_SIZES):
+        for gpus in GPU_COUNTS if batch is None else (2, 4, 8):
+            cause = f"interleaved, as gathered from {gpus} GPUs" + (
+                f" in batches of {batch}" if batch else ""
+            )
+            orders = {name: gathered_positions(len(side), gpus, batch) for name, side in experiment.sides()}
+            yield from _placements(experiment, cause, orders)
+            if movable:
+                yield RowOrder(cause, ("query", "gallery"), gathered_positions(total, gpus, batch), 0.6)
+    if movable:
+        order = np.roll(np.arange(total), -len(experiment.gallery))
+        yield RowOrder("swapped between the sides", ("query", "gallery"), order, 0.3)
+
+
+def _sortings(side: Side) -> dict[str, Ints]:
+    """Where each label row would stand if the rows were sorted another way."""
+
+    def positions(keys: Sequence[Any]) -> Ints:
+        return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
+
+    by_number = positions([str(row) for row in range(len(side))])
+    sortings = {}
+    if "image" in side.table:
+        paths = side.table["image"].tolist()
+        names = [path.rpartition("/")[2] for path in paths]
+        for what, texts in {"path": paths, "name": names}.items() if names != paths else [("name", names)]:
+            sortings[f"in the text order of their {what}s (1, 10, 2)"] = positions(texts)
+            sortings[f"in the natural order of their {what}s (1, 2, 10)"] = positions(
+                [*map(natural_key, texts)]
+            )
+    ids = side.column("id").tolist()
+    return sortings | {
+        "in the text order of their ids (1, 10, 2)": positions(ids),
+        "in the natural order of their ids (1, 2, 10)": positions([(len(each), each) for each in ids]),
+        "in the text order of their row numbers (1, 10, 2)": by_number,
+        "in the text order of their row numbers from 1": positions(
+            [str(row + 1) for row in range(len(side))]
+        ),
+        "in natural order, against labels in text order": np.argsort(by_number),
+    }
+
+
+def _placements(
+    experiment: Experiment, cause: str, orders: Mapping[SideName, Ints], near_chance: float = 0.6
+) -> Iterator[RowOrder]:
+    """The fault on either side, or on both."""
+    choices: list[tuple[SideName, ...]] = [] if experiment.one_set else [("gallery",), ("query",)]
+    for sides in [*choices, ("query", "gallery")]:
+        if all(name in orders for name in sides):
+            query, gallery = (
+                orders[name] if name in sides else np.arange(len(side)) for name, side in experiment.sides()
+            )
+            yield RowOrder(cause, sides, np.concatenate([query, len(query) + gallery]), near_chance)

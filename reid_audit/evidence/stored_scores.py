@@ -1,0 +1,119 @@
+"""What a sample of a stored matrix shows: its precision, and whether it came from the features beside it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from reid_audit.arrays import Array, Floats
+from reid_audit.experiment import Experiment, Matrix
+from reid_audit.scoring.blocks import FeatureScores
+from reid_audit.scoring.scorer import FEATURE_METRICS
+from reid_audit.scoring.truth import Truth
+
+_SAMPLED_ROWS = 32
+# Smaller matrices can hold so few values by chance.
+_FEWEST_SCORES = 200
+
+
+class StoredScores:
+    def __init__(self, experiment: Experiment, truth: Truth) -> None:
+        assert experiment.matrix is not None
+        self._experiment, self._truth, self.matrix = experiment, truth, experiment.matrix
+        self._rows = np.unique(np.linspace(0, self.matrix.shape[0] - 1, _SAMPLED_ROWS).astype(np.int64))
+
+    @cached_property
+    def _sample(self) -> Array:
+        return self.matrix.rows(self._rows)
+
+    @cached_property
+    def _finite(self) -> Array:
+        return self._sample[np.isfinite(self._sample)]
+
+    @cached_property
+    def distinct(self) -> int:
+        return len(np.unique(self._finite))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self._sample.dtype.kind != "f" or bool(self._finite.size and (self._finite % 1 == 0).all())
+
+    @cached_property
+    def is_16_bit(self) -> bool:
+        """Stored as float16, or widened from float16 or bfloat16."""
+        if self.is_whole or self._sample.dtype == np.float16:
+            return not self.is_whole
+        singles = self._finite.astype(np.float32)
+        spare_bits = np.bitwise_or.reduce(singles.view(np.uint32)) & 0x1FFF
+        return bool(self.distinct > 64 and spare_bits == 0 and (singles == self._finite).all())
+
+    @cached_property
+    def is_truncated(self) -> bool:
+        """Hamming distances are whole too, but they take more values, and come from binary codes."""
+        if not self.is_whole or self._finite.size < _FEWEST_SCORES:
+            return False
+        if self._experiment.has_features and len(np.unique(np.abs(self._experiment.query.vectors[:8]))) > 8:
+            return self.distinct < 32
+        return self.distinct <= 3
+
+    @cached_property
+    def has_overflowed(self) -> bool:
+        """Scores have wrapped round, so that wrong answers fill both ends of the type's range."""
+        if self._sample.dtype.kind not in "iu" or self._sample.size < _FEWEST_SCORES:
+            return False
+        limits = np.iinfo(self._sample.dtype)
+        edge = (limits.max - limits.min) // 16
+        ends = [self._sample <= limits.min + edge, self._sample >= limits.max - edge]
+        matches = self._truth.is_match(self._rows[:, None], np.arange(self.matrix.shape[1]))
+        # Scores scaled to fill the range have thin tails, and one of them is where the matches are.
+        return all(
+            end.mean() > 0.004 and matches[end].mean() < max(2 * matches.mean(), 0.5 * matches.mean() + 0.02)
+            for end in ends
+        ) and (self._crosses_the_seam(limits.min, limits.max, edge))
+
+    def _crosses_the_seam(self, lowest: int, highest: int, edge: int) -> bool:
+        """A tail thins out towards its end; a wrapped distribution does not."""
+        outer = np.count_nonzero((self._sample <= lowest + edge // 2) | (self._sample >= highest - edge // 2))
+        return bool(
+            outer
+            > 0.35 * np.count_nonzero((self._sample <= lowest + edge) | (self._sample >= highest - edge))
+        )
+
+    @property
+    def is_damaged(self) -> bool:
+        return self.is_truncated or self.has_overflowed
+
+    @cached_property
+    def looks_like_similarities(self) -> bool:
+        """Matches are the outliers, so similarities have their long tail on the high side."""
+        values = self._finite.astype(np.float64)
+        return bool(values.size and np.mean((values - values.mean()) ** 3) > 0)
+
+    def metric_behind(self, matrix: Matrix) -> str | None:
+        """The metric under which the features rank as this matrix does, if there is one."""
+        stored = matrix.rows(self._rows).astype(np.float64) * (-1 if matrix.higher_is_better else 1)
+        return next(
+            (metric for metric, scores in self._from_features.items() if _ranks_alike(scores, stored)), None
+        )
+
+    @cached_property
+    def _from_features(self) -> dict[str, Floats]:
+        blocks = FeatureScores(self._experiment.query, self._experiment.gallery).blocks(
+            self._rows, FEATURE_METRICS
+        )
+        usable = self._experiment.query.usable[self._rows, None]
+        return {
+            metric: np.where(usable, block, np.nan)
+            for metric, block in zip(FEATURE_METRICS, blocks, strict=True)
+        }
+
+
+def _ranks_alike(scores: Floats, stored: Floats) -> bool:
+    for computed, given in zip(scores, stored, strict=True):
+        # People mask ignored pairs with infinity.
+        finite = np.isfinite(computed) & np.isfinite(given)
+        in_order = given[finite][np.argsort(computed[finite])]
+        # Enough slack for scores that were computed in half precision.
+        slack = 0.01 * np.ptp(in_order) + 0.004 * np.abs(in_order).max() if in_order.size else 0
+        if (np.maximum.accumulate(in_order) - in_order > slack).any():
+            return False
+    return True

@@ -1,0 +1,96 @@
+"""What the test set shares with the training list."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from reid_audit.arrays import Bools, Ints
+from reid_audit.evidence.copies import resolved_paths
+from reid_audit.evidence.images import Images, image_paths, measure
+from reid_audit.experiment import Experiment, Side
+from reid_audit.labels import BLANK, DISTRACTOR_ID, JUNK_ID, encode
+
+# These names hold a camera and a frame number, so that no two images of one benchmark share one.
+_UNIQUE_NAMES = ("Market-1501", "DukeMTMC-reID", "VeRi-776", "MSMT17", "CUHK03", "LTCC", "MARS")
+
+
+@dataclass(frozen=True, eq=False)
+class SharedIdentities:
+    names: list[str]
+    query: Bools
+    gallery: Bools
+
+
+def in_training(experiment: Experiment, images: Images | None) -> tuple[Ints, Ints]:
+    """The query rows and the gallery rows whose image is a training image."""
+    train = experiment.train
+    assert train is not None
+    found = []
+    digests = _digests_worth_comparing(train, experiment) if images and train.folder else None
+    for name, side in experiment.sides():
+        if images and digests is not None and side.folder:
+            seen = images.side(name).readable & np.isin(images.side(name).digest, digests)
+            names, trained = resolved_paths(side), set(resolved_paths(train))
+        else:
+            seen = np.zeros(len(side), bool)
+            unique = bool(side.named and train.named and side.named.grammar in _UNIQUE_NAMES)
+            names, trained = _telling_names(side, unique), set(_telling_names(train, unique))
+        trained.discard("")
+        found.append(np.flatnonzero(seen | np.fromiter(map(trained.__contains__, names), bool, len(names))))
+    return found[0], found[1]
+
+
+def _telling_names(side: Side, unique: bool) -> list[str]:
+    """A bare name such as 0001.jpg proves nothing."""
+    if unique:
+        return [name.rpartition("/")[2] for name in side.column("image").tolist()]
+    return [name if "/" in name else "" for name in side.column("image").tolist()]
+
+
+def _digests_worth_comparing(train: Side, experiment: Experiment) -> Ints:
+    """Only a file of the same size can have the same bytes, which spares reading most of a training set."""
+
+    def sizes(side: Side) -> list[int]:
+        return [os.path.getsize(path) if os.path.isfile(path) else 0 for path in resolved_paths(side)]
+
+    test_sizes = {*sizes(experiment.query), *sizes(experiment.gallery)} - {0}
+    return measure(
+        [path for path, size in zip(image_paths(train), sizes(train), strict=True) if size in test_sizes]
+    ).digest
+
+
+def shared_identities(experiment: Experiment) -> tuple[SharedIdentities, bool]:
+    """The test identities that training has too, and whether that is only a matter of numbering."""
+    assert experiment.train is not None
+    sides = [experiment.train, experiment.query, experiment.gallery]
+    # Loaders renumber the training ids, but not the file names.
+    named = [side.named.columns["id"] for side in sides if side.named]
+    (train, query, gallery), names = encode(
+        named if len(named) == len(sides) else [side.column("id") for side in sides]
+    )
+    nobody = [
+        names.index(name)
+        for name in (JUNK_ID, DISTRACTOR_ID)
+        if name in names and names.index(name) not in query
+    ]
+    trained, tested = (
+        np.setdiff1d(codes, [BLANK, *nobody]) for codes in (train, np.concatenate([query, gallery]))
+    )
+    codes = np.intersect1d(trained, tested)
+    shared = SharedIdentities([names[code] for code in codes], np.isin(query, codes), np.isin(gallery, codes))
+    if not codes.size or not all(names[code].isdecimal() for code in np.union1d(trained, tested)):
+        return shared, False
+    (train_start, train_counts_up), (test_start, test_counts_up) = (
+        _run([int(names[code]) for code in each]) for each in (trained, tested)
+    )
+    # Test ids that carry on from the training ids, overlapping at the seam, share one numbering.
+    return shared, train_start <= 1 and train_counts_up and (
+        test_start <= 1
+        if test_counts_up
+        else len(named) < len(sides) and 4 * len(codes) > min(len(trained), len(tested))
+    )
+
+
+def _run(numbers: list[int]) -> tuple[int, bool]:
+    return min(numbers), max(numbers) - min(numbers) + 1 == len(numbers)

@@ -1,0 +1,1 @@
+"""Explains a claimed figure by rescoring under known deviations from the protocol."""

@@ -1,0 +1,74 @@
+"""Turns an explanation into sentences, and into findings for the checks that own its mistakes."""
+
+from collections.abc import Iterator, Mapping
+
+from reid_audit.claim import Claim
+from reid_audit.explaining.recipes import Recipe, Rescorer
+from reid_audit.explaining.search import Verdict
+from reid_audit.finding import Effect, Finding, error
+from reid_audit.wording import headline_names, listing
+
+
+def stated(claim: Claim, values: Mapping[str, float] | None = None, every: bool = False) -> str:
+    """The claim's leading figures, or other values of them, as in "mAP 24.7 and rank-1 49.7"."""
+    values = claim.metrics if values is None else values
+    names = list(claim.figures) if every else headline_names(claim.figures)
+    return listing((f"{name} {claim.written(name, values[name])}" for name in names), most=8)
+
+
+def caveats(verdict: Verdict) -> str:
+    """What should temper the reader's trust in the first explanation. Starts with a space unless empty."""
+    first, *others = dict.fromkeys(" + ".join(recipe.ids) for recipe in verdict.explanations)
+    text = f" It is reproduced as well by {listing(others)}." if others else ""
+    if verdict.is_thin:
+        chance = "most" if verdict.luck > 0.5 else f"about 1 in {1 / verdict.luck:.0f}"
+        text += f" The evidence for {first} is thin: {chance} invented claims would fit a cause as well."
+    return text + earlier_result(verdict)
+
+
+def earlier_result(verdict: Verdict) -> str:
+    if verdict.earlier is None:
+        return ""
+    return (
+        f" An earlier result in the log does fit these files: {stated(verdict.earlier)}, "
+        f"in {verdict.earlier.source}."
+    )
+
+
+def effect_of(recipe: Recipe, rescorer: Rescorer) -> Effect:
+    audited = rescorer.audited.metrics
+    return {name: value - audited[name] for name, value in rescorer.figures(recipe, list(audited)).items()}
+
+
+def blame(verdict: Verdict, rescorer: Rescorer) -> Iterator[tuple[tuple[str, ...], Finding]]:
+    """A finding for each mistake that the claim needs, with the checks that should report it."""
+    claim = verdict.claim
+    if verdict.impossible:
+        message = (
+            f"The claim cannot be right: {verdict.impossible}. The audit gives "
+            f"{stated(claim, verdict.audited, True)}."
+        )
+        remedy = (
+            "Check the units. Compiled torchreid and fast-reid evaluators garble ranks beyond a short "
+            "gallery."
+        )
+        yield ("rank-bounds",), error(message, remedy)
+    for step in verdict.explanations[0].steps if verdict.explanations else ():
+        if step.deviation.is_mistake:
+            others = [other.deviation.id for other in verdict.explanations[0].steps if other is not step]
+            # Name the ranks that a CMC fault moves, even when they are not the leading figures.
+            every = all(
+                claim.written(name, verdict.audited[name]) == claim.written(name, claim.metrics[name])
+                for name in headline_names(claim.figures)
+            )
+            message = (
+                f"The claimed {stated(claim, every=every)} {'come' if len(claim.figures) > 1 else 'comes'} "
+                "out when "
+                f"{step.cause}{f', together with {listing(others)}' if others else ''}. "
+                f"The right {'figures are' if len(claim.figures) > 1 else 'figure is'} "
+                f"{stated(claim, verdict.audited, every)}.{caveats(verdict)}"
+            )
+            yield (
+                step.checks,
+                error(message, step.deviation.advice, effect=effect_of(Recipe((step,)), rescorer)),
+            )

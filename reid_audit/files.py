@@ -1,0 +1,38 @@
+"""Writes outputs so that a failure or an interrupt leaves the old file or the new one, never a part."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from reid_audit.errors import InputError
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A path beside `target` to write a file or a folder at. It takes the target's place on success."""
+    real = Path(os.path.realpath(target))
+    draft = real.with_name(f".{real.name[:100]}.{os.getpid()}.part")
+    try:
+        real.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        draft.replace(real)
+    except OSError as problem:
+        raise InputError(
+            target, f"it cannot be written ({problem.strerror})", "Choose another place."
+        ) from problem
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        elif draft.exists():
+            draft.unlink()
+
+
+def write_text(target: Path, text: str) -> None:
+    content = text.encode(errors="replace")
+    if target.is_char_device() or target.is_fifo():
+        target.write_bytes(content)
+        return
+    with staged(target) as draft:
+        draft.write_bytes(content)

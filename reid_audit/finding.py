@@ -1,0 +1,62 @@
+"""What a check says."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import partial
+
+from reid_audit.arrays import Ints
+from reid_audit.fixes import Repair, StrictRule
+
+# A figure under some change, minus the audited figure, by metric.
+Effect = Mapping[str, float]
+Rows = Sequence[int] | Ints
+# A side's name and a row in it.
+Row = tuple[str, int]
+
+
+class Status(StrEnum):
+    """From the mildest to the gravest."""
+
+    SKIPPED = "skipped"
+    PASS = "pass"
+    NOTE = "note"
+    WAIVED = "waived"
+    WARNING = "warning"
+    ERROR = "error"
+    CRASHED = "crashed"
+
+    @property
+    def gravity(self) -> int:
+        return list(Status).index(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    level: Status
+    message: str
+    remedy: str = ""
+    # The rows concerned, numbered as in the experiment that the check was given.
+    query: Rows = ()
+    gallery: Rows = ()
+    fix: Repair | StrictRule | None = None
+    # Left empty, it is measured from `fix`.
+    effect: Effect | None = None
+    # Images to be shown side by side.
+    pairs: Sequence[tuple[Row, Row]] = ()
+    # Further figures for the JSON report.
+    details: Mapping[str, object] = field(default_factory=dict)
+
+    def on(self, side: str, rows: Rows) -> "Finding":
+        """The same finding, about these rows of the "query" or the "gallery"."""
+        return replace(self, query=rows) if side == "query" else replace(self, gallery=rows)
+
+
+error = partial(Finding, Status.ERROR)
+warning = partial(Finding, Status.WARNING)
+note = partial(Finding, Status.NOTE)
+passed = partial(Finding, Status.PASS)
+
+
+class Unavailable(Exception):
+    """Evidence that the experiment lacks. The check is skipped, and the message says what to supply."""

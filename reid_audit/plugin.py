@@ -1,0 +1,65 @@
+"""Everything that a check needs to import. docs/plugins.md explains how to write one."""
+
+from reid_audit.evidence.alignment import CHANCE, Alignment
+from reid_audit.evidence.chance import Chance
+from reid_audit.evidence.copies import Copies, connect, distinct_in_group
+from reid_audit.evidence.images import Images
+from reid_audit.evidence.occlusion import Occlusion
+from reid_audit.evidence.stored_scores import StoredScores
+from reid_audit.evidence.supply import WhatIf
+from reid_audit.experiment import SIDES, Experiment, Side, SideName
+from reid_audit.explaining.search import ClaimStatus, Verdict
+from reid_audit.finding import Finding, Status, Unavailable, error, note, passed, warning
+from reid_audit.fixes import Change, Repair, StrictRule
+from reid_audit.labels import BLANK, Codes
+from reid_audit.presets import Declaration
+from reid_audit.protocol import Protocol
+from reid_audit.registry import Stage, check
+from reid_audit.scoring.result import Result
+from reid_audit.scoring.scorer import Scorer
+from reid_audit.scoring.truth import Truth
+from reid_audit.settings import Limits
+from reid_audit.wording import count, figures, listing, percent
+
+__all__ = [
+    "BLANK",
+    "CHANCE",
+    "SIDES",
+    "Alignment",
+    "Chance",
+    "Change",
+    "ClaimStatus",
+    "Codes",
+    "Copies",
+    "Declaration",
+    "Experiment",
+    "Finding",
+    "Images",
+    "Limits",
+    "Occlusion",
+    "Protocol",
+    "Repair",
+    "Result",
+    "Scorer",
+    "Side",
+    "SideName",
+    "Stage",
+    "Status",
+    "StoredScores",
+    "StrictRule",
+    "Truth",
+    "Unavailable",
+    "Verdict",
+    "WhatIf",
+    "check",
+    "connect",
+    "count",
+    "distinct_in_group",
+    "error",
+    "figures",
+    "listing",
+    "note",
+    "passed",
+    "percent",
+    "warning",
+]

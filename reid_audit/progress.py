@@ -1,0 +1,26 @@
+"""Progress of long steps. It is silent until the command line plugs in a display."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+Advance = Callable[[int], None]
+
+
+@contextmanager
+def _silent(total: int, title: str) -> Iterator[Advance]:
+    yield lambda done: None
+
+
+display: ContextVar[Callable[[int, str], AbstractContextManager[Advance]]] = ContextVar(
+    "display", default=_silent
+)
+
+
+def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
+    with display.get()(total, title) as advance:
+        for item in items:
+            advance(1)
+            yield item

@@ -1,0 +1,124 @@
+"""Makes an `Experiment` of gathered pieces, filling in from file names what the tables leave out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from reid_audit.arrays import Table, Texts
+from reid_audit.csv_text import unguarded
+from reid_audit.errors import InputError
+from reid_audit.experiment import SIDES, Experiment, Side
+from reid_audit.labels import differ
+from reid_audit.names import labels_from_names
+from reid_audit.presets import Declaration
+from reid_audit.reading.gathering import Draft, Gathered
+from reid_audit.times import TimeKind, parse_times
+
+# Given a side's name and its image names: the folder that they lie in, and their paths within it.
+Locate = Callable[[str | None, Texts], tuple[Path | None, Texts]]
+
+_NAME_THEM = "or name yours under [paths] in reid-audit.toml."
+
+
+def assemble(
+    gathered: Gathered, source: str, declaration: Declaration, locate: Locate, day_first: bool | None = None
+) -> Experiment:
+    drafts = gathered.drafts
+    one_set = gathered.one_set or (bool(declaration.stated.get("leave_one_out")) and _make_one_set(gathered))
+    _require_parts(gathered, source)
+    if declaration.protocol.metric == "given" and gathered.matrix is not None:
+        drafts["query"].features = drafts["gallery"].features = None
+    query, gallery = (_side(drafts[name], None if one_set else name, locate) for name in SIDES)
+    for name, side in zip(SIDES, (query, gallery), strict=True):
+        if "id" not in side.table:
+            raise InputError(
+                side.label_source,
+                f"it gives no {name} ids: it has no id column, and no file names such as "
+                "0001_c1s1_000151_01.jpg",
+                'Add an id column, or name yours under [columns] in reid-audit.toml, as in id = "animal".',
+            )
+    if "time" in query.table and "time" in gallery.table:
+        cells = np.concatenate([query.table["time"], gallery.table["time"]])
+        times = parse_times(
+            cells, " and ".join(dict.fromkeys([query.label_source, gallery.label_source])), day_first
+        )
+        if (times.kind != TimeKind.BLANK).any():
+            query = replace(query, times=times.take(slice(len(query))))
+            gallery = replace(gallery, times=times.take(slice(len(query), None)))
+    train = _side(drafts["train"], "train", locate) if drafts["train"].table else None
+    return Experiment(
+        query, gallery, gathered.matrix, train, _multi_query(drafts, locate), source, one_set, gathered.joined
+    )
+
+
+def _make_one_set(gathered: Gathered) -> bool:
+    """Whether only one side was given, or the same side twice."""
+    query, gallery = (gathered.drafts[name] for name in SIDES)
+    for name, missing, given in (("query", query, gallery), ("gallery", gallery, query)):
+        if not missing.table and missing.features is None:
+            gathered.drafts[name] = given
+            return True
+    if query.table.keys() != gallery.table.keys() or query.rows != gallery.rows:
+        return False
+    if not all(np.array_equal(cells, gallery.table[name]) for name, cells in query.table.items()):
+        return False
+    if query.features is None or gallery.features is None:
+        return "image" in query.table
+    return bool(np.array_equal(query.features, gallery.features))
+
+
+def _require_parts(gathered: Gathered, source: str) -> None:
+    query, gallery = (gathered.drafts[name] for name in SIDES)
+    for name, draft, other in (("query", query, gallery), ("gallery", gallery, query)):
+        if draft.features is None and (gathered.matrix is None or other.features is not None):
+            alone = (
+                " To score one set against itself, pass --leave-one-out."
+                if other.features is not None
+                else ""
+            )
+            cause = f"there are no {name} features" + ("" if alone else ", and no matrix of distances")
+            raise InputError(source, cause, f"Save them as {name}_features.npy, {_NAME_THEM}{alone}")
+    for name in SIDES:
+        if not gathered.drafts[name].table:
+            remedy = f"Add {name}.csv with an id column or {name}.txt with file names, {_NAME_THEM}"
+            raise InputError(source, f"there are no {name} labels", remedy)
+
+
+def _side(draft: Draft, name: str | None, locate: Locate) -> Side:
+    table = {column: unguarded(cells) for column, cells in draft.table.items()}
+    folder, named = None, None
+    if "image" in table:
+        named = labels_from_names(table["image"])
+        table = _filled(table, named.columns if named else _ids_from_folders(table))
+        folder, table["image"] = locate(name, table["image"])
+    return Side(table, draft.features, draft.label_source, draft.feature_source, folder, named)
+
+
+def _filled(table: Table, from_names: Table) -> Table:
+    """Blank cells are filled in only where the table numbers things as the names do."""
+    filled = dict(from_names) | table
+    for column, cells in from_names.items():
+        if column in table and not all(table[column]):
+            given = table[column] != ""
+            if not differ(table[column][given], cells[given]).any():
+                filled[column] = np.where(given, table[column], cells)
+    return filled
+
+
+def _ids_from_folders(table: Table) -> Table:
+    """For a folder per identity."""
+    if "id" in table:
+        return {}
+    folders = [image.rpartition("/")[0].rpartition("/")[2] for image in table["image"]]
+    return {"id": np.array(folders, dtype=object)} if len(set(folders)) > 1 and all(folders) else {}
+
+
+def _multi_query(drafts: dict[str | None, Draft], locate: Locate) -> Side | None:
+    views, query = drafts["multi-query"], drafts["query"]
+    if views.features is None or not views.table or query.features is None:
+        return None
+    # layumi's baseline leaves this file behind from whichever model last wrote it.
+    usable = views.features.shape == (views.rows, query.features.shape[1])
+    return _side(views, "multi-query", locate) if usable else None

@@ -1,0 +1,63 @@
+"""Finds the claim in an experiment's folder: `claim.json`, or else the result that its logs end on."""
+
+import re
+from contextlib import suppress
+
+from reid_audit.claim import Claim
+from reid_audit.errors import InputError
+from reid_audit.reading.claims import read_claim
+from reid_audit.reading.discovery import Folder
+
+CLAIM_FILE = "claim.json"
+# torchreid writes train.log-2024-01-02-03-04-05.
+_LOG = re.compile(r"(?i)(?!readme|licen[sc]e|notes|requirements).*\.(txt|out|log|log-[\d-]+)")
+_RESULTS = re.compile(r"(?i)(metrics|results?|eval(uation)?(_results?)?)\.json")
+_LOG_FOLDERS = ("log", "logs")
+_MOST_LOGS = 200
+
+
+def find_claim(folder: Folder, not_logs: set[str]) -> tuple[Claim, str] | None:
+    """The claim and its file's name."""
+    for name in folder.files:
+        if name.lower() == CLAIM_FILE:
+            return read_claim(folder.path / name), name
+    in_log_folders = [
+        f"{name}/{file}"
+        for name in folder.folders
+        if name.lower() in _LOG_FOLDERS
+        for file in Folder(folder.path / name).files
+    ]
+    for names, pattern in ((folder.files, _LOG), (folder.files, _RESULTS), (in_log_folders, _LOG)):
+        logs = [
+            name
+            for name in names
+            if name[-4:].lower() != ".jpg" and pattern.fullmatch(name) and name not in not_logs
+        ]
+        claims = []
+        for name in logs[:_MOST_LOGS]:
+            with suppress(InputError):
+                claims.append((read_claim(folder.path / name), name))
+        if claims:
+            return _agreed(claims, folder)
+    return None
+
+
+def _agreed(claims: list[tuple[Claim, str]], folder: Folder) -> tuple[Claim, str]:
+    """A training log and a test log often end on the same result."""
+    fullest, chosen = max(claims, key=lambda found: len(found[0].figures))
+    for claim, name in claims:
+        shared = [
+            (figure, fullest.figures[metric])
+            for metric, figure in claim.figures.items()
+            if metric in fullest.figures
+        ]
+        if any(
+            abs(one.value - other.value) > max(one.last_digit, other.last_digit) * 0.51
+            for one, other in shared
+        ):
+            raise InputError(
+                folder.path,
+                f"both {chosen} and {name} could hold the claim, and they end on different results",
+                f'Choose with --claim {chosen}, or with claim = "{chosen}" under [paths] in reid-audit.toml.',
+            )
+    return fullest, chosen

@@ -1,0 +1,108 @@
+"""Folders of images, or of one feature file per image: listing them, and finding where a list's names lie."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from reid_audit.arrays import Array, Texts
+from reid_audit.errors import InputError
+from reid_audit.progress import track
+from reid_audit.reading.formats import read_arrays
+
+# What benchmarks call each side's folder, in order of preference.
+FOLDER_NAMES = {
+    "query": ("query", "queries", "image_query", "probe", "query_images"),
+    "gallery": ("gallery", "bounding_box_test", "image_test", "database", "gallery_images", "test"),
+    "train": ("train", "bounding_box_train", "image_train", "train_images", "mask_train_v2"),
+    None: ("images", "image", "imgs", "test", "mask_test_v2"),
+}
+MAX_DEPTH = 4
+_SAMPLE = 24
+
+
+def side_folders(root: Path, subfolders: Sequence[str], side: str | None) -> list[Path]:
+    """The folders, directly in `root` or under its `images`, whose names mark them as this side's."""
+    by_name = {name.lower(): root / name for name in subfolders}
+    found = [by_name[name] for name in FOLDER_NAMES.get(side, ()) if name in by_name]
+    if side and "images" in by_name:
+        found += [path for name in FOLDER_NAMES.get(side, ()) if (path := by_name["images"] / name).is_dir()]
+    return found
+
+
+def list_files(folder: Path, suffixes: tuple[str, ...]) -> Texts:
+    """Relative paths in the order of torchvision's ImageFolder: sorted by folder, then by name."""
+
+    def walk(prefix: str, depth: int) -> Iterator[str]:
+        with os.scandir(folder / prefix) as listing:
+            entries = sorted((entry.name, entry.is_dir()) for entry in listing if entry.name[0] != ".")
+        yield from (
+            prefix + name for name, is_folder in entries if not is_folder and name.lower().endswith(suffixes)
+        )
+        for name in (name for name, is_folder in entries if is_folder and depth < MAX_DEPTH):
+            yield from walk(f"{prefix}{name}/", depth + 1)
+
+    try:
+        return np.array(list(walk("", 1)), dtype=object)
+    except OSError as problem:
+        raise InputError(
+            problem.filename, f"it cannot be listed ({problem.strerror})", "Check its permissions."
+        ) from problem
+
+
+def locate(names: Texts, folders: Sequence[Path]) -> tuple[Path | None, Texts]:
+    """The folder in which these images lie, and their paths within it.
+
+    Paths written on another machine are matched by their last parts.
+    """
+    sample = [name for name in names[:: len(names) // _SAMPLE + 1] if name]
+    depth = max((name.count("/") + 1 for name in sample), default=0)
+    is_foreign = any(name.startswith(("/", "../")) or name[1:3] == ":/" for name in sample)
+    for parts in [None, *(range(depth - 1, 0, -1) if is_foreign else ())]:
+        tails = sample if parts is None else [_tail(name, parts) for name in sample]
+        found = [sum(_is_file(folder / name) for name in tails) for folder in folders]
+        if any(found):
+            kept = names if parts is None else np.array([_tail(name, parts) for name in names], dtype=object)
+            return folders[int(np.argmax(found))], kept
+    # The `images` check explains a wrong zero-padding, which it can do only if there is a folder.
+    return next(
+        (folder for folder in folders if any(repadded(folder, name) for name in sample[:3])), None
+    ), names
+
+
+def repadded(folder: Path, name: str) -> str | None:
+    """The path of a file that differs from `name` only in the leading zeros of its parts."""
+    path = Path()
+    for part in Path(name).parts:
+        digits = len(part) - len(part.lstrip("0123456789"))
+        bare = part[:digits].lstrip("0") + part[digits:]
+        spellings = [part, *("0" * zeros + bare for zeros in range(9) if digits)]
+        found = next((each for each in spellings if each and os.path.lexists(folder / path / each)), None)
+        if found is None:
+            return None
+        path /= found
+    return path.as_posix() if _is_file(folder / path) else None
+
+
+def stack_feature_files(folder: Path, files: Texts) -> Array:
+    rows = []
+    for name in track(files, len(files), "Reading features"):
+        # Copied, since thousands of mapped files would exhaust the process's handles.
+        rows.append(np.array(read_arrays(folder / name)[""]).ravel())
+        if rows[-1].shape != rows[0].shape or rows[-1].dtype.kind not in "biuf":
+            cause = (
+                f"it holds {rows[-1].size} values of {rows[-1].dtype}, but {files[0]} holds {rows[0].size} "
+                "numbers"
+            )
+            raise InputError(folder / name, cause, "Save one feature vector per image, all of one length.")
+    return np.stack(rows)
+
+
+def _tail(name: str, parts: int) -> str:
+    return "/".join(name.split("/")[-parts:])
+
+
+def _is_file(path: Path) -> bool:
+    # Unlike Path.is_file, this never raises on a name that is too long or a folder that is closed.
+    return os.path.isfile(path)

@@ -1,0 +1,93 @@
+"""The hashes that `save` leaves beside an experiment, so that an audit can tell if rows have moved."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from reid_audit.arrays import Array, Ints, Table
+from reid_audit.errors import InputError
+from reid_audit.labels import canonical_label
+
+RECORD_FILE = "reid-audit-record.json"
+_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Hashes:
+    """SHA-256 of a whole list, and its first 8 bytes for each row."""
+
+    sha256: str
+    rows: Ints
+
+    def to_json(self) -> dict[str, str]:
+        return {"sha256": self.sha256, "rows": base64.b64encode(self.rows.astype("<u8").tobytes()).decode()}
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    # By side, then "labels" or "features".
+    hashes: Mapping[str, Mapping[str, Hashes]]
+    # What that call of `save` wrote, and so what the next may replace.
+    files: list[str]
+
+
+def label_lines(table: Table) -> list[bytes]:
+    """Each row's file name, id and camera, spelled so that saving the table again changes nothing."""
+    blank = [""] * len(next(iter(table.values())))
+    names = (image.rpartition("/")[2] for image in table.get("image", blank))
+    labels = []
+    for column in (list(table.get(name, blank)) for name in ("id", "camera")):
+        canonical = {cell: canonical_label(cell) for cell in set(column)}
+        labels.append(map(canonical.__getitem__, column))
+    return [
+        f"{name}\t{who}\t{camera}\n".encode(errors="replace")
+        for name, who, camera in zip(names, *labels, strict=True)
+    ]
+
+
+def label_sha256(table: Table) -> str:
+    return hashlib.sha256(b"".join(label_lines(table))).hexdigest()
+
+
+def feature_sha256(features: Array) -> str:
+    return hashlib.sha256(np.ascontiguousarray(features).data).hexdigest()
+
+
+def row_hashes(rows: Iterable[bytes] | Array) -> Ints:
+    rows = np.ascontiguousarray(rows) if isinstance(rows, np.ndarray) else rows
+    return np.frombuffer(b"".join(hashlib.sha256(row).digest()[:8] for row in rows), dtype="<u8")
+
+
+def record_text(sides: Mapping[str, tuple[Table, Array | None]], files: list[str]) -> str:
+    record: dict[str, object] = {"format": _FORMAT, "files": files}
+    for name, (table, features) in sides.items():
+        parts = {"labels": Hashes(label_sha256(table), row_hashes(label_lines(table))).to_json()}
+        if features is not None:
+            parts["features"] = Hashes(feature_sha256(features), row_hashes(features)).to_json()
+        record[name] = parts
+    return json.dumps(record, indent=1) + "\n"
+
+
+def parse_record(text: str, source: str) -> Record:
+    try:
+        record = json.loads(text)
+        version = record.pop("format")
+        if version == _FORMAT:
+            files = [str(name) for name in record.pop("files")]
+            return Record({side: _hashes(parts) for side, parts in record.items()}, files)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as problem:
+        raise InputError(
+            source, "the record of hashes is damaged", "Delete it, or call save again."
+        ) from problem
+    raise InputError(source, f"the record has format {version!r}", "Upgrade reid-audit to read it.")
+
+
+def _hashes(parts: Mapping[str, Mapping[str, str]]) -> dict[str, Hashes]:
+    return {
+        part: Hashes(str(written["sha256"]), np.frombuffer(base64.b64decode(written["rows"]), "<u8"))
+        for part, written in parts.items()
+    }

@@ -1,0 +1,164 @@
+"""Builds the report of a finished audit: figures, effects, statuses and the verdict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reid_audit.arrays import Bools
+from reid_audit.explaining.blame import effect_of, stated
+from reid_audit.explaining.recipes import Recipe
+from reid_audit.explaining.search import ClaimStatus, Verdict
+from reid_audit.finding import Effect, Finding, Status
+from reid_audit.gate import exit_code, judge
+from reid_audit.report import Change, CheckOutcome, ClaimOutcome, Effects, Figures, Report
+from reid_audit.runner import EVERY_REPAIR, Audit
+from reid_audit.scoring.fingerprint import split_fingerprint
+from reid_audit.scoring.result import Result
+from reid_audit.strict import Strict
+from reid_audit.wording import count, figures, listing
+
+
+def build_report(audit: Audit, inputs: Mapping[str, str], documentation: Mapping[str, str]) -> Report:
+    evidence, gate = audit.evidence, audit.settings.gate
+    audited, verdict = evidence.audited, evidence.verdict
+    strict_figures, strict_remark, strict_effects = _strict(audit)
+    kinds = {"claim": _claim_effects(audit), "repairs": _repair_effects(audit), "strict": strict_effects}
+    effects = {kind: each for kind, each in kinds.items() if each is not None}
+    by_title = {change.title: change.effect for each in effects.values() for change in each.changes}
+
+    checks, ignored = [], []
+    for check_id, findings in sorted(audit.findings.items()):
+        # A data check that crashed may have missed a repair, so ignoring it cannot hide that.
+        if not gate.reports(check_id) and all(each.level != Status.CRASHED for each in findings):
+            ignored.append(check_id)
+            continue
+        undecided = check_id == "claim" and verdict is not None and verdict.status == ClaimStatus.INCONCLUSIVE
+        summary = documentation[check_id].partition("\n")[0]
+        checks.append(
+            judge(check_id, summary, [_measured(each, by_title) for each in findings], gate, undecided)
+        )
+
+    return Report(
+        experiment=audit.original.source,
+        inputs=inputs,
+        headline=_headline(checks, audited, verdict),
+        exit_code=exit_code(checks),
+        queries=len(evidence.experiment.query),
+        gallery=len(evidence.experiment.gallery),
+        audited=_figures(audit, audited),
+        strict=strict_figures,
+        strict_remark=strict_remark,
+        claim=_claim_outcome(verdict) if verdict else None,
+        checks=checks,
+        effects=effects,
+        ignored_checks=ignored,
+    )
+
+
+def _measured(finding: Finding, effects: Mapping[str, Effect]) -> Finding:
+    effect = finding.effect or (finding.fix and effects.get(finding.fix.title))
+    return replace(finding, effect=effect or None, fix=None)
+
+
+def _figures(audit: Audit, result: Result, dropped: Bools | None = None) -> Figures:
+    experiment, protocol = audit.evidence.experiment, result.protocol
+    kept = np.ones(len(experiment.gallery), bool) if dropped is None else ~dropped
+    if protocol.junk == "ignore":
+        kept &= ~audit.evidence.truth.junk
+    split = split_fingerprint(experiment, kept, with_cameras=protocol.camera_rule != "off")
+    return Figures(protocol.signature(split), result.metrics, result.scored)
+
+
+def _strict(audit: Audit) -> tuple[Figures | None, str, Effects | None]:
+    strict, audited = Strict(audit), audit.evidence.audited
+    if not strict.rules:
+        return None, "no strict rule found anything to leave out", None
+    result = strict.result(strict.all_rules)
+    alone = [(check_id, rule, strict.result([rule])) for check_id, rule in strict.rules]
+    changes = [
+        Change(check_id, rule.title, each.minus(audited))
+        for check_id, rule, each in alone
+        if not strict.loses_half(each)
+    ]
+    if strict.loses_half(result):
+        remark = (
+            f"withheld: only {result.matched.sum():,} of {count(int(audited.matched.sum()), 'query')} would "
+            "keep a match"
+        )
+        return None, remark, None
+    return (
+        _figures(audit, result, strict.dropped(strict.all_rules)),
+        "",
+        Effects(changes, result.minus(audited)),
+    )
+
+
+def _repair_effects(audit: Audit) -> Effects | None:
+    audited = audit.evidence.audited
+    changes = [
+        Change(each.checks[0], each.title, each.scorer.score(each.protocol).minus(audited))
+        for each in audit.unrepaired
+    ]
+    return (
+        Effects([each for each in changes if each.title != EVERY_REPAIR], changes[-1].effect)
+        if changes
+        else None
+    )
+
+
+def _claim_effects(audit: Audit) -> Effects | None:
+    verdict = audit.evidence.verdict
+    if verdict is None or not verdict.explanations:
+        return None
+    rescorer, recipe = audit.evidence.rescorer, verdict.explanations[0]
+    changes = [
+        Change(step.deviation.id, step.cause, effect_of(Recipe((step,)), rescorer)) for step in recipe.steps
+    ]
+    return Effects(changes, effect_of(recipe, rescorer))
+
+
+def _claim_outcome(verdict: Verdict) -> ClaimOutcome:
+    causes = {tuple(recipe.ids): recipe.cause for recipe in reversed(verdict.explanations)}
+    explanations = list(dict.fromkeys(tuple(recipe.ids) for recipe in verdict.explanations))
+    return ClaimOutcome(
+        verdict.claim,
+        verdict.status.value,
+        explanations,
+        [causes[ids] for ids in explanations],
+        verdict.is_thin,
+        verdict.audited,
+    )
+
+
+def _headline(checks: Sequence[CheckOutcome], audited: Result, verdict: Verdict | None) -> str:
+    def having(status: Status) -> list[str]:
+        return [each.id for each in checks if each.status == status]
+
+    if crashed := having(Status.CRASHED):
+        return f"The audit is incomplete, because {listing(crashed)} crashed."
+    sentence = _on_the_claim(audited, verdict)
+    claim_failed = verdict is not None and verdict.status in (ClaimStatus.MISTAKE, ClaimStatus.UNEXPLAINED)
+    if (errors := having(Status.ERROR)) and not claim_failed:
+        sentence += f", but {listing(errors)} found {'an error' if len(errors) == 1 else 'errors'}"
+    elif unmet := [each.id for each in checks if each.fails and each.status == Status.SKIPPED]:
+        sentence += f", and the required {listing(unmet)} could not run"
+    return f"{sentence}."
+
+
+def _on_the_claim(audited: Result, verdict: Verdict | None) -> str:
+    if verdict is None:
+        return f"Scored at {figures(audited.metrics)}; there was no claim, so nothing was verified"
+    claimed, right = stated(verdict.claim), stated(verdict.claim, verdict.audited)
+    causes = " + ".join(verdict.explanations[0].ids) if verdict.explanations else ""
+    return {
+        ClaimStatus.CONFIRMED: f"The claimed {claimed} {'are' if ' and ' in claimed else 'is'} confirmed",
+        ClaimStatus.CONVENTION: f"The claim of {claimed} holds under {causes}; the audited protocol gives "
+        f"{right}",
+        ClaimStatus.INCONCLUSIVE: f"The claim of {claimed} has too few digits to verify; the audit gives "
+        f"{right}",
+        ClaimStatus.MISTAKE: f"The claim of {claimed} {'may come' if verdict.is_thin else 'comes'} from a "
+        "mistake "
+        f"({causes}); the audit gives {right}",
+        ClaimStatus.UNEXPLAINED: f"The claim of {claimed} cannot be reproduced; the audit gives {right}",
+    }[verdict.status]

@@ -1,0 +1,176 @@
+"""Runs the checks: data checks and their repairs first, then the result checks on the audited scores."""
+
+import traceback
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from reid_audit.errors import InputError
+from reid_audit.evidence.images import ImageStore
+from reid_audit.evidence.supply import Evidence
+from reid_audit.experiment import Experiment
+from reid_audit.explaining.blame import blame
+from reid_audit.explaining.recipes import Unrepaired
+from reid_audit.finding import Finding, Status, Unavailable
+from reid_audit.fixes import Repair
+from reid_audit.protocol import choose
+from reid_audit.registry import Check, Stage
+from reid_audit.scoring.scorer import Scorer
+from reid_audit.settings import Gate, Settings
+from reid_audit.validation import (
+    effective_protocol,
+    require_consistent_shapes,
+    require_matches,
+    require_protocol_inputs,
+)
+from reid_audit.wording import listing
+
+EVERY_REPAIR = "no repair made"
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """What the checks found. Rows in findings are numbered as in the user's files."""
+
+    original: Experiment
+    settings: Settings
+    # About the repaired experiment.
+    evidence: Evidence
+    findings: dict[str, list[Finding]]
+    repairs: list[tuple[str, Repair]]
+    # Each repair left out alone, under its title, and then all of them.
+    unrepaired: list[Unrepaired]
+
+
+def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]) -> Audit:
+    _require_known_ids(settings.gate, {each.id for each in checks})
+    findings: dict[str, list[Finding]] = {each.id: [] for each in checks}
+    repairs: list[tuple[str, Repair]] = []
+    images = ImageStore()
+    evidence = Evidence(original, settings, images)
+    for stage in Stage:
+        if stage == Stage.LABELS:
+            require_consistent_shapes(evidence.experiment)
+            require_protocol_inputs(evidence.experiment, settings.declaration.protocol)
+        if stage == Stage.RESULT:
+            require_matches(evidence.experiment, evidence.protocol)
+            unrepaired = _without_repairs(original, repairs, settings)
+            evidence = Evidence(evidence.experiment, settings, images, unrepaired) if unrepaired else evidence
+        # Data checks always run, since the audited figure must not depend on what is reported.
+        for each in checks:
+            if each.stage == stage and (stage != Stage.RESULT or settings.gate.reports(each.id)):
+                found, experiment = _run(each, evidence)
+                findings[each.id] += found
+                repairs += [(each.id, finding.fix) for finding in found if isinstance(finding.fix, Repair)]
+                if experiment is not evidence.experiment:
+                    evidence = Evidence(experiment, settings, images)
+    _blame_for_claim(findings, evidence, settings.gate)
+    return Audit(original, settings, evidence, findings, repairs, unrepaired)
+
+
+def _run(check: Check, evidence: Evidence) -> tuple[list[Finding], Experiment]:
+    """A check's findings, and the experiment with its repairs made. A crash is a finding too."""
+    experiment, findings = evidence.experiment, []
+    try:
+        for finding in check.function(**{name: evidence.supply(name) for name in check.needs}) or ():
+            if not isinstance(finding, Finding):
+                raise TypeError(f"a check must yield findings, not {type(finding).__name__}")
+            in_file_rows = _in_file_rows(finding, evidence.experiment)
+            if isinstance(finding.fix, Repair):
+                if check.stage == Stage.RESULT:
+                    raise TypeError("only a data check can repair; give @check an earlier stage")
+                experiment = finding.fix.apply(experiment)
+            findings.append(in_file_rows)
+    except Unavailable as missing:
+        findings.append(Finding(Status.SKIPPED, str(missing)))
+    except InputError:
+        raise
+    except (Exception, SystemExit) as problem:
+        where = traceback.extract_tb(problem.__traceback__)[-1]
+        message = (
+            f"The check crashed with {type(problem).__name__}: {problem} ({where.filename}, "
+            f"line {where.lineno})"
+        )
+        findings.append(Finding(Status.CRASHED, message, "Report this to the check's authors."))
+    return findings, experiment
+
+
+def _in_file_rows(finding: Finding, experiment: Experiment) -> Finding:
+    def numbered(name: str, rows: Iterable[int]) -> list[int]:
+        side = experiment.query if name == "query" else experiment.gallery
+        file_rows: list[int] = side.file_rows(np.fromiter(rows, np.int64)).tolist()
+        return file_rows
+
+    pairs = [
+        ((one, numbered(one, [a])[0]), (other, numbered(other, [b])[0]))
+        for (one, a), (other, b) in finding.pairs
+    ]
+    return replace(
+        finding,
+        query=numbered("query", finding.query),
+        gallery=numbered("gallery", finding.gallery),
+        pairs=pairs,
+    )
+
+
+def _without_repairs(
+    original: Experiment, repairs: list[tuple[str, Repair]], settings: Settings
+) -> list[Unrepaired]:
+    optional = [(owner, repair) for owner, repair in repairs if repair.can_be_left_out]
+    choices = {repair.title: [(owner, repair)] for owner, repair in optional}
+    choices |= {EVERY_REPAIR: optional} if len(optional) > 1 else {}
+    variants = []
+    for title, left_out in choices.items():
+        made = [repair for owner, repair in repairs if (owner, repair) not in left_out]
+        experiment = reduce(lambda experiment, repair: repair.apply(experiment), made, original)
+        owners = tuple(dict.fromkeys(owner for owner, _ in left_out))
+        protocol = effective_protocol(experiment, settings.declaration)
+        variants.append(Unrepaired(title, owners, Scorer(experiment), protocol))
+    return variants
+
+
+def _blame_for_claim(findings: dict[str, list[Finding]], evidence: Evidence, gate: Gate) -> None:
+    """Each mistake that the claim needs goes to the check that owns it, or to `claim` if that one is off."""
+    for owners, blamed in blame(evidence.verdict, evidence.rescorer) if evidence.verdict else ():
+        reporting = [each for each in owners if each in findings and gate.reports(each)] or ["claim"]
+        if "claim" not in reporting:
+            findings.setdefault("claim", []).append(
+                Finding(
+                    Status.NOTE,
+                    f"The claim is wrong; see {listing(reporting)}.",
+                    "Publish the audited figures.",
+                )
+            )
+        for owner in reporting:
+            own = findings.setdefault(owner, [])
+            repaired = next(
+                (each for each in own if isinstance(each.fix, Repair) and each.fix.can_be_left_out), None
+            )
+            if repaired is not None and evidence.verdict and evidence.verdict.needs(*_SAME_AS_A_REPAIR):
+                # One cause, one finding.
+                own[own.index(repaired)] = replace(
+                    repaired, level=Status.ERROR, message=f"{repaired.message} {blamed.message}"
+                )
+            else:
+                own.insert(0, blamed)
+
+
+_SAME_AS_A_REPAIR = ("unrepaired", "self-match", "transposed", "reversed-order")
+
+
+def _require_known_ids(gate: Gate, known: set[str]) -> None:
+    waived = [waiver.check for waiver in gate.waivers]
+    for setting, ids in {
+        "select": gate.select,
+        "ignore": gate.ignore,
+        "require": gate.require,
+        "waivers": waived,
+    }.items():
+        for check_id in ids:
+            choose(check_id, sorted(known), "check", setting)
+    if both := set(gate.require) & set(gate.ignore):
+        raise InputError(
+            "require", f"{min(both)} is both required and ignored", "Take it out of one of the two."
+        )

@@ -1,0 +1,65 @@
+"""Every formula that people call AP, the wrong ones included, so that a claim can be traced to one."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from reid_audit.arrays import Floats
+from reid_audit.scoring.metrics import (
+    all_matches_within,
+    inverse_negative_penalty,
+    precision_sums,
+    step_ap,
+    trapezoid_ap,
+)
+from reid_audit.scoring.ranking import Ranking
+
+CUTOFFS = ("5", "10", "20", "50", "100", "R")
+DENOMINATORS = ("all matches", "the smaller of k and all matches", "hits found")
+
+
+def eleven_point_ap(ranking: Ranking) -> Floats:
+    """PASCAL VOC's mean of the best precision at recall 0, 0.1, ..., 1 or above."""
+    # This is not linear in the tie order, so one typical order stands for all.
+    ranking = ranking.in_order("even")
+    found = ranking.hits_before + 1
+    best = np.zeros((len(ranking.matches), 11))
+    np.maximum.at(
+        best, (ranking.query, 10 * found // ranking.matches[ranking.query]), found / (ranking.before + 1)
+    )
+    mean: Floats = np.maximum.accumulate(best[:, ::-1], axis=1).mean(axis=1)
+    return mean
+
+
+def top_k_ap(cutoff: str, denominator: str, ranking: Ranking) -> Floats:
+    k = ranking.matches if cutoff == "R" else np.full_like(ranking.matches, int(cutoff))
+    if denominator == "hits found":
+        ranking = ranking.in_order("even")
+        divisor = ranking.total(ranking.before < k[ranking.query])
+    else:
+        divisor = 1.0 * (ranking.matches if denominator == "all matches" else np.minimum(ranking.matches, k))
+    return ranking.total(precision_sums(ranking, k)) / np.maximum(divisor, 1)
+
+
+def top_k_form(cutoff: str, denominator: str) -> str:
+    return f"k={cutoff}, over {denominator}"
+
+
+# The floor of hits/rank is 1 until the first miss. The floor of 1/R is 1 for a lone match, and the
+# floor of hits/R rises only at the last match.
+FLOORED_FORMS: dict[str, Callable[[Ranking], Floats]] = {
+    "in precision": partial(all_matches_within, k=1),
+    "in the recall step": lambda ranking: step_ap(ranking) * (ranking.matches == 1),
+    "in the recall step, with trapezoids": lambda ranking: trapezoid_ap(ranking) * (ranking.matches == 1),
+    "in recall": inverse_negative_penalty,
+    "in precision and recall": lambda ranking: np.floor(all_matches_within(ranking.in_order("even"), 1)),
+}
+
+AP_FORMS: dict[str, Callable[[Ranking], Floats]] = {
+    "step": step_ap,
+    "trapezoid": trapezoid_ap,
+    "eleven-point": eleven_point_ap,
+    **FLOORED_FORMS,
+    **{top_k_form(k, over): partial(top_k_ap, k, over) for k in CUTOFFS for over in DENOMINATORS},
+}

@@ -1,0 +1,35 @@
+"""A hash of who was seen by which camera. It survives any row order and any renumbering of ids or cameras."""
+
+import hashlib
+
+import numpy as np
+
+from reid_audit.arrays import Bools, Ints
+from reid_audit.experiment import Experiment
+from reid_audit.labels import BLANK
+
+
+def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras: bool = True) -> str:
+    ids, cameras = experiment.codes("id"), experiment.codes("camera")
+    in_gallery = np.repeat([0, 1], [len(ids.query), int(kept_gallery.sum())])
+    who, camera = (np.concatenate([codes.query, codes.gallery[kept_gallery]]) for codes in (ids, cameras))
+    rows = _mix(in_gallery.astype(np.uint64) + 2 * (who == BLANK).astype(np.uint64))
+    if with_cameras:
+        # A camera is known by what it saw, since its name may change.
+        rows = _mix(rows + _group_hashes(_mix(rows + _group_hashes(rows, who)), camera))
+    return hashlib.sha256(np.sort(_group_hashes(rows, who)).astype("<u8").tobytes()).hexdigest()[:12]
+
+
+def _group_hashes(rows: Ints, groups: Ints) -> Ints:
+    """For each row, a hash of its group's rows in any order."""
+    sums = np.zeros(int(groups.max(initial=0)) + 2, np.uint64)
+    np.add.at(sums, groups + 1, rows)
+    return _mix(sums)[groups + 1]
+
+
+def _mix(values: Ints) -> Ints:
+    """SplitMix64's output function."""
+    mixed: Ints = values + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))

@@ -1,0 +1,68 @@
+"""Protocols that replace feature rows: by unit vectors, or by means of several."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reid_audit.arrays import Floats, Ints
+from reid_audit.experiment import Experiment, Side
+from reid_audit.labels import BLANK, JUNK_ID, Codes, encode
+
+
+def with_pooled_queries(experiment: Experiment) -> Experiment:
+    """Multi-query: each query becomes the mean of all views of its identity from its camera."""
+    query = experiment.query
+    views = query if experiment.multi_query is None else experiment.multi_query
+    (ids, view_ids), _ = encode([query.column("id"), views.column("id")])
+    (cameras, view_cameras), names = encode([query.column("camera"), views.column("camera")])
+    keys = np.concatenate([ids, view_ids]) * (len(names) + 1) + np.concatenate([cameras, view_cameras]) + 1
+    groups = np.unique(keys, return_inverse=True)[1]
+    means, sizes = _means(unit_rows(views), groups[len(query) :], int(groups.max()) + 1)
+    own = groups[: len(query)]
+    # A broken query stays a miss, however good the other views are.
+    pooled = (sizes[own] > 0) & (ids != BLANK) & query.usable
+    return experiment.with_side(
+        "query", replace(query, features=np.where(pooled[:, None], means[own], query.vectors))
+    )
+
+
+def with_centroids(experiment: Experiment, of_unit_rows: bool, queries_too: bool) -> Experiment:
+    """Each identity's gallery images become their mean, which belongs to no camera."""
+    ids: Codes = experiment.codes("id")
+
+    def centroids(side: Side, codes: Ints) -> Side:
+        rows = np.flatnonzero(codes != BLANK)
+        vectors = unit_rows(side) if of_unit_rows else np.where(side.usable[:, None], side.vectors, 0)
+        means, sizes = _means(vectors[rows], codes[rows], len(ids.names))
+        names = np.array(ids.names, dtype=object)
+        held = (sizes > 0) & (names != JUNK_ID)
+        return Side({"id": names[held]}, means[held])
+
+    query = centroids(experiment.query, ids.query) if queries_too else experiment.query
+    return Experiment(query, centroids(experiment.gallery, ids.gallery))
+
+
+def normalised(experiment: Experiment) -> Experiment:
+    """Broken rows stay as they are."""
+    for name, side in experiment.sides():
+        features = np.where(side.usable[:, None], unit_rows(side), side.vectors)
+        experiment = experiment.with_side(name, replace(side, features=features))
+    return experiment
+
+
+def unit_rows(side: Side, rows: Ints | slice = slice(None)) -> Floats:
+    """Rows scaled to length 1. Unusable rows become zero."""
+    vectors = side.vectors[rows]
+    unit = np.zeros_like(vectors)
+    return np.divide(
+        vectors, side.norms[rows, None], out=unit, where=side.usable[rows, None], casting="same_kind"
+    )
+
+
+def _means(vectors: Floats, groups: Ints, count: int) -> tuple[Floats, Ints]:
+    sizes = np.bincount(groups, minlength=count)
+    means = np.zeros((count, vectors.shape[1]), vectors.dtype)
+    for group, rows in enumerate(np.split(np.argsort(groups, kind="stable"), np.cumsum(sizes)[:-1])):
+        if rows.size:
+            means[group] = vectors[rows].mean(axis=0)
+    return means, sizes

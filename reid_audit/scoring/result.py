@@ -1,0 +1,119 @@
+"""The figures of one experiment under one protocol, each computed when first asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from reid_audit.arrays import Bools, Floats
+from reid_audit.claim import rank_of
+from reid_audit.protocol import Protocol
+from reid_audit.scoring.ap_forms import AP_FORMS
+from reid_audit.scoring.by_identity import IdentityPass
+from reid_audit.scoring.metrics import all_matches_within, first_match_within, inverse_negative_penalty
+from reid_audit.scoring.ranking import Ranking
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    protocol: Protocol
+    ranking: Ranking
+    identities: IdentityPass
+    one_set: bool = False
+
+    @property
+    def matched(self) -> Bools:
+        return self.ranking.matches > 0
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each query's weight in the mean; 0 leaves it out."""
+        matches = self.ranking.matches
+        if self.protocol.gallery == "one-per-id" and self.one_set:
+            # An image is a query unless it is the one drawn for the gallery.
+            return matches / (matches + 1)
+        return np.ones(len(matches)) if self.protocol.unmatched == "zero" else self.matched.astype(np.float64)
+
+    @property
+    def scored(self) -> int:
+        return int(np.count_nonzero(self.weights))
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        return {name: self.metric(name) for name in self.protocol.metric_names}
+
+    def minus(self, other: "Result") -> dict[str, float]:
+        return {name: self.metric(name) - value for name, value in other.metrics.items()}
+
+    def metric(self, name: str) -> float:
+        weights = self.weights
+        if name.startswith("balanced-"):
+            identity = self.identities.ids.query + 1
+            weights = weights / np.maximum(np.bincount(identity, weights), 1e-9)[identity]
+        total = weights.sum()
+        return (
+            float((self.per_query(name.removeprefix("balanced-")) * weights).sum() / total) if total else 0.0
+        )
+
+    def per_query(self, name: str) -> Floats:
+        protocol, ranking, k = self.protocol, self.ranking, rank_of(name)
+        if k == 0:
+            return np.zeros(len(ranking.matches))
+        if protocol.gallery == "one-per-id" or (k and protocol.cmc == "single-shot"):
+            return self._single_shot(name, k)
+        if k and protocol.cmc == "identity":
+            return first_match_within(self._identity_ranking, k)
+        if k:
+            within = all_matches_within if protocol.cmc == "all-shots" else first_match_within
+            return self._once((protocol.cmc, k), lambda: within(ranking, k))
+        if name == "mINP":
+            return self._once(name, lambda: inverse_negative_penalty(ranking))
+        return self._once(protocol.ap, lambda: AP_FORMS[protocol.ap](ranking))
+
+    def with_ranking(self, ranking: Ranking) -> "Result":
+        """The same protocol on another order of the same lists."""
+        return replace(self, ranking=ranking)
+
+    def tie_bounds(self, name: str) -> tuple[float, float]:
+        """The metric under the worst and the best order of ties."""
+        worst, best = self.tie_extremes
+        return worst.metric(name), best.metric(name)
+
+    @cached_property
+    def tie_extremes(self) -> tuple["Result", "Result"]:
+        if not self.ranking.tied.size or self.protocol.gallery == "one-per-id":
+            return self, self
+        # Ranking identities takes a pass of its own, which would give the mean again.
+        plain = (
+            self
+            if self.protocol.cmc == "all-shots"
+            else replace(self, protocol=replace(self.protocol, cmc="first-match"))
+        )
+        return plain.with_ranking(self.ranking.in_order("worst")), plain.with_ranking(
+            self.ranking.in_order("best")
+        )
+
+    def _once(self, key: object, compute: Callable[[], Floats]) -> Floats:
+        if key not in self.ranking.computed:
+            self.ranking.computed[key] = compute()
+        return self.ranking.computed[key]
+
+    @cached_property
+    def _identity_ranking(self) -> Ranking:
+        return self.identities.ranking()
+
+    def _single_shot(self, name: str, k: int | None) -> Floats:
+        depth = max(*self.protocol.ranks, k or 1)
+        expected = self._once(
+            ("single-shot", depth), lambda: np.column_stack(self.identities.single_shot(depth))
+        )
+        cmc, inverse_rank = expected[:, :-1], expected[:, -1]
+        if k:
+            return cmc[:, min(k, cmc.shape[1]) - 1]
+        # With one match, trapezoid AP is half of step AP everywhere but at rank 1.
+        return (
+            (inverse_rank + cmc[:, 0]) / 2
+            if name == "mAP" and self.protocol.ap == "trapezoid"
+            else inverse_rank
+        )

@@ -1,0 +1,53 @@
+"""Small pieces of English that messages share."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+_SINGULAR_VERBS = {"are": "is", "have": "has", "were": "was", "": ""}
+
+
+def count(number: int | np.integer[Any], noun: str, verb: str = "") -> str:
+    """As in "1 query has" or "3,368 queries have". The verb is given in the plural."""
+    if number == 1:
+        return f"1 {noun} {_SINGULAR_VERBS.get(verb, verb + 's')}".rstrip()
+    ending = "ies" if noun.endswith("y") and noun[-2] not in "aeiou" else "es" if noun.endswith("ch") else "s"
+    return f"{number:,} {noun[:-1] if ending == 'ies' else noun}{ending} {verb}".rstrip()
+
+
+def percent(fraction: float, decimals: int = 1) -> str:
+    """A metric as papers print it."""
+    return f"{100 * fraction:.{decimals}f}"
+
+
+def points(difference: float) -> str:
+    """A signed difference between two metrics."""
+    text = f"{100 * difference:+.1f}"
+    return "0.0" if float(text) == 0 else text
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """As in "a, b and c", or "a, b and 7 more"."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def headline_names(metrics: Iterable[str]) -> list[str]:
+    """The two metrics that a paper leads with."""
+    names = list(metrics)
+    return [name for name in names if name != "mINP"][:2] or names
+
+
+def figures(metrics: Mapping[str, float]) -> str:
+    """As in "mAP 24.7 and rank-1 49.7"."""
+    return listing(f"{name} {percent(metrics[name])}" for name in headline_names(metrics))
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("day", 86400), ("hour", 3600)):
+        if seconds >= size and seconds % size == 0:
+            return count(int(seconds // size), unit)
+    return f"{seconds:,g} s"
