@@ -30,7 +30,6 @@ from reid_audit.plugin import (
     Finding,
     Repair,
     Stage,
-    Truth,
     check,
     count,
     distinct_in_group,
@@ -39,6 +38,7 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
+from reid_audit.scoring.place_truth import truth_of
 
 NUMBER_ONCE = "Read the labels from the file names, or number them once for queries and gallery together."
 _CAMERA = re.compile(r"(?i)(?:c|cam|camera)?[-_ ]?0*(\d+)")
@@ -69,7 +69,7 @@ def against_the_names(experiment: Experiment, alignment: Alignment) -> Iterator[
     rows = at[at < cut], at[at >= cut] - cut
     message = f"The labels contradict the file names in {count(at.size, 'row')}: {listing(causes)}."
     relabelled = _from_names(list(wrong), experiment)
-    if alignment.standing.rescues(Alignment(relabelled, Truth(relabelled)).standing, share=0.5):
+    if alignment.standing.rescues(Alignment(relabelled, truth_of(relabelled)).standing, share=0.5):
         remedy = "List the file names in the order of the features."
         yield error(
             f"{message} The features follow the labels, so the names are out of step and were not used.",

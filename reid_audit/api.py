@@ -116,7 +116,10 @@ def open_experiment(
                 "audit",
             )
         loaded = load_path(path, configured, declaration, wants_claim=given is None and claim is not False)
-    settings = replace(configured.settings, declaration=declaration, claim=given or loaded.claim, gate=gate)
+    given = given or loaded.claim
+    if given and loaded.experiment.places is not None:
+        given = given.about_places()
+    settings = replace(configured.settings, declaration=declaration, claim=given, gate=gate)
     return Opened(loaded, settings, configured)
 
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from reid_audit.errors import InputError
 
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)")
 _RANK = re.compile(r"(?:rank|top|cmc|cmcrank|recall|r)@?(\d{1,7})")
+_CUT_AP = re.compile(r"map@(\d{1,7})")
 _NAMES = {"map": "mAP", "meanap": "mAP", "minp": "mINP"}
 
 
@@ -22,7 +23,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Claim:
-    """Figures by metric name: `mAP`, `mINP`, `rank-K`."""
+    """Figures by metric name: `mAP`, `mINP`, `rank-K`, `map@K`."""
 
     figures: Mapping[str, Figure]
     source: str
@@ -41,7 +42,7 @@ class Claim:
             metric = metric_name(name)
             if metric is None:
                 raise InputError(
-                    source, f"{name!r} is not a metric", "Use mAP, mINP or rank-K, as in rank-1."
+                    source, f"{name!r} is not a metric", "Use mAP, mINP, rank-K, recall@K or map@K."
                 )
             found = _NUMBER.fullmatch(str(text).strip())
             if found is None:
@@ -56,13 +57,20 @@ class Claim:
         shift = -2 if in_percent else 0
         figures = {
             metric: Figure(float(number.scaleb(shift)), 10.0 ** (int(number.as_tuple().exponent) + shift))
-            for metric, number in sorted(numbers.items(), key=lambda item: (rank_of(item[0]) or 0, item[0]))
+            for metric, number in sorted(
+                numbers.items(), key=lambda item: (cutoff_of(item[0]) or 0, rank_of(item[0]) or 0, item[0])
+            )
         }
         return cls(figures, source, in_percent)
 
     @property
     def metrics(self) -> dict[str, float]:
         return {name: figure.value for name, figure in self.figures.items()}
+
+    def about_places(self) -> "Claim":
+        """With `rank-K` called `recall@K`."""
+        figures = {name.replace("rank-", "recall@"): figure for name, figure in self.figures.items()}
+        return replace(self, figures=figures, earlier=tuple(each.about_places() for each in self.earlier))
 
     def written(self, metric: str, value: float) -> str:
         """`value` in the unit and to the digits in which `metric` was claimed."""
@@ -76,9 +84,16 @@ def metric_name(spelling: str) -> str | None:
     plain = re.sub(r"[\s_-]", "", spelling.lower())
     if (rank := _RANK.fullmatch(plain)) and int(rank[1]) > 0:
         return f"rank-{int(rank[1])}"
+    if (cut := _CUT_AP.fullmatch(plain)) and int(cut[1]) > 0:
+        return f"map@{int(cut[1])}"
     return _NAMES.get(plain)
 
 
 def rank_of(metric: str) -> int | None:
-    """K for `rank-K`, None for any other metric."""
-    return int(metric.removeprefix("rank-")) if metric.startswith("rank-") else None
+    """K for `rank-K` or `recall@K`, which are one quantity; None for any other metric."""
+    return int(re.split("[-@]", metric)[1]) if metric.startswith(("rank-", "recall@")) else None
+
+
+def cutoff_of(metric: str) -> int | None:
+    """K for `map@K`, None for any other metric."""
+    return int(metric.removeprefix("map@")) if metric.startswith("map@") else None

@@ -49,6 +49,6 @@ def evaluate_rank(
     require_consistent_shapes(experiment)
     result = scorer.score(protocol)
     if not result.scored:
-        require_matches(experiment, protocol)
+        require_matches(scorer.truth, protocol)
     curve = cmc_curve(result.ranking, min(max_rank, len(experiment.gallery))) / result.scored
     return np.minimum(curve, 1), result.metric("mAP")

@@ -11,6 +11,7 @@ import numpy as np
 from reid_audit.arrays import Array, Bools, Floats, Ints, Table, Texts
 from reid_audit.labels import Codes
 from reid_audit.names import NamedLabels
+from reid_audit.places import Places
 from reid_audit.record import Record
 from reid_audit.times import Times
 
@@ -32,6 +33,8 @@ class Side:
     times: Times | None = None
     # Row numbers in the user's file, once rows have been dropped.
     kept_rows: Ints | None = None
+    # When each row is a window of frames: the frames, and each window's rows among them.
+    windows: "tuple[Side, Ints] | None" = None
 
     def __len__(self) -> int:
         return len(next(iter(self.table.values())))
@@ -47,7 +50,10 @@ class Side:
         named = self.named and replace(self.named, columns=_take(self.named.columns, rows))
         times = None if self.times is None else self.times.take(rows)
         table = _take(self.table, rows)
-        return replace(self, table=table, named=named, times=times, kept_rows=self.file_rows(rows))
+        windows = self.windows and (self.windows[0], self.windows[1][rows])
+        return replace(
+            self, table=table, named=named, times=times, kept_rows=self.file_rows(rows), windows=windows
+        )
 
     @cached_property
     def vectors(self) -> Floats:
@@ -115,7 +121,7 @@ class Matrix:
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """Scores come from `matrix` if there is one, else from the features."""
+    """Scores come from predictions or a `matrix` if there is one, else from the features."""
 
     query: Side
     gallery: Side
@@ -131,6 +137,8 @@ class Experiment:
     record: Record | None = None
     # Rows that share a code are one image, which is never its own match.
     same_image: Codes | None = None
+    # None for identities.
+    places: Places | None = None
     _codes: dict[str, Codes] = field(default_factory=dict, init=False, repr=False)
 
     def side(self, name: SideName) -> Side:
@@ -146,6 +154,10 @@ class Experiment:
     def has_features(self) -> bool:
         return self.query.features is not None and self.gallery.features is not None
 
+    @property
+    def has_predictions(self) -> bool:
+        return self.places is not None and self.places.predictions is not None
+
     def has(self, column: str) -> bool:
         """Whether both sides have this column, and it is not all blank."""
         return all(column in side.table and any(side.table[column]) for _, side in self.sides())
@@ -160,7 +172,7 @@ class Experiment:
         if self.matrix is not None:
             return self.matrix.shape[SIDES.index(name)]
         features = self.side(name).features
-        return 0 if features is None else len(features)
+        return len(self.side(name) if features is None else features)
 
     def take_scores(self, name: SideName, rows: Ints) -> "Experiment":
         """Pick rows of the features and the matrix, leaving the labels as they are."""

@@ -32,6 +32,9 @@ PRESETS: dict[str, Mapping[str, Any]] = {
         "leave_one_out": True,
         "balanced": True,
     },
+    "msls": {"radius": 25.0, "sequence_rule": "keep", "unmatched": "drop"},
+    # The evaluators search by exact Euclidean distance, and do not normalise.
+    "vpr": {"radius": 25.0, "metric": "euclidean", "sequence_rule": "keep", "unmatched": "zero"},
 }
 
 

@@ -18,6 +18,8 @@ MAX_RANK = 100_000
 class Protocol:
     """Every choice that changes a figure. docs/protocols.md describes each."""
 
+    # "id" for identities; the others are for places.
+    truth: str = "id"
     metric: str = "cosine"
     ap: str = "step"
     cmc: str = "first-match"
@@ -35,23 +37,43 @@ class Protocol:
     max_gap: float | None = None
     forward_only: bool = False
     balanced: bool = False
+    radius: float | None = None
+    tolerance: float | None = None
+    task: str = "im2im"
+    window: int = 3
+    subtask: str = "all"
+    cities: tuple[str, ...] = ()
     ranks: tuple[int, ...] = (1, 5, 10, 20)
+
+    @property
+    def is_for_places(self) -> bool:
+        return self.truth != "id"
 
     def settings(self) -> dict[str, str]:
         """Every setting, defaults included, spelled as flags and config take them."""
         return {each.name.replace("_", "-"): _spell(getattr(self, each.name)) for each in fields(self)}
 
     def signature(self, split: str) -> str:
-        settings = self.settings() | {"split": split}
+        idle = _IDENTITY_SETTINGS if self.is_for_places else _PLACE_SETTINGS
+        settings = {name: value for name, value in self.settings().items() if name not in idle} | {
+            "split": split
+        }
         return ",".join([_SIGNATURE_START, *(f"{name}={value}" for name, value in settings.items())])
 
     @property
     def metric_names(self) -> list[str]:
+        if self.is_for_places:
+            return [f"{name}@{k}" for name in ("recall", "map") for k in self.ranks]
         names = ["mAP", "mINP", *(f"rank-{k}" for k in self.ranks)]
         return names + [f"balanced-{name}" for name in names if self.balanced and name != "mINP"]
 
 
+_PLACE_SETTINGS = ("radius", "tolerance", "task", "window", "subtask", "cities")
+_IDENTITY_SETTINGS = ("ap", "cmc", "camera-rule", "junk", "distractors", "gallery", "multi-query", "balanced")
 CHOICES = {
+    "truth": ("id", "radius", "frames", "lists", "place", "none"),
+    "task": ("im2im", "im2seq", "seq2im", "seq2seq"),
+    "subtask": ("all", "s2w", "w2s", "o2n", "n2o", "d2n", "n2d"),
     "metric": ("cosine", "euclidean", "dot", "given"),
     "ap": ("step", "trapezoid"),
     "cmc": ("first-match", "all-shots", "single-shot", "identity"),
@@ -160,9 +182,28 @@ def _seconds(value: object) -> float | None:
     return seconds
 
 
+def _distance(value: object) -> float | None:
+    text = str(value).strip().lower()
+    if text == "none":
+        return None
+    if not 0 <= (distance := float(text.removesuffix("m"))) <= 1e6:
+        raise ValueError
+    return distance
+
+
+def _window(value: object) -> int:
+    if (length := int(str(value))) not in range(1, 1000, 2):
+        raise ValueError
+    return length
+
+
 _PARSERS: dict[str, tuple[Callable[[object], Any], str]] = {
     **dict.fromkeys(["ignore_same", "require_same"], (_columns, "column names")),
     **dict.fromkeys(["leave_one_out", "multi_query", "forward_only", "balanced"], (_switch, "true or false")),
     **dict.fromkeys(["min_gap", "max_gap"], (_seconds, "seconds, or a time such as 5m, 2h or 1d")),
+    "radius": (_distance, "metres, as in 25"),
+    "tolerance": (_distance, "a number of frames"),
+    "window": (_window, "an odd number of frames"),
+    "cities": (lambda value: tuple(_items(value)), "the names of city folders, as in cph,sf"),
     "ranks": (_ranks, f"whole numbers from 1 to {MAX_RANK:,}, as in 1,5,10"),
 }

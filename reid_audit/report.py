@@ -6,7 +6,6 @@ from typing import Any
 
 from reid_audit.claim import Claim
 from reid_audit.finding import Effect, Finding, Status
-from reid_audit.wording import headline_names
 
 SCHEMA = 1
 EXIT_PASSED, EXIT_FINDINGS, EXIT_UNUSABLE, EXIT_CRASHED = range(4)
@@ -95,7 +94,7 @@ class Report:
 
     @property
     def lead_metric(self) -> str:
-        return headline_names(self.audited.metrics)[0]
+        return next(iter(self.audited.metrics), "")
 
     def check(self, check_id: str) -> CheckOutcome:
         return {each.id: each for each in self.checks}[check_id]

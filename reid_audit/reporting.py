@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reid_audit.arrays import Bools
+from reid_audit.evidence.place_breakdowns import place_breakdowns
 from reid_audit.explaining.blame import effect_of, stated
 from reid_audit.explaining.recipes import Recipe
 from reid_audit.explaining.search import ClaimStatus, Verdict
@@ -13,7 +14,7 @@ from reid_audit.finding import Effect, Finding, Status
 from reid_audit.gate import exit_code, judge
 from reid_audit.report import Change, CheckOutcome, ClaimOutcome, Effects, Figures, Report
 from reid_audit.runner import EVERY_REPAIR, Audit
-from reid_audit.scoring.fingerprint import split_fingerprint
+from reid_audit.scoring.fingerprint import place_fingerprint, split_fingerprint
 from reid_audit.scoring.result import Result
 from reid_audit.strict import Strict
 from reid_audit.wording import count, figures, listing
@@ -21,9 +22,16 @@ from reid_audit.wording import count, figures, listing
 
 def build_report(audit: Audit, inputs: Mapping[str, str], documentation: Mapping[str, str]) -> Report:
     evidence, gate = audit.evidence, audit.settings.gate
-    audited, verdict = evidence.audited, evidence.verdict
-    strict_figures, strict_remark, strict_effects = _strict(audit)
-    kinds = {"claim": _claim_effects(audit), "repairs": _repair_effects(audit), "strict": strict_effects}
+    audited = None if evidence.protocol.truth == "none" else evidence.audited
+    verdict = evidence.verdict
+    strict_figures, strict_remark, strict_effects = (
+        _strict(audit) if audited else (None, "nothing was scored", None)
+    )
+    kinds = {
+        "claim": _claim_effects(audit),
+        "repairs": _repair_effects(audit) if audited else None,
+        "strict": strict_effects,
+    }
     effects = {kind: each for kind, each in kinds.items() if each is not None}
     by_title = {change.title: change.effect for each in effects.values() for change in each.changes}
 
@@ -46,13 +54,16 @@ def build_report(audit: Audit, inputs: Mapping[str, str], documentation: Mapping
         exit_code=exit_code(checks),
         queries=len(evidence.experiment.query),
         gallery=len(evidence.experiment.gallery),
-        audited=_figures(audit, audited),
+        audited=_figures(audit, audited) if audited else Figures(evidence.protocol.signature("none"), {}, 0),
         strict=strict_figures,
         strict_remark=strict_remark,
         claim=_claim_outcome(verdict) if verdict else None,
         checks=checks,
         effects=effects,
         ignored_checks=ignored,
+        breakdowns=place_breakdowns(evidence.scorer, audited)
+        if audited and audited.protocol.is_for_places
+        else {},
     )
 
 
@@ -66,7 +77,11 @@ def _figures(audit: Audit, result: Result, dropped: Bools | None = None) -> Figu
     kept = np.ones(len(experiment.gallery), bool) if dropped is None else ~dropped
     if protocol.junk == "ignore":
         kept &= ~audit.evidence.truth.junk
-    split = split_fingerprint(experiment, kept, with_cameras=protocol.camera_rule != "off")
+    split = (
+        place_fingerprint(audit.evidence.truth, kept)
+        if protocol.is_for_places
+        else split_fingerprint(experiment, kept, with_cameras=protocol.camera_rule != "off")
+    )
     return Figures(protocol.signature(split), result.metrics, result.scored)
 
 
@@ -131,13 +146,17 @@ def _claim_outcome(verdict: Verdict) -> ClaimOutcome:
     )
 
 
-def _headline(checks: Sequence[CheckOutcome], audited: Result, verdict: Verdict | None) -> str:
+def _headline(checks: Sequence[CheckOutcome], audited: Result | None, verdict: Verdict | None) -> str:
     def having(status: Status) -> list[str]:
         return [each.id for each in checks if each.status == status]
 
     if crashed := having(Status.CRASHED):
         return f"The audit is incomplete, because {listing(crashed)} crashed."
-    sentence = _on_the_claim(audited, verdict)
+    sentence = (
+        _on_the_claim(audited, verdict)
+        if audited
+        else "These cities have no coordinates, so they cannot be scored offline; the files were validated"
+    )
     claim_failed = verdict is not None and verdict.status in (ClaimStatus.MISTAKE, ClaimStatus.UNEXPLAINED)
     if (errors := having(Status.ERROR)) and not claim_failed:
         sentence += f", but {listing(errors)} found {'an error' if len(errors) == 1 else 'errors'}"

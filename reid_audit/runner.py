@@ -18,6 +18,7 @@ from reid_audit.fixes import Repair
 from reid_audit.protocol import choose
 from reid_audit.registry import Check, Stage
 from reid_audit.scoring.scorer import Scorer
+from reid_audit.scoring.windows import task_units
 from reid_audit.settings import Gate, Settings
 from reid_audit.validation import (
     effective_protocol,
@@ -36,7 +37,8 @@ class Audit:
 
     original: Experiment
     settings: Settings
-    # About the repaired experiment.
+    repaired: Experiment
+    # About the repaired experiment; for places, about the units of its task.
     evidence: Evidence
     findings: dict[str, list[Finding]]
     repairs: list[tuple[str, Repair]]
@@ -55,9 +57,11 @@ def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]
             require_consistent_shapes(evidence.experiment)
             require_protocol_inputs(evidence.experiment, settings.declaration.protocol)
         if stage == Stage.RESULT:
-            require_matches(evidence.experiment, evidence.protocol)
-            unrepaired = _without_repairs(original, repairs, settings)
-            evidence = Evidence(evidence.experiment, settings, images, unrepaired) if unrepaired else evidence
+            repaired, unrepaired = evidence.experiment, _without_repairs(original, repairs, settings)
+            units = task_units(repaired, evidence.protocol)
+            if unrepaired or units is not repaired:
+                evidence = Evidence(units, settings, images, unrepaired)
+            require_matches(evidence.truth, evidence.protocol)
         # Data checks always run, since the audited figure must not depend on what is reported.
         for each in checks:
             if each.stage == stage and (stage != Stage.RESULT or settings.gate.reports(each.id)):
@@ -67,7 +71,7 @@ def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]
                 if experiment is not evidence.experiment:
                     evidence = Evidence(experiment, settings, images)
     _blame_for_claim(findings, evidence, settings.gate)
-    return Audit(original, settings, evidence, findings, repairs, unrepaired)
+    return Audit(original, settings, repaired, evidence, findings, repairs, unrepaired)
 
 
 def _run(check: Check, evidence: Evidence) -> tuple[list[Finding], Experiment]:
@@ -127,7 +131,7 @@ def _without_repairs(
         experiment = reduce(lambda experiment, repair: repair.apply(experiment), made, original)
         owners = tuple(dict.fromkeys(owner for owner, _ in left_out))
         protocol = effective_protocol(experiment, settings.declaration)
-        variants.append(Unrepaired(title, owners, Scorer(experiment), protocol))
+        variants.append(Unrepaired(title, owners, Scorer(task_units(experiment, protocol)), protocol))
     return variants
 
 

@@ -1,12 +1,14 @@
 """What an experiment must satisfy to be scored at all, and the protocol that it is scored under."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.experiment import SIDES, Experiment
 from reid_audit.labels import BLANK
+from reid_audit.places import Places
 from reid_audit.presets import Declaration
 from reid_audit.protocol import Protocol
 from reid_audit.scoring.truth import Truth
@@ -38,30 +40,40 @@ def require_consistent_shapes(experiment: Experiment) -> None:
         )
 
 
-def require_matches(experiment: Experiment, protocol: Protocol) -> None:
-    truth = Truth(experiment)
-    match, ignored = truth.roles(protocol)
-    if protocol.junk == "ignore":
-        match &= ~truth.junk[truth.pairs[1]]
-    if not match.any():
-        ids = experiment.codes("id")
-        query, gallery = (
-            listing([repr(ids.names[code]) for code in np.unique(codes) if code != BLANK], 4) or "all blank"
-            for codes in (ids.query, ids.gallery)
+def require_matches(truth: Truth, protocol: Protocol) -> None:
+    experiment = truth.experiment
+    if protocol.truth == "none" or truth.counted(protocol).any():
+        return
+    if truth.matching.any() and protocol.is_for_places:
+        cause = (
+            "no query has a match outside its own sequence, so there is no cross-sequence recall to measure"
         )
+        labelled = "Give coordinates, or place labels that several sequences share."
         raise InputError(
-            f"{experiment.query.label_source} and {experiment.gallery.label_source}",
-            f"no query id matches a gallery id (query ids are {query}; gallery ids are {gallery})",
-            "Check that both sides come from one split and spell their ids alike.",
+            experiment.source, cause, f"{labelled} --sequence-rule keep scores within sequences."
         )
-    if ignored[match].all():
+    if truth.matching.any():
         raise InputError(
             experiment.source,
             "the protocol ignores every match: each is the query's own image, or shares its camera, "
-            "sequence or "
-            "another ignored column",
+            "sequence or another ignored column",
             "Check those columns, or declare the protocol that you mean, such as --camera-rule off.",
         )
+    sources = " and ".join(dict.fromkeys([experiment.query.label_source, experiment.gallery.label_source]))
+    if protocol.truth in ("radius", "frames"):
+        reach = f"{protocol.radius:g} m" if protocol.radius is not None else f"{protocol.tolerance:g} frames"
+        remedy = "Check that both sides give their coordinates in one system, and in the same order."
+        raise InputError(sources, f"no query has a gallery image within {reach}", remedy)
+    ids = experiment.codes("id")
+    query, gallery = (
+        listing([repr(ids.names[code]) for code in np.unique(codes) if code != BLANK], 4) or "all blank"
+        for codes in (ids.query, ids.gallery)
+    )
+    raise InputError(
+        sources,
+        f"no query id matches a gallery id (query ids are {query}; gallery ids are {gallery})",
+        "Check that both sides come from one split and spell their ids alike.",
+    )
 
 
 def has_one_camera(experiment: Experiment) -> bool:
@@ -71,11 +83,40 @@ def has_one_camera(experiment: Experiment) -> bool:
 def effective_protocol(experiment: Experiment, declaration: Declaration) -> Protocol:
     """The declared protocol, less the rules that this experiment gives nothing to act on."""
     protocol = declaration.protocol
-    if experiment.matrix is not None:
+    if experiment.matrix is not None or experiment.has_predictions:
         protocol = replace(protocol, metric="given")
+    if experiment.places is not None:
+        return _for_places(experiment.places, protocol, declaration)
     if not experiment.has("camera") or has_one_camera(experiment):
         protocol = replace(protocol, camera_rule="off")
     return protocol
+
+
+def _for_places(places: Places, protocol: Protocol, declaration: Declaration) -> Protocol:
+    found: dict[str, Any] = {"unmatched": "drop" if places.drops_unmatched else "zero"}
+    if places.predictions is not None:
+        lengths = places.predictions.window_lengths
+        found["task"] = "2".join("seq" if length > 1 else "im" for length in lengths)
+        found |= {"window": max(lengths)} if max(lengths) > 1 else {}
+        if clash := [
+            name
+            for name in ("task", "window")
+            if name in found and declaration.stated.get(name, found[name]) != found[name]
+        ]:
+            cause = f"its {clash[0]} is {found[clash[0]]}, but {declaration.stated[clash[0]]} is declared"
+            raise InputError(
+                places.predictions.source,
+                cause,
+                f"Give the other prediction file, or leave out --{clash[0]}.",
+            )
+    return replace(
+        protocol,
+        **{name: value for name, value in found.items() if name not in declaration.stated},
+        truth=places.truth,
+        radius=places.radius if places.truth == "radius" else None,
+        tolerance=places.radius if places.truth == "frames" else None,
+        camera_rule="off",
+    )
 
 
 def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
@@ -98,7 +139,7 @@ def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
         raise InputError(
             experiment.source, "the protocol pools features, but there is only a matrix", "Save the features."
         )
-    if protocol.metric == "given" and experiment.matrix is None:
+    if protocol.metric == "given" and experiment.matrix is None and not experiment.has_predictions:
         raise InputError(
             experiment.source, "the metric is 'given', but there is no matrix", "Choose another metric."
         )

@@ -34,6 +34,13 @@ _SETTINGS: dict[str, tuple[Any, str | None, str]] = {
     "max_gap": (str, "TIME", "Ignore matches further in time than this, as in 2h."),
     "forward_only": (bool, None, "Ignore matches earlier than the query."),
     "balanced": (bool, None, "Also average per identity."),
+    "truth": (str, None, "What makes a match. By default, the labels decide."),
+    "radius": (str, "METRES", "Places: how near a match must be."),
+    "tolerance": (str, "FRAMES", "Places: how many frames from the query's a match may be."),
+    "task": (str, None, "Places: whether queries and gallery are images or windows of frames."),
+    "window": (str, "FRAMES", "Places: the length of a window."),
+    "subtask": (str, None, "MSLS: the subtask."),
+    "cities": (str, "NAME,...", "MSLS: the cities, in the order of the descriptors."),
     "ranks": (str, "K,...", "The ranks to report."),
 }
 _SHARED: dict[str, tuple[Any, str | None, str]] = {

@@ -58,9 +58,7 @@ class Alignment:
         self._experiment = experiment
         random = np.random.default_rng(0)
         query, gallery = truth.pairs
-        matches = np.flatnonzero(
-            truth.is_match(query, gallery) & (query != gallery if experiment.one_set else True)
-        )
+        matches = np.flatnonzero(truth.matching)
         # Every query counts alike, however many matches it has.
         _, first, sizes = np.unique(query[matches], return_index=True, return_counts=True)
         drawn = np.resize(random.permutation(len(first)), SAMPLE if len(first) else 0)

@@ -7,8 +7,8 @@ import numpy as np
 
 from reid_audit.arrays import Floats, Ints
 from reid_audit.experiment import SIDES, SideName
-from reid_audit.protocol import Protocol
 from reid_audit.scoring.pooling import unit_rows
+from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 
 # Fewer identities than this can be at chance by bad luck.
@@ -30,10 +30,10 @@ class LostRun:
 class Chance:
     """Works on each match's depth: the share of the wrong answers that outrank it. Chance is 0.5."""
 
-    def __init__(self, scorer: Scorer, protocol: Protocol) -> None:
+    def __init__(self, scorer: Scorer, audited: Result) -> None:
         self._experiment = experiment = scorer.experiment
-        plain = Protocol(metric=protocol.metric) if scorer.truth.dropped_site(protocol) is None else protocol
-        ranking = scorer.score(replace(plain, camera_rule="off", sequence_rule="keep")).ranking
+        plain = replace(audited.protocol, camera_rule="off", sequence_rule="keep")
+        ranking = (scorer.score(plain) if experiment.places is None else audited).ranking
         misses = (ranking.length - ranking.matches)[ranking.query]
         ahead = ranking.before - ranking.hits_before + (ranking.size - ranking.hits) / 2
         sound = (misses > 0) & (
@@ -51,7 +51,7 @@ class Chance:
     def at_chance(self) -> bool:
         """Not surely better than chance, and surely worse than any working model."""
         _, depths = _means(self._depth, self._rows["query"])
-        if len(depths) < _FEWEST_IDENTITIES:
+        if len(depths) < _FEWEST_IDENTITIES or self._experiment.has_predictions:
             return False
         error = float(depths.std(ddof=1) / np.sqrt(len(depths)))
         return self.depth > 0.5 - max(0.05, 3 * error) and self.depth - 2 * error > 0.3
@@ -81,6 +81,9 @@ class Chance:
 
     @cached_property
     def lost_run(self) -> LostRun | None:
+        if self._experiment.places is not None:
+            # A whole sequence at chance is common: at night, or driven the other way.
+            return None
         runs = [found for name in SIDES if self._depth.size and (found := self._worst_run(name))]
         return min(runs, key=lambda found: found[0])[1] if runs else None
 
@@ -131,7 +134,12 @@ class Chance:
     def renumbered_per_side(self) -> bool:
         """Each side's ids count up from one start and group its own rows well, yet the sides disagree."""
         ids = self._experiment.codes("id")
-        if not (self.at_chance or self.lost_run) or not all(name.isdecimal() for name in ids.names):
+        numbered = (
+            self._experiment.places is None
+            and (ids.both >= 0).all()
+            and all(name.isdecimal() for name in ids.names)
+        )
+        if not numbered or not (self.at_chance or self.lost_run):
             return False
         query, gallery = (
             sorted(int(ids.names[code]) for code in np.unique(codes)) for codes in (ids.query, ids.gallery)

@@ -42,13 +42,16 @@ def better_order(experiment: Experiment, alignment: Alignment) -> BetterOrder | 
     standing = alignment.standing
     if not standing.wins.size:
         return None
-    candidates = list(_shifts(experiment))
+    # Neighbouring frames show one place, so `id-order` looks for their offset in another way.
+    candidates = list(_shifts(experiment)) if experiment.places is None else []
     if standing.mean < _UNSCRAMBLED:
         screened: list[tuple[float, RowOrder]] = []
         for each in _scrambles(experiment):
             screened.append((alignment.under(each.order, _SCREENING_CASES).mean, each))
             screened = sorted(screened, key=lambda entry: -entry[0])[:6]
         candidates += [each for _, each in screened]
+    if not candidates:
+        return None
     agreement, best = max(
         ((alignment.under(each.order), each) for each in candidates), key=lambda entry: entry[0].mean
     )

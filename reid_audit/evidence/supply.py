@@ -15,6 +15,8 @@ from reid_audit.experiment import Experiment
 from reid_audit.explaining.recipes import Rescorer, Unrepaired
 from reid_audit.explaining.search import ClaimSearch, Verdict
 from reid_audit.finding import Effect, Unavailable
+from reid_audit.labels import Codes
+from reid_audit.places import Places
 from reid_audit.presets import Declaration
 from reid_audit.protocol import Protocol
 from reid_audit.scoring.result import Result
@@ -24,6 +26,9 @@ from reid_audit.settings import Limits, Settings
 from reid_audit.validation import effective_protocol
 
 NEEDS_IMAGES = "Supply the images: an `image` column of paths relative to the experiment folder."
+
+NEEDS_SCORES = "Supply descriptors; a prediction file holds only the top of each list."
+NEEDS_ANSWERS = "Supply coordinates; the MSLS test cities have none, so they cannot be scored offline."
 
 
 class WhatIf:
@@ -68,7 +73,7 @@ class Evidence:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.experiment)
+        return Scorer(self.experiment, by_camera=self.experiment.places is None)
 
     @property
     def truth(self) -> Truth:
@@ -76,6 +81,8 @@ class Evidence:
 
     @cached_property
     def audited(self) -> Result:
+        if self.protocol.truth == "none":
+            raise Unavailable(NEEDS_ANSWERS)
         return self.scorer.score(self.protocol)
 
     @property
@@ -90,20 +97,36 @@ class Evidence:
     def verdict(self) -> Verdict | None:
         """On the claim; None if there is none."""
         claim = self._settings.claim
-        return ClaimSearch(self.rescorer).explain(claim) if claim else None
+        return ClaimSearch(self.rescorer).explain(claim) if claim and self.protocol.truth != "none" else None
 
     @cached_property
     def alignment(self) -> Alignment:
+        if self.experiment.has_predictions:
+            raise Unavailable(NEEDS_SCORES)
         return Alignment(self.experiment, self.truth)
 
     @cached_property
     def chance(self) -> Chance:
-        return Chance(self.scorer, self.protocol)
+        return Chance(self.scorer, self.audited)
 
     @cached_property
     def stored_scores(self) -> StoredScores | None:
         """About the matrix; None if there is none."""
         return StoredScores(self.experiment, self.truth) if self.experiment.matrix else None
+
+    @property
+    def identities(self) -> Codes:
+        """The ids. Asking for them limits a check to identity experiments."""
+        if self.experiment.places is not None:
+            raise Unavailable("It applies to identities, not places.")
+        return self.experiment.codes("id")
+
+    @property
+    def places(self) -> Places:
+        """Asking for this limits a check to place recognition."""
+        if self.experiment.places is None:
+            raise Unavailable("It applies to places, not identities.")
+        return self.experiment.places
 
     @cached_property
     def copies(self) -> Copies:

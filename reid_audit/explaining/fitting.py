@@ -88,7 +88,7 @@ def _best_order(result: Result, name: str) -> float:
 
 def _most_tie_leeway(result: Result, name: str) -> float:
     """A value confined to a range has a standard deviation of at most half that range."""
-    worst, best = (extreme.per_query(name) for extreme in result.tie_extremes)
+    worst, best = (extreme.per_query(name) for extreme in result.tie_extremes(name))
     ranges = np.bincount(result.identities.ids.query + 1, best - worst)
     return max(_CENTRAL * float(np.linalg.norm(ranges)) / 2, 1) / max(result.scored, 1)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 import numpy as np
 
 from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.experiment import Experiment, Matrix, Side
+from reid_audit.experiment import Matrix, Side
 from reid_audit.progress import track
 from reid_audit.scoring.twins import first_twins
 
@@ -101,12 +101,6 @@ class MatrixScores:
         failed: Bools = block[:, 0] == np.inf
         failed[failed] = (block[failed] == np.inf).all(axis=1)
         return failed
-
-
-def scores_of(experiment: Experiment) -> Scores:
-    if experiment.matrix is not None:
-        return MatrixScores(experiment.matrix)
-    return FeatureScores(experiment.query, experiment.gallery)
 
 
 def map_blocks(scores: Scores, reduce: Callable[[Ints], T], order: Ints | None = None) -> list[T]:

@@ -6,6 +6,7 @@ metric follows from this small table, with no second look at the scores.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Layout:
     classes: Ints
     # With these, rows at the query's own site (its camera, say) are also counted apart.
     sites: Codes | None = None
+    # With these, each pair is also ranked among the gallery rows of its own stratum. Negative is none.
+    strata: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +41,12 @@ class RankCounts:
     layout: Layout
     # Positions in the layout's list of pairs.
     pairs: Ints
+    # NaN for a row that is never retrieved.
     scores: Floats
     # Indexed [BETTER or EQUAL, class, pair].
     rivals: Ints
     rivals_at_site: Ints | None
+    rivals_in_stratum: Ints | None
     nearly_tied: Bools
     # Per query: it has no scores at all.
     failed: Bools
@@ -78,6 +83,7 @@ class _Counter:
                 scores=np.empty(count),
                 rivals=np.zeros(shape, np.int32),
                 rivals_at_site=None if layout.sites is None else np.zeros(shape, np.int32),
+                rivals_in_stratum=None if layout.strata is None else np.zeros((2, count), np.int32),
                 nearly_tied=np.empty(count, bool),
                 failed=np.empty(scores.shape[0], bool),
             )
@@ -99,6 +105,8 @@ class _Counter:
             counts.pairs[slots], counts.scores[slots] = slots[best_first], own
             if counts.rivals_at_site is not None:
                 counts.rivals_at_site[:, :, slots] = self._at_site(rows, block, line, own)
+            if counts.rivals_in_stratum is not None:
+                counts.rivals_in_stratum[:, slots] = self._in_stratum(block, line, own, columns[best_first])
             rivals = np.zeros((*counts.rivals.shape[:2], len(slots)), np.int32)
             for kind, members in self.minor.items():
                 rivals[:, kind] = count_rivals(block.take(members, axis=1), line, own)
@@ -106,6 +114,22 @@ class _Counter:
             rivals[:, self.largest] = total - rivals.sum(axis=1)
             counts.rivals[:, :, slots] = rivals
             counts.nearly_tied[slots] = _nearly_tied(block, line, own, total[BETTER])
+
+    def _in_stratum(self, block: Floats, line: Ints, own: Floats, columns: Ints) -> Ints:
+        assert self.layout.strata is not None
+        rivals, strata = np.zeros((2, len(line)), np.int32), self.layout.strata[columns]
+        by_stratum = np.argsort(strata, kind="stable")
+        for pairs in np.split(by_stratum, np.flatnonzero(np.diff(strata[by_stratum])) + 1):
+            if pairs.size and strata[pairs[0]] >= 0:
+                part = block.take(self._strata_members[strata[pairs[0]]], axis=1)
+                rivals[:, pairs] = count_rivals(part, line[pairs], own[pairs])
+        return rivals
+
+    @cached_property
+    def _strata_members(self) -> list[Ints]:
+        assert self.layout.strata is not None
+        ends = np.cumsum(np.bincount(self.layout.strata + 1))
+        return [*np.split(np.argsort(self.layout.strata, kind="stable"), ends)[1:]]
 
     def _at_site(self, rows: Ints, block: Floats, line: Ints, own: Floats) -> Ints:
         sites, classes = self.layout.sites, self.layout.classes

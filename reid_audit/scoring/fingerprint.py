@@ -1,4 +1,4 @@
-"""A hash of who was seen by which camera. It survives any row order and any renumbering of ids or cameras."""
+"""Hashes of a split that survive any row order, and any renumbering of ids or cameras."""
 
 import hashlib
 
@@ -6,10 +6,14 @@ import numpy as np
 
 from reid_audit.arrays import Bools, Ints
 from reid_audit.experiment import Experiment
+from reid_audit.geography import PLANAR, coordinate_columns, coordinates
 from reid_audit.labels import BLANK
+from reid_audit.scoring.place_truth import RadiusTruth
+from reid_audit.scoring.truth import Truth
 
 
 def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras: bool = True) -> str:
+    """Of who was seen by which camera."""
     ids, cameras = experiment.codes("id"), experiment.codes("camera")
     in_gallery = np.repeat([0, 1], [len(ids.query), int(kept_gallery.sum())])
     who, camera = (np.concatenate([codes.query, codes.gallery[kept_gallery]]) for codes in (ids, cameras))
@@ -17,7 +21,28 @@ def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras:
     if with_cameras:
         # A camera is known by what it saw, since its name may change.
         rows = _mix(rows + _group_hashes(_mix(rows + _group_hashes(rows, who)), camera))
-    return hashlib.sha256(np.sort(_group_hashes(rows, who)).astype("<u8").tobytes()).hexdigest()[:12]
+    return _digest(_group_hashes(rows, who))
+
+
+def place_fingerprint(truth: Truth, kept_gallery: Bools) -> str:
+    """Of the coordinates, so that it holds at any radius; without them, of which rows match."""
+    experiment = truth.experiment
+    if isinstance(truth, RadiusTruth) and (columns := coordinate_columns(experiment)):
+        # To about a metre, which survives being written with fewer decimals.
+        query, gallery = (
+            np.nan_to_num(coordinates(side, columns)) * (1 if columns == PLANAR else 1e5)
+            for _, side in experiment.sides()
+        )
+        points = np.floor(np.concatenate([query, gallery[kept_gallery]])).astype(np.int64).view(np.uint64)
+        return _digest(_mix(_mix(points[:, 0]) + points[:, 1]) + (np.arange(len(points)) >= len(query)))
+    query, gallery = (rows[truth.matching & kept_gallery[truth.pairs[1]]] for rows in truth.pairs)
+    by_query = np.zeros(len(experiment.query), np.uint64)
+    np.add.at(by_query, query, _group_hashes(np.ones(len(gallery), np.uint64), gallery))
+    return _digest(_mix(by_query + np.uint64(kept_gallery.sum())))
+
+
+def _digest(rows: Ints) -> str:
+    return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()[:12]
 
 
 def _group_hashes(rows: Ints, groups: Ints) -> Ints:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.scoring.counting import BETTER, EQUAL, RankCounts
+from reid_audit.scoring.counting import BETTER, EQUAL, Layout, RankCounts
 from reid_audit.scoring.ragged import run_starts, spans, sum_before
 
 
@@ -30,6 +30,7 @@ class Ranking:
     length: Ints
     # Per-query metrics already computed from this ranking.
     computed: dict[object, Floats] = field(default_factory=dict, init=False, repr=False)
+    _variants: dict[int | str, "Ranking"] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def first(self) -> Bools:
@@ -51,6 +52,13 @@ class Ranking:
 
     def per_match(self, values: Floats | Bools | Ints) -> Floats:
         return self.total(values) / np.maximum(self.matches, 1)
+
+    def head(self, depth: int) -> "Ranking":
+        """Only the groups that start within this many ranks, which is all that a cut-off metric reads."""
+        if depth not in self._variants:
+            top = np.flatnonzero(self.before < depth)
+            self._variants[depth] = self._regrouped(top, self.before[top], self.size[top], self.hits[top])
+        return self._variants[depth]
 
     def reversed(self) -> "Ranking":
         """Worst first."""
@@ -77,6 +85,11 @@ class Ranking:
         """The "best" or "worst" tie order, or the "even" one that spreads matches through their group."""
         if not self.tied.size:
             return self
+        if order not in self._variants:
+            self._variants[order] = self._in_order(order)
+        return self._variants[order]
+
+    def _in_order(self, order: str) -> "Ranking":
         group, place = self.match_places
         misses = (self.size - self.hits)[group]
         share = (
@@ -124,7 +137,7 @@ def rank(counts: RankCounts, rules: Rules) -> Ranking:
     listed &= ~rules.ignored
     matches = np.bincount(layout.query[listed & rules.match], minlength=queries)
 
-    slots = np.flatnonzero(listed[counts.pairs] & ~counts.failed[layout.query])
+    slots = np.flatnonzero(listed[counts.pairs] & ~counts.failed[layout.query] & ~np.isnan(counts.scores))
     query = layout.query[slots]
     starts = np.flatnonzero(run_starts(query, counts.scores[slots]))
     related = np.diff(starts, append=len(slots))
@@ -142,3 +155,30 @@ def rank(counts: RankCounts, rules: Rules) -> Ranking:
         matches=matches,
         length=length,
     )
+
+
+def rank_within_strata(counts: RankCounts, rules: Rules) -> tuple[Ints, Ints, Ranking]:
+    """Ranks each query once for each stratum that holds a related row. Gives those queries and strata too."""
+    layout = counts.layout
+    assert layout.strata is not None
+    assert counts.rivals_in_stratum is not None
+    strata, width = layout.strata[layout.gallery[counts.pairs]], int(layout.strata.max()) + 1
+    counted = strata >= 0
+    if rules.drop_own_site and layout.sites is not None:
+        counted &= ~layout.sites.same(layout.query, layout.gallery[counts.pairs])
+    slots = np.flatnonzero(counted)
+    keys = layout.query[slots] * width + strata[slots]
+    slots = slots[np.argsort(keys, kind="stable")]
+    cells, cell = np.unique(np.sort(keys), return_inverse=True)
+    pairs, (queries, strata) = counts.pairs[slots], np.divmod(cells, width)
+    within = RankCounts(
+        Layout(cell, layout.gallery[pairs], np.zeros_like(layout.classes)),
+        np.arange(len(slots)),
+        counts.scores[slots],
+        counts.rivals_in_stratum[:, None, slots],
+        None,
+        None,
+        counts.nearly_tied[slots],
+        counts.failed[queries],
+    )
+    return queries, strata, rank(within, Rules(rules.match[pairs], rules.ignored[pairs], np.ones(1, bool)))

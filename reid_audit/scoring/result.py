@@ -6,19 +6,23 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats
-from reid_audit.claim import rank_of
+from reid_audit.arrays import Bools, Floats, Ints
+from reid_audit.claim import cutoff_of, rank_of
 from reid_audit.protocol import Protocol
-from reid_audit.scoring.ap_forms import AP_FORMS
+from reid_audit.scoring.ap_forms import AP_FORMS, DENOMINATORS, top_k_ap
 from reid_audit.scoring.by_identity import IdentityPass
+from reid_audit.scoring.counting import RankCounts
 from reid_audit.scoring.metrics import all_matches_within, first_match_within, inverse_negative_penalty
-from reid_audit.scoring.ranking import Ranking
+from reid_audit.scoring.ranking import Ranking, rank_within_strata
+
+_SHALLOW = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
     protocol: Protocol
     ranking: Ranking
+    counts: RankCounts
     identities: IdentityPass
     one_set: bool = False
 
@@ -51,25 +55,39 @@ class Result:
         if name.startswith("balanced-"):
             identity = self.identities.ids.query + 1
             weights = weights / np.maximum(np.bincount(identity, weights), 1e-9)[identity]
-        total = weights.sum()
-        return (
-            float((self.per_query(name.removeprefix("balanced-")) * weights).sum() / total) if total else 0.0
-        )
+        values, total = self.per_query(name.removeprefix("balanced-")), weights.sum()
+        return float((values * weights).sum() / total) if total else 0.0
 
     def per_query(self, name: str) -> Floats:
-        protocol, ranking, k = self.protocol, self.ranking, rank_of(name)
+        protocol, k, cutoff = self.protocol, rank_of(name), cutoff_of(name)
         if k == 0:
-            return np.zeros(len(ranking.matches))
+            return np.zeros(len(self.matched))
         if protocol.gallery == "one-per-id" or (k and protocol.cmc == "single-shot"):
             return self._single_shot(name, k)
         if k and protocol.cmc == "identity":
             return first_match_within(self._identity_ranking, k)
+        if k and protocol.cmc == "all-shots":
+            return self._once(("all-shots", k), lambda: all_matches_within(self.ranking, k))
         if k:
-            within = all_matches_within if protocol.cmc == "all-shots" else first_match_within
-            return self._once((protocol.cmc, k), lambda: within(ranking, k))
+            return self._once(k, lambda: first_match_within(self.ranking, k))
+        if cutoff:
+            return self._once(
+                name, lambda: top_k_ap(str(cutoff), DENOMINATORS[1], self.ranking.head(max(cutoff, _SHALLOW)))
+            )
         if name == "mINP":
-            return self._once(name, lambda: inverse_negative_penalty(ranking))
-        return self._once(protocol.ap, lambda: AP_FORMS[protocol.ap](ranking))
+            return self._once(name, lambda: inverse_negative_penalty(self.ranking))
+        return self._once(protocol.ap, lambda: AP_FORMS[protocol.ap](self.ranking))
+
+    def by_gallery_camera(self) -> tuple[Ints, Ints, Floats] | None:
+        """Each query against each gallery camera that holds a match, scored on that camera's images alone.
+
+        Gives the query rows, the cameras' codes and the APs; None unless the scorer was asked to count so.
+        """
+        if self.counts.rivals_in_stratum is None:
+            return None
+        queries, cameras, ranking = rank_within_strata(self.counts, self.identities.rules)
+        matched = ranking.matches > 0
+        return queries[matched], cameras[matched], AP_FORMS[self.protocol.ap](ranking)[matched]
 
     def with_ranking(self, ranking: Ranking) -> "Result":
         """The same protocol on another order of the same lists."""
@@ -77,22 +95,20 @@ class Result:
 
     def tie_bounds(self, name: str) -> tuple[float, float]:
         """The metric under the worst and the best order of ties."""
-        worst, best = self.tie_extremes
+        worst, best = self.tie_extremes(name)
         return worst.metric(name), best.metric(name)
 
-    @cached_property
-    def tie_extremes(self) -> tuple["Result", "Result"]:
-        if not self.ranking.tied.size or self.protocol.gallery == "one-per-id":
+    def tie_extremes(self, name: str) -> tuple["Result", "Result"]:
+        depth = rank_of(name) if self.protocol.cmc != "all-shots" else None
+        ranking = (
+            self.ranking.head(max(depth, _SHALLOW)) if (depth := depth or cutoff_of(name)) else self.ranking
+        )
+        if not ranking.tied.size or self.protocol.gallery == "one-per-id":
             return self, self
         # Ranking identities takes a pass of its own, which would give the mean again.
-        plain = (
-            self
-            if self.protocol.cmc == "all-shots"
-            else replace(self, protocol=replace(self.protocol, cmc="first-match"))
-        )
-        return plain.with_ranking(self.ranking.in_order("worst")), plain.with_ranking(
-            self.ranking.in_order("best")
-        )
+        cmc = "all-shots" if self.protocol.cmc == "all-shots" else "first-match"
+        plain = replace(self, protocol=replace(self.protocol, cmc=cmc))
+        return plain.with_ranking(ranking.in_order("worst")), plain.with_ranking(ranking.in_order("best"))
 
     def _once(self, key: object, compute: Callable[[], Floats]) -> Floats:
         if key not in self.ranking.computed:
@@ -112,8 +128,5 @@ class Result:
         if k:
             return cmc[:, min(k, cmc.shape[1]) - 1]
         # With one match, trapezoid AP is half of step AP everywhere but at rank 1.
-        return (
-            (inverse_rank + cmc[:, 0]) / 2
-            if name == "mAP" and self.protocol.ap == "trapezoid"
-            else inverse_rank
-        )
+        is_trapezoid = name == "mAP" and self.protocol.ap == "trapezoid"
+        return (inverse_rank + cmc[:, 0]) / 2 if is_trapezoid else inverse_rank

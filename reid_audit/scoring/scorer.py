@@ -6,16 +6,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from reid_audit.arrays import Bools
+from reid_audit.arrays import Bools, Ints
 from reid_audit.experiment import Experiment
 from reid_audit.protocol import Protocol
-from reid_audit.scoring.blocks import Scores, scores_of
+from reid_audit.scoring.blocks import FeatureScores, MatrixScores, Scores
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import Layout, RankCounts, count_ranks
+from reid_audit.scoring.place_truth import truth_of
 from reid_audit.scoring.pooling import with_pooled_queries
+from reid_audit.scoring.predicted import PredictedScores
 from reid_audit.scoring.ranking import Ranking, Rules, rank
 from reid_audit.scoring.result import Result
-from reid_audit.scoring.truth import Truth
 
 FEATURE_METRICS = ("cosine", "euclidean", "dot")
 
@@ -29,20 +30,35 @@ class _Pass:
     site: str | None
     tells_distractors: bool
 
+    def serves(self, metric: str, site: str | None, distractors: bool) -> bool:
+        return self.metric == metric and site in (None, self.site) and self.tells_distractors >= distractors
+
 
 class Scorer:
-    def __init__(self, experiment: Experiment, removable: Sequence[Bools] = ()) -> None:
-        """`removable` lists sets of gallery rows that `score` may be asked to leave out."""
+    def __init__(
+        self,
+        experiment: Experiment,
+        removable: Sequence[Bools] = (),
+        by_camera: bool = False,
+        reach: float = 0,
+    ) -> None:
+        """`removable` lists sets of gallery rows that `score` may be asked to leave out.
+
+        With `by_camera`, the first pass also ranks each match within its own gallery camera.
+        """
         self.experiment = experiment
-        self.truth = Truth(experiment)
-        self._removable = removable
+        self.truth = truth_of(experiment, reach)
+        self._removable, self._by_camera = removable, by_camera
         self._sources: dict[bool, tuple[Scores, list[_Pass]]] = {}
+        self._wider: Scorer | None = None
         self._ranked = lru_cache(maxsize=4)(self._rank)
 
     def score(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Result:
         """`without` picks sets from `removable`."""
-        ranking, identities = self._ranked(ranking_settings(protocol), without)
-        return Result(protocol, ranking, identities, self.experiment.one_set)
+        if not self.truth.covers(protocol):
+            self._wider = self._wider or Scorer(self.experiment, self._removable, reach=protocol.radius or 0)
+            return self._wider.score(protocol, without)
+        return Result(protocol, *self._ranked(ranking_settings(protocol), without), self.experiment.one_set)
 
     def scores(self, protocol: Protocol) -> Scores:
         return self._source(protocol)[0]
@@ -50,54 +66,59 @@ class Scorer:
     def _source(self, protocol: Protocol) -> tuple[Scores, list[_Pass]]:
         if protocol.multi_query not in self._sources:
             pooled = with_pooled_queries(self.experiment) if protocol.multi_query else self.experiment
-            self._sources[protocol.multi_query] = scores_of(pooled), []
+            self._sources[protocol.multi_query] = _scores_of(pooled), []
         return self._sources[protocol.multi_query]
 
-    def _rank(self, protocol: Protocol, without: tuple[int, ...]) -> tuple[Ranking, IdentityPass]:
+    def _rank(self, protocol: Protocol, without: tuple[int, ...]) -> tuple[Ranking, RankCounts, IdentityPass]:
         counts = self._counts(protocol)
-        dropped = [self._removable[position] for position in without]
-        dropped += [self.truth.junk] if protocol.junk == "ignore" else []
-        dropped += [self.truth.distractors] if protocol.distractors == "drop" else []
         kept_classes = np.ones(counts.rivals.shape[1], bool)
-        for rows in dropped:
-            kept_classes[counts.layout.classes[rows]] = False
+        kept_classes[counts.layout.classes[self._dropped(protocol, without)]] = False
         rules = Rules(
             *self.truth.roles(protocol), kept_classes, self.truth.dropped_site(protocol) is not None
         )
-        ids = self.experiment.codes("id")
-        return rank(counts, rules), IdentityPass(
-            self.scores(protocol), protocol.metric, counts.layout, rules, ids
+        identities = IdentityPass(
+            self.scores(protocol), protocol.metric, counts.layout, rules, self.experiment.codes("id")
         )
+        return rank(counts, rules), counts, identities
+
+    def _dropped(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Bools:
+        dropped = self.truth.junk & (protocol.junk == "ignore")
+        if protocol.distractors == "drop":
+            dropped |= self.truth.distractors
+        for position in without:
+            dropped |= self._removable[position]
+        return dropped
 
     def _counts(self, protocol: Protocol) -> RankCounts:
         scores, passes = self._source(protocol)
         site, distractors = self.truth.dropped_site(protocol), protocol.distractors == "drop"
-        for done in passes:
-            if (
-                done.metric == protocol.metric
-                and site in (None, done.site)
-                and done.tells_distractors >= distractors
-            ):
-                return done.counts
+        if done := next((each for each in passes if each.serves(protocol.metric, site, distractors)), None):
+            return done.counts
         metrics = [protocol.metric]
         if passes:
             # A second pass means that a claim is being explained, so count all that the search may want.
-            site, distractors = site or ("camera" if self.experiment.has("camera") else None), True
-            metrics += [
-                each for each in FEATURE_METRICS if each != protocol.metric and protocol.metric != "given"
-            ]
-        layout = self._layout(site, distractors)
+            fullest = replace(
+                protocol,
+                camera_rule="whole-camera" if self.experiment.has("camera") else "off",
+                sequence_rule="ignore",
+            )
+            site, distractors = site or self.truth.dropped_site(fullest), True
+            metrics += [each for each in FEATURE_METRICS if protocol.metric not in (each, "given")]
+        classes: Ints = self.truth.junk.astype(np.int64)
+        for rows in [*self._removable, *([self.truth.distractors] if distractors else [])]:
+            classes = np.unique(2 * classes + rows, return_inverse=True)[1]
+        layout = Layout(*self.truth.pairs, classes, None if site is None else self.truth.sites(site))
+        if self._by_camera and not passes and self.experiment.has("camera"):
+            layout = replace(
+                layout, strata=np.where(self._dropped(protocol), -1, self.experiment.codes("camera").gallery)
+            )
         counted = count_ranks(scores, layout, metrics)
+        if isinstance(scores, PredictedScores):
+            counted = list(map(scores.completed, counted))
         passes += [
             _Pass(counts, metric, site, distractors) for counts, metric in zip(counted, metrics, strict=True)
         ]
         return counted[0]
-
-    def _layout(self, site: str | None, distractors: bool) -> Layout:
-        classes = self.truth.junk.astype(np.int64)
-        for rows in [*self._removable, *([self.truth.distractors] if distractors else [])]:
-            classes = np.unique(2 * classes + rows, return_inverse=True)[1]
-        return Layout(*self.truth.pairs, classes, None if site is None else self.truth.sites(site))
 
 
 def ranking_settings(protocol: Protocol) -> Protocol:
@@ -105,3 +126,11 @@ def ranking_settings(protocol: Protocol) -> Protocol:
     return replace(
         protocol, ap="step", cmc="first-match", unmatched="drop", gallery="all", balanced=False, ranks=()
     )
+
+
+def _scores_of(experiment: Experiment) -> Scores:
+    if experiment.has_predictions:
+        return PredictedScores(experiment)
+    if experiment.matrix is not None:
+        return MatrixScores(experiment.matrix)
+    return FeatureScores(experiment.query, experiment.gallery)
