@@ -1,0 +1,114 @@
+"""k-reciprocal re-ranking (Zhong et al., CVPR 2017), on sparse matrices and a block of queries at a time."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from threading import Lock
+
+import numpy as np
+
+from reid_audit.arrays import Bools, Floats, Ints
+from reid_audit.scoring.blocks import BYTES_IN_FLIGHT, PRODUCT_ROWS, worker_count
+from reid_audit.scoring.neighbours import Neighbours, Sparse, entry_rows
+from reid_audit.scoring.ragged import run_starts
+
+_CACHED_VALUES = 1 << 19
+
+
+class RerankedScores:
+    """`(1 - blend) * Jaccard distance + blend * base distance`, less the constant `1 - blend`.
+
+    The base is the Euclidean distance to this power, as a share of the row's largest. Nothing is computed
+    until rows are asked for.
+    """
+
+    def __init__(
+        self, neighbours: Neighbours, k1: int = 20, k2: int = 6, blend: float = 0.3, power: int = 2
+    ) -> None:
+        if not (0 < k1 < neighbours.depth and 0 < k2 <= neighbours.depth):
+            raise ValueError(f"lists of {neighbours.depth} cannot serve k1={k1} and k2={k2}")
+        self.shape = neighbours.shape
+        row_bytes = 8 * max(sum(self.shape), 1)
+        self.block_rows = int(np.clip(BYTES_IN_FLIGHT // (worker_count() * row_bytes), 16, PRODUCT_ROWS))
+        self._neighbours, self._k1, self._k2, self._blend, self._power = neighbours, k1, k2, blend, power
+        self._member = np.full(self.shape[0], -1)
+        self._member[neighbours.query_rows] = np.arange(len(neighbours.query_rows))
+        self._outside = np.delete(np.arange(self.shape[1]), neighbours.gallery_rows)
+        self._encoding: _Encoding | None = None
+        self._lock = Lock()
+
+    def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
+        """The metric is the neighbours' own, whichever is named."""
+        members = self._member[rows]
+        for _ in metrics:
+            if len(self._outside) == self.shape[1] or (members < 0).all():
+                yield np.full((len(rows), self.shape[1]), np.inf, np.float32)
+                continue
+            block = self._rerank(np.maximum(members, 0))
+            block[members < 0] = np.inf
+            yield block
+
+    def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
+        return self._member[rows] < 0
+
+    def _rerank(self, members: Ints) -> Floats:
+        with self._lock:
+            self._encoding = self._encoding or _Encoding(self._neighbours, self._k1, self._k2, self._power)
+        block, largest = self._neighbours.to_gallery(members), self._neighbours.largest[members, None]
+        for lines, shared in self._encoding.shared_with_gallery(members):
+            part = _to_base(block[lines], largest[lines], self._power)
+            part *= self._blend
+            shared /= 2 - shared
+            shared *= 1 - self._blend
+            part -= shared
+            part[:, self._outside] = np.inf
+        return block
+
+
+class _Encoding:
+    """Each member as weights on the members around it, which sum to 1."""
+
+    def __init__(self, neighbours: Neighbours, k1: int, k2: int, power: int) -> None:
+        from scipy.sparse import csr_array, eye_array
+
+        self._weights = neighbours.reciprocal_sets(k1).copy()
+        rows = entry_rows(self._weights)
+        weights = np.exp(-_to_base(self._weights.data, neighbours.largest[rows], power))
+        self._weights.data = weights / np.bincount(rows, weights).astype(np.float32)[rows]
+
+        size, count = neighbours.nearest[:, :k2].shape
+        self._means = (
+            neighbours.graph(np.full((size, count), 1 / count, np.float32))
+            if k2 > 1
+            else eye_array(size, dtype=np.float32, format="csr")
+        )
+        means = self._means[len(neighbours.query_rows) :].T.tocsr()
+        columns = neighbours.gallery_rows.astype(np.int32)[means.indices]
+        means = csr_array((means.data, columns, means.indptr), shape=(size, neighbours.shape[1]))
+        # Per member: the gallery rows that put weight on it.
+        self._holders: Sparse = self._weights.T.tocsr() @ means
+
+    def shared_with_gallery(self, members: Ints) -> Iterator[tuple[slice, Floats]]:
+        """The sum of the smaller of two weights, for a few members at a time against the whole gallery."""
+        from scipy.sparse import csr_array
+
+        own, width = self._means[members] @ self._weights, self._holders.shape[1]
+        lengths = np.diff(self._holders.indptr)[own.indices]
+        work_before = np.concatenate([[0], lengths.cumsum()])[own.indptr]
+        batch = (work_before[:-1] + width * np.arange(len(members))) // _CACHED_VALUES
+        for first, end in pairwise([*np.flatnonzero(run_starts(batch)), len(members)]):
+            entries = slice(own.indptr[first], own.indptr[end])
+            held = self._holders[own.indices[entries]]
+            np.minimum(held.data, np.repeat(own.data[entries], lengths[entries]), out=held.data)
+            starts = (work_before[first : end + 1] - work_before[first]).astype(held.indices.dtype)
+            # Making it dense adds up the entries that share a column.
+            shared = csr_array((held.data, held.indices, starts), shape=(end - first, width)).toarray()
+            yield slice(first, end), shared
+
+
+def _to_base(squared: Floats, largest: Floats, power: int) -> Floats:
+    """Works in place."""
+    squared /= np.where(largest > 0, largest, 1)
+    if power != 2:
+        np.abs(squared, out=squared)
+        squared **= power / 2
+    return squared
