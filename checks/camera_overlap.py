@@ -34,7 +34,7 @@ from reid_audit.validation import has_one_camera
 TRUE_CAMERAS = "If the images come from several cameras, label each with its own."
 
 
-@check("camera-overlap")
+@check("camera-overlap", only="identities")
 def shared_cameras(
     experiment: Experiment,
     protocol: Protocol,
@@ -47,7 +47,7 @@ def shared_cameras(
         raise Unavailable("Supply a `camera` column; without one, the camera rule is off.")
     cameras = experiment.codes("camera")
     query, gallery = truth.pairs
-    overlap = truth.is_match(query, gallery) & truth.same("camera")
+    overlap = truth.matching & truth.same("camera")
     rows = np.unique(query[overlap])
     share = (
         f"{rows.size:,} of {count(len(experiment.query), 'query')} ({rows.size / len(experiment.query):.1%})"

@@ -69,9 +69,11 @@ def sampler_padding(experiment: Experiment) -> Iterator[Finding]:
 def own_matches(
     experiment: Experiment, copies: Copies, truth: Truth, protocol: Protocol, declaration: Declaration
 ) -> Iterator[Finding]:
-    match, ignored = truth.roles(replace(protocol, leave_one_out=False))
+    # Relating a large place experiment's pairs takes time, and most experiments share no image.
+    if not np.isin(copies.codes.query, copies.codes.gallery).any():
+        return
     query, gallery = truth.pairs
-    own = match & ~ignored & ~truth.junk[gallery] & copies.codes.same(query, gallery)
+    own = truth.counted(replace(protocol, leave_one_out=False)) & copies.codes.same(query, gallery)
     repair = copies.repair("queries left to match their own images")
     if experiment.one_set or (own.any() and "leave_one_out" in declaration.settings):
         left_out = "is left out of its list" if protocol.leave_one_out else "stays in its list, as declared"
@@ -130,9 +132,25 @@ def same_image_twice(
         yield from _near_copies(experiment, copies, images_if_any, limits, truth, protocol)
 
 
+@check("duplicates", Stage.FEATURES)
+def repeated_keys(experiment: Experiment, copies: Copies) -> Iterator[Finding]:
+    # Keys whose rows are one image are reported as copies.
+    if not experiment.has("key"):
+        return
+    keys = experiment.codes("key").both
+    if (rows := np.flatnonzero((keys != BLANK) & (distinct_in_group(keys + 1, copies.first) > 1))).size:
+        name, row = copies.place(int(rows[0]))
+        example = getattr(experiment, name).table["key"][row]
+        message = (
+            f"{count(len(np.unique(keys[rows])), 'key', 'name')} several rows, such as {example}, "
+            "so a prediction cannot say which it means."
+        )
+        yield warning(message, "Give each image one key, and each key one row.", *copies.by_side(rows))
+
+
 @check("duplicates")
 def lookalike_galleries(experiment: Experiment, limits: Limits, truth: Truth) -> Iterator[Finding]:
-    if not experiment.has_features:
+    if not experiment.has_features or experiment.places:
         return
     gallery, ids = experiment.gallery, experiment.codes("id")
     rows = np.flatnonzero(gallery.usable & (ids.gallery != BLANK) & ~truth.junk)
@@ -168,8 +186,7 @@ def _near_copies(
     pairs, correlation = pairs[new], correlation[new]
     if not len(pairs):
         return
-    match, ignored = truth.roles(protocol)
-    query, gallery = (rows[match & ~ignored] for rows in truth.pairs)
+    query, gallery = (rows[truth.counted(protocol)] for rows in truth.pairs)
     groups = connect(len(copies.first), pairs)
     as_matches = len(np.unique(query[groups[query] == groups[copies.queries + gallery]]))
     # Across the sides, a copy that the protocol ignores does no harm.

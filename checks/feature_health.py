@@ -17,8 +17,8 @@ from reid_audit.plugin import (
     Copies,
     Experiment,
     Finding,
-    Protocol,
-    Scorer,
+    Result,
+    Unavailable,
     check,
     count,
     error,
@@ -32,10 +32,8 @@ CHECK_THE_MODEL = (
 
 
 @check("feature-health")
-def broken_rows(
-    experiment: Experiment, scorer: Scorer, protocol: Protocol, chance: Chance
-) -> Iterator[Finding]:
-    if isinstance(scores := scorer.scores(protocol), MatrixScores):
+def broken_rows(experiment: Experiment, audited: Result) -> Iterator[Finding]:
+    if isinstance(scores := audited.identities.scores, MatrixScores):
         if nans := int(scores.nans_by_row.sum()):
             gallery = np.flatnonzero(scores.columns_with_nan)
             query = np.flatnonzero(
@@ -51,6 +49,8 @@ def broken_rows(
                 query,
                 gallery,
             )
+        yield passed("Only the matrix could be checked.")
+    if not experiment.has_features:
         return
     faults = {
         "hold NaN or Inf": (
@@ -65,7 +65,7 @@ def broken_rows(
     for fault, (masks, remedy) in faults.items():
         query, gallery = map(np.flatnonzero, masks)
         if query.size or gallery.size:
-            scored_as_is = fault == "are all zero" and protocol.metric != "cosine"
+            scored_as_is = fault == "are all zero" and audited.protocol.metric != "cosine"
             outcome = "" if scored_as_is else " Such a query is a miss, and such a gallery row ranks last."
             yield error(
                 f"{count(query.size, 'query row')} and {count(gallery.size, 'gallery row')} "
@@ -79,8 +79,7 @@ def broken_rows(
 @check("feature-health")
 def collapse_or_noise(experiment: Experiment, chance: Chance, copies: Copies) -> Iterator[Finding]:
     if not experiment.has_features:
-        yield passed("Only the matrix could be checked.")
-        return
+        raise Unavailable("Supply the features.")
     sizes = np.bincount(copies.twins, minlength=len(copies.twins))[copies.twins]
     identities = len(experiment.codes("id").names)
     # Short binary codes share rows too, but no one code takes a large part of the data.

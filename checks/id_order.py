@@ -5,7 +5,8 @@ The report gives the SHA-256 of the label order and of the features, and compare
 the usual slips are tried: text against natural name order, rows gathered from several GPUs, a shifted row,
 and swapped sides. Rows are put back only on the evidence of hashes or shapes, or when the files as they
 stand are near chance. Any other order that scores clearly better is a warning. Scores are judged with the
-camera rule off, since misplaced labels let same-camera matches in, which can raise mAP.
+camera rule off, since misplaced labels let same-camera matches in, which can raise mAP. For places, a steady
+offset or a drift between the best match and the labelled frame is a warning.
 
 Remedy: take labels and features from the same loop over the data, without shuffling, and write them with
 `reid_audit.save`.
@@ -16,6 +17,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from reid_audit.arrays import Ints
+from reid_audit.evidence.offsets import steady_offset
 from reid_audit.evidence.recorded import compare_with_record
 from reid_audit.evidence.row_orders import RowOrder, better_order
 from reid_audit.fixes import joint_reordering, reordering, swap_features
@@ -26,9 +28,11 @@ from reid_audit.plugin import (
     Experiment,
     Finding,
     Repair,
+    Result,
     SideName,
     Stage,
     StoredScores,
+    Truth,
     check,
     count,
     error,
@@ -142,6 +146,23 @@ def scores_at_chance(chance: Chance, stored_scores: StoredScores | None) -> Iter
         ).on(run.side, np.arange(run.start, run.end))
     else:
         yield passed("No run of rows is at chance, and no known reordering fits better.")
+
+
+@check("id-order", only="places")
+def offset_between_places(truth: Truth, audited: Result) -> Iterator[Finding]:
+    if offset := steady_offset(truth, audited):
+        shift = (
+            f"a steady {offset.start:+} rows"
+            if offset.start == offset.end
+            else f"drifting from {offset.start:+} to {offset.end:+} rows"
+        )
+        yield warning(
+            f"The best matches lie off the labelled frames, {shift}. Shifted back, "
+            f"{offset.shifted_recall:.0%} of them would be right, not {offset.recall:.0%}. "
+            "Nothing was moved.",
+            "Check that the two traversals are synchronised, and that no frame was dropped from the images "
+            "or the labels.",
+        )
 
 
 def _repair(experiment: Experiment, found: RowOrder) -> Repair:

@@ -28,7 +28,7 @@ from reid_audit.plugin import (
 )
 
 
-@check("junk")
+@check("junk", only="identities")
 def junk_images(
     experiment: Experiment, truth: Truth, protocol: Protocol, verdict: Verdict | None, what_if: WhatIf
 ) -> Iterator[Finding]:

@@ -44,7 +44,7 @@ NUMBER_ONCE = "Read the labels from the file names, or number them once for quer
 _CAMERA = re.compile(r"(?i)(?:c|cam|camera)?[-_ ]?0*(\d+)")
 
 
-@check("labels", Stage.LABELS)
+@check("labels", Stage.LABELS, only="identities")
 def against_the_names(experiment: Experiment, alignment: Alignment) -> Iterator[Finding]:
     query, gallery = experiment.query.named, experiment.gallery.named
     if query is None or gallery is None:
@@ -85,7 +85,7 @@ def against_the_names(experiment: Experiment, alignment: Alignment) -> Iterator[
         yield error(f"{message} They were read again from the names.", NUMBER_ONCE, *rows, fix=repair)
 
 
-@check("labels", Stage.LABELS)
+@check("labels", Stage.LABELS, only="identities")
 def spellings(experiment: Experiment) -> Iterator[Finding]:
     for column, key in (("camera", _camera_key), ("id", str.casefold)):
         codes, spelled = experiment.codes(column), dict[str, list[str]]()
@@ -117,7 +117,7 @@ def spellings(experiment: Experiment) -> Iterator[Finding]:
             )
 
 
-@check("labels", Stage.FEATURES)
+@check("labels", Stage.FEATURES, only="identities")
 def one_image_under_two_ids(experiment: Experiment, copies: Copies) -> Iterator[Finding]:
     ids = experiment.codes("id")
     people = np.where(np.concatenate(ids.named(JUNK_ID)), BLANK, ids.both)
@@ -147,7 +147,7 @@ def one_image_under_two_ids(experiment: Experiment, copies: Copies) -> Iterator[
     )
 
 
-@check("labels")
+@check("labels", only="identities")
 def renumbered_without_names(chance: Chance) -> Iterator[Finding]:
     if chance.renumbered_per_side:
         yield error(

@@ -53,7 +53,7 @@ def mismatch_that_cosine_hides(
     experiment: Experiment, verdict: Verdict | None, what_if: WhatIf
 ) -> Iterator[Finding]:
     if not experiment.has_features:
-        raise Unavailable("Supply the features; a matrix does not show their lengths.")
+        raise Unavailable("Supply the features.")
     if finding := _mismatch(experiment):
         if verdict and verdict.status == ClaimStatus.CONFIRMED:
             yield replace(

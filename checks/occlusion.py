@@ -12,10 +12,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.plugin import Finding, Limits, Occlusion, StrictRule, Unavailable, check, count, note, passed
+from reid_audit.plugin import (
+    Finding,
+    Limits,
+    Occlusion,
+    StrictRule,
+    Unavailable,
+    check,
+    count,
+    note,
+    passed,
+)
 
 
-@check("occlusion")
+@check("occlusion", only="identities")
 def occluded_images(occlusion_shares: Occlusion, limits: Limits) -> Iterator[Finding]:
     shares = occlusion_shares
     known = np.count_nonzero(np.isfinite(np.concatenate([shares.query, shares.gallery])))

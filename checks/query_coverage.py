@@ -3,7 +3,7 @@
 Each query is scored, or its id is absent from the gallery, or all its matches are ignored. Leaving the last
 two kinds out flatters a model that was tested on few: above 5% it is a warning, and above 50% an error.
 Declaring `--unmatched drop` or `--unmatched zero` makes it a note, and under a preset it is at most a
-warning.
+warning. For places it is a note, and a warning above 50%.
 
 Remedy: check that query and gallery come from one split. If they do, report how many queries were scored.
 """
@@ -38,11 +38,15 @@ def unscored_queries(
         return
     absent = np.count_nonzero(~truth.has_match[rows])
     reasons = {
-        f"{absent:,} whose id is not in the gallery": absent,
+        f"{absent:,} whose {'place' if audited.protocol.is_for_places else 'id'} is not in the "
+        "gallery": absent,
         f"{rows.size - absent:,} whose matches are all ignored": rows.size - absent,
     }
     if "unmatched" in declaration.settings:
         report = note
+    elif audited.protocol.is_for_places:
+        # The MSLS toolbox drops them by design, and every other counts them as misses.
+        report = warning if absent > 0.5 * total else note
     elif declaration.preset:
         # A preset's own ignore rules are expected to leave queries without a match.
         report = warning if absent > 0.05 * total else note

@@ -22,7 +22,9 @@ def short_lists(audited: Result, verdict: Verdict | None) -> Iterator[Finding]:
     )
     lengths = audited.ranking.length
     shortest = int(lengths[audited.matched].min())
-    if beyond := [f"rank-{k}" for k in ranks if k > shortest]:
+    if beyond := [
+        f"{'recall@' if audited.protocol.is_for_places else 'rank-'}{k}" for k in ranks if k > shortest
+    ]:
         rows = np.flatnonzero(audited.matched & (lengths < ranks[-1]))
         yield note(
             f"For {count(rows.size, 'query')}, as few as {count(shortest, 'gallery image', 'are')} left "

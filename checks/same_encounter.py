@@ -41,13 +41,11 @@ def close_in_time(
 ) -> Iterator[Finding]:
     if (times := experiment.query.times) is None:
         raise Unavailable("Supply a `time` or a `sequence` column.")
-    match, ignored = truth.roles(audited.protocol)
-    close = match & ~ignored & ~truth.junk[truth.pairs[1]] & (np.abs(truth.gaps) <= limits.encounter_seconds)
-    when = (
-        "on the same day as"
-        if (times.kind == TimeKind.DATE).any()
-        else f"within {duration(limits.encounter_seconds)} of"
-    )
+    by_day = (times.kind == TimeKind.DATE).any()
+    if by_day and experiment.places:
+        raise Unavailable("Supply times of day; a place seen twice in one day is no single encounter.")
+    close = truth.counted(audited.protocol) & (np.abs(truth.gaps) <= limits.encounter_seconds)
+    when = "on the same day as" if by_day else f"within {duration(limits.encounter_seconds)} of"
     if not close.any():
         yield passed(f"No scored match was taken {when} its query.")
         return
@@ -79,7 +77,7 @@ def ignored_by_the_protocol(
     truth: Truth, audited: Result, verdict: Verdict | None, what_if: WhatIf
 ) -> Iterator[Finding]:
     protocol, query = audited.protocol, truth.pairs[0]
-    match = truth.is_match(*truth.pairs)
+    match = truth.matching
     if protocol.max_gap is not None and (late := match & (np.abs(truth.gaps) > protocol.max_gap)).any():
         message = (
             f"{count(late.sum(), 'match')} more than {duration(protocol.max_gap)} from their query are "

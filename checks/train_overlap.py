@@ -1,9 +1,9 @@
-"""Test images or identities that the model was trained on.
+"""Test images, identities or cities that the model was trained on.
 
 A test image in the training list is an error. It is the same image if it has the same path or bytes, or the
-same benchmark-style name. A test identity in training is a warning. Training ids that merely count up from
-0 or 1 on their own, as in MSMT17 and in every toolbox's loader, are no overlap. Under the `wildlife`
-preset, known individuals are normal, and the training images may be the gallery.
+same benchmark-style name. A test identity or city in training is a warning. Training ids that merely count
+up from 0 or 1 on their own, as in MSMT17 and in every toolbox's loader, are no overlap. Under the
+`wildlife` preset, known individuals are normal, and the training images may be the gallery.
 
 Remedy: split by identity before training.
 """
@@ -13,11 +13,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from reid_audit.evidence.training import in_training, shared_identities
+from reid_audit.labels import encode
 from reid_audit.plugin import (
+    BLANK,
     Declaration,
     Experiment,
     Finding,
     Images,
+    Side,
     Unavailable,
     check,
     count,
@@ -44,6 +47,9 @@ def seen_in_training(
         )
         yield error(message, "Take them out of training, and train again.", query, gallery)
         return
+    if experiment.places:
+        yield _shared_cities(experiment, experiment.train)
+        return
     shared, separately_numbered = shared_identities(experiment)
     if closed_set:
         yield passed("No query image is in training. Known individuals are normal under this preset.")
@@ -64,3 +70,23 @@ def seen_in_training(
         yield passed(
             f"No test image or identity is among the {count(len(experiment.train), 'training image')}."
         )
+
+
+def _shared_cities(experiment: Experiment, train: Side) -> Finding:
+    (trained, query, gallery), names = encode(
+        [side.column("city") for side in (train, experiment.query, experiment.gallery)]
+    )
+    shared = np.setdiff1d(np.intersect1d(trained, np.concatenate([query, gallery])), [BLANK])
+    if not shared.size:
+        return passed(
+            "No test image or city is in the training set."
+            if names
+            else "No test image is in the training set."
+        )
+    return warning(
+        f"{count(shared.size, 'test city', 'are')} in the training set too "
+        f"({listing(names[code] for code in shared)}).",
+        "Split by city, so that the model has never seen the test streets.",
+        np.flatnonzero(np.isin(query, shared)),
+        np.flatnonzero(np.isin(gallery, shared)),
+    )

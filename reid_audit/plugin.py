@@ -12,7 +12,6 @@ from reid_audit.explaining.search import ClaimStatus, Verdict
 from reid_audit.finding import Finding, Status, Unavailable, error, note, passed, warning
 from reid_audit.fixes import Change, Repair, StrictRule
 from reid_audit.labels import BLANK, Codes
-from reid_audit.places import Places
 from reid_audit.presets import Declaration
 from reid_audit.protocol import Protocol
 from reid_audit.registry import Stage, check
@@ -38,7 +37,6 @@ __all__ = [
     "Images",
     "Limits",
     "Occlusion",
-    "Places",
     "Protocol",
     "Repair",
     "Result",

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 from importlib import import_module
 from types import ModuleType
+from typing import Literal
 
 from reid_audit.finding import Finding
 
 ENTRY_POINT_GROUP = "reid_audit.checks"
+Kind = Literal["identities", "places"]
 CheckFunction = Callable[..., Iterable[Finding] | None]
 
 
@@ -38,20 +40,22 @@ class Check:
     function: CheckFunction
     # The function's docstring. A check of several functions is documented by its module's.
     documentation: str
+    # It is skipped for the other kind of experiment.
+    only: Kind | None = None
 
     @property
     def needs(self) -> list[str]:
         return list(inspect.signature(self.function).parameters)
 
 
-def check(id: str, stage: Stage = Stage.RESULT) -> Callable[[CheckFunction], Check]:
+def check(id: str, stage: Stage = Stage.RESULT, only: Kind | None = None) -> Callable[[CheckFunction], Check]:
     """Declare a function as a check. It yields findings; a check that yields none has passed."""
     if not isinstance(id, str) or not re.fullmatch(r"[a-z0-9]+([-_.][a-z0-9]+)*", id):
         raise ValueError(f'a check needs a kebab-case id, as in @check("my-check"), not {id!r}')
 
     def declare(function: CheckFunction) -> Check:
         documentation = inspect.getdoc(function) or inspect.getdoc(inspect.getmodule(function)) or id
-        return Check(id, stage, function, documentation)
+        return Check(id, stage, function, documentation, only)
 
     return declare
 

@@ -60,7 +60,7 @@ def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]
             repaired, unrepaired = evidence.experiment, _without_repairs(original, repairs, settings)
             units = task_units(repaired, evidence.protocol)
             if unrepaired or units is not repaired:
-                evidence = Evidence(units, settings, images, unrepaired)
+                evidence = Evidence(units, settings, images, unrepaired, original)
             require_matches(evidence.truth, evidence.protocol)
         # Data checks always run, since the audited figure must not depend on what is reported.
         for each in checks:
@@ -69,7 +69,7 @@ def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]
                 findings[each.id] += found
                 repairs += [(each.id, finding.fix) for finding in found if isinstance(finding.fix, Repair)]
                 if experiment is not evidence.experiment:
-                    evidence = Evidence(experiment, settings, images)
+                    evidence = Evidence(experiment, settings, images, original=original)
     _blame_for_claim(findings, evidence, settings.gate)
     return Audit(original, settings, repaired, evidence, findings, repairs, unrepaired)
 
@@ -77,6 +77,9 @@ def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]
 def _run(check: Check, evidence: Evidence) -> tuple[list[Finding], Experiment]:
     """A check's findings, and the experiment with its repairs made. A crash is a finding too."""
     experiment, findings = evidence.experiment, []
+    kind = "identities" if experiment.places is None else "places"
+    if check.only not in (None, kind):
+        return [Finding(Status.SKIPPED, f"It applies to {check.only}, not {kind}.")], experiment
     try:
         for finding in check.function(**{name: evidence.supply(name) for name in check.needs}) or ():
             if not isinstance(finding, Finding):

@@ -13,7 +13,7 @@ def explain(
     ] = None,
 ) -> None:
     """List the checks, or document one."""
-    from reid_audit.explaining.deviations import BY_ID
+    from reid_audit.explaining.deviations import BY_ID, DEVIATIONS
     from reid_audit.registry import documentation_by_id, installed_checks
 
     documentation = documentation_by_id(installed_checks())
@@ -24,10 +24,10 @@ def explain(
     elif choose(id, {**documentation, **BY_ID}, "check or deviation", "explain") in documentation:
         print(f"{id}: {documentation[id]}")
     else:
-        deviation = BY_ID[id]
-        kind, advice = (
-            ("mistake", deviation.advice)
-            if deviation.is_mistake
-            else ("convention", f"Followed by {deviation.advice}.")
-        )
-        print(f"{id}: a {kind} in which {deviation.cause}.\n\n{advice}\n\nReported by: {deviation.check}.")
+        for deviation in (each for each in DEVIATIONS if each.id == id):
+            kind, advice = (
+                ("mistake", deviation.advice)
+                if deviation.is_mistake
+                else ("convention", f"Followed by {deviation.advice}.")
+            )
+            print(f"{id}: a {kind} in which {deviation.cause}.\n{advice}\nReported by: {deviation.check}.")

@@ -15,8 +15,6 @@ from reid_audit.experiment import Experiment
 from reid_audit.explaining.recipes import Rescorer, Unrepaired
 from reid_audit.explaining.search import ClaimSearch, Verdict
 from reid_audit.finding import Effect, Unavailable
-from reid_audit.labels import Codes
-from reid_audit.places import Places
 from reid_audit.presets import Declaration
 from reid_audit.protocol import Protocol
 from reid_audit.scoring.result import Result
@@ -53,8 +51,11 @@ class Evidence:
         settings: Settings,
         images: ImageStore,
         unrepaired: Sequence[Unrepaired] = (),
+        original: Experiment | None = None,
     ) -> None:
         self.experiment = experiment
+        # As it was read: before any repair, and before a place task picked its units.
+        self.original = original or experiment
         self.limits: Limits = settings.limits
         self.declaration: Declaration = settings.declaration
         self._settings, self._images, self._unrepaired = settings, images, unrepaired
@@ -113,20 +114,6 @@ class Evidence:
     def stored_scores(self) -> StoredScores | None:
         """About the matrix; None if there is none."""
         return StoredScores(self.experiment, self.truth) if self.experiment.matrix else None
-
-    @property
-    def identities(self) -> Codes:
-        """The ids. Asking for them limits a check to identity experiments."""
-        if self.experiment.places is not None:
-            raise Unavailable("It applies to identities, not places.")
-        return self.experiment.codes("id")
-
-    @property
-    def places(self) -> Places:
-        """Asking for this limits a check to place recognition."""
-        if self.experiment.places is None:
-            raise Unavailable("It applies to places, not identities.")
-        return self.experiment.places
 
     @cached_property
     def copies(self) -> Copies:

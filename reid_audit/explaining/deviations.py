@@ -44,7 +44,15 @@ def _mistake(
 
 
 def _has_features(scorer: Scorer, audited: Result) -> bool:
-    return scorer.experiment.matrix is None
+    return audited.protocol.metric != "given"
+
+
+def _is_for_identities(scorer: Scorer, audited: Result) -> bool:
+    return not audited.protocol.is_for_places
+
+
+def _has_a_radius(scorer: Scorer, audited: Result) -> bool:
+    return audited.protocol.radius is not None
 
 
 def _lengths_vary(scorer: Scorer, audited: Result) -> bool:
@@ -60,20 +68,25 @@ def _has_cameras(scorer: Scorer, audited: Result) -> bool:
 
 
 def _is_square(scorer: Scorer, audited: Result) -> bool:
-    return len(scorer.experiment.query) == len(scorer.experiment.gallery) and not scorer.experiment.one_set
+    experiment = scorer.experiment
+    return len(experiment.query) == len(experiment.gallery) and not (
+        experiment.one_set or experiment.has_predictions
+    )
 
 
 def _has_views_to_pool(scorer: Scorer, audited: Result) -> bool:
     experiment = scorer.experiment
     groups = np.column_stack([experiment.codes("id").query, experiment.codes("camera").query])
     several = experiment.multi_query is not None or len(np.unique(groups, axis=0)) < len(groups)
-    return _has_features(scorer, audited) and several and not experiment.one_set
+    return _has_features(scorer, audited) and several and not experiment.one_set and not experiment.places
 
 
 def _may_pair_by_row(scorer: Scorer, audited: Result) -> bool:
     """Nobody takes row i for the answer in a large benchmark whose gallery dwarfs its queries."""
     queries, gallery = len(scorer.experiment.query), len(scorer.experiment.gallery)
-    return not scorer.experiment.one_set and (queries == gallery or queries * gallery < 2e7)
+    return not scorer.experiment.one_set and (
+        queries == gallery or queries * gallery < 2e7 or audited.protocol.is_for_places
+    )
 
 
 _CAMERA_REMEDY = (
@@ -123,6 +136,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "allshots-cmc",
         "CMC counts every match, not the first",
         "open-reid's allshots column",
+        _is_for_identities,
         cmc="all-shots",
     ),
     Deviation(
@@ -135,6 +149,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
             "": {"cmc": "single-shot"},
             "without the query's camera": {"cmc": "single-shot", "cmc_camera_rule": "whole-camera"},
         },
+        _is_for_identities,
     ),
     _convention(
         "multi-query",
@@ -151,6 +166,24 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "every evaluator that sorts with argsort",
         {"": {"tie_order": True}},
         lambda scorer, audited: bool(audited.ranking.tied.size),
+    ),
+    Deviation(
+        "radius",
+        False,
+        "claim",
+        "a match lies within another radius",
+        "most papers at 25 m, and the MSLS data set class, whose default is 10 m",
+        {f"{metres} m": {"radius": float(metres)} for metres in (5, 10, 25)},
+        _has_a_radius,
+    ),
+    Deviation(
+        "radius",
+        True,
+        "claim",
+        "a match lies within a wider radius than the usual 25 m",
+        "Use 25 m, or declare the radius with --radius and state it beside the figure.",
+        {f"{metres} m": {"radius": float(metres)} for metres in (50, 100)},
+        _has_a_radius,
     ),
     _mistake(
         "no-camera-rule",
@@ -173,7 +206,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "camera-overlap",
         "every image from the query's camera is removed, other people's too",
         _CAMERA_REMEDY,
-        lambda scorer, audited: scorer.experiment.has("camera"),
+        lambda scorer, audited: scorer.experiment.has("camera") and _is_for_identities(scorer, audited),
         camera_rule="whole-camera",
     ),
     _mistake(
@@ -298,7 +331,11 @@ DEVIATIONS: tuple[Deviation, ...] = (
             "of normalised features": {"view": "unit centroids"},
             "and so are its queries": {"view": "centroids on both sides"},
         },
-        lambda scorer, audited: _has_features(scorer, audited) and not scorer.experiment.one_set,
+        lambda scorer, audited: (
+            _has_features(scorer, audited)
+            and _is_for_identities(scorer, audited)
+            and not scorer.experiment.one_set
+        ),
     ),
 )
 

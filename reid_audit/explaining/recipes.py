@@ -128,7 +128,7 @@ class Rescorer:
         if view == "unsorted":
             settled |= {"metric"}
         elif view not in (None, "transposed"):
-            settled |= {"camera_rule", "sequence_rule", "junk", "leave_one_out"}
+            settled |= {"camera_rule", "sequence_rule", "junk", "leave_one_out", "radius"}
         return not settled & changes.keys()
 
     def result(self, recipe: Recipe, metric: str) -> tuple[Result, str]:
@@ -141,7 +141,7 @@ class Rescorer:
         settings = {name: value for name, value in changes.items() if name in _PROTOCOL_FIELDS}
         if k and "cmc_camera_rule" in changes:
             settings["camera_rule"] = changes["cmc_camera_rule"]
-        if scorer.experiment.matrix is not None:
+        if scorer.experiment.matrix is not None or scorer.experiment.has_predictions:
             settings |= {"metric": "given", "multi_query": False}
         base = self._unrepaired[view].protocol if view in self._unrepaired else self.protocol
         result = scorer.score(replace(base, **settings)) if changes else self.audited
@@ -159,14 +159,22 @@ def _transposed(experiment: Experiment) -> Experiment:
 
 def _unsorted(experiment: Experiment) -> Experiment:
     shape = len(experiment.query), len(experiment.gallery)
-    return replace(experiment, matrix=Matrix(np.broadcast_to(np.arange(shape[1], dtype=np.float32), shape)))
+    matrix = Matrix(np.broadcast_to(np.arange(shape[1], dtype=np.float32), shape))
+    return replace(
+        experiment, matrix=matrix, places=experiment.places and replace(experiment.places, predictions=None)
+    )
 
 
 def _diagonal(experiment: Experiment) -> Experiment:
-    query, gallery = (
-        Side({"id": as_texts(np.arange(len(side)))}, side.features) for _, side in experiment.sides()
+    def numbered(side: Side) -> Side:
+        names = {name: cells for name, cells in side.table.items() if name in ("image", "key")}
+        return Side(names | {"id": as_texts(np.arange(len(side)))}, side.features, windows=side.windows)
+
+    # As identities, whatever they were; a prediction file still supplies the scores.
+    places = experiment.places and replace(experiment.places, truth="id")
+    return Experiment(
+        numbered(experiment.query), numbered(experiment.gallery), experiment.matrix, places=places
     )
-    return Experiment(query, gallery, experiment.matrix)
 
 
 _VIEWS: Mapping[str, Callable[[Experiment], Experiment]] = {

@@ -58,7 +58,7 @@ class ClaimSearch:
     def __init__(self, rescorer: Rescorer) -> None:
         self.rescorer = rescorer
         self._fitter = Fitter(rescorer)
-        self._recipes: dict[tuple[int, bool], list[Recipe]] = {}
+        self._recipes: dict[object, list[Recipe]] = {}
 
     def explain(self, claim: Claim) -> Verdict:
         audited = {name: self._fitter.value(Recipe(), name) for name in claim.figures}
@@ -76,29 +76,35 @@ class ClaimSearch:
     def _search(self, claim: Claim, audited: dict[str, float]) -> Verdict:
         tried = 0
         for depth in range(1, DEEPEST + 1):
-            recipes = self.recipes(depth)
+            recipes = self._recipes_for(claim, depth)
             if depth > 1 and (tried + len(recipes)) * self._chance_to_fit(Recipe(), claim) > _MOST_LUCK:
                 # Toolboxes combine conventions, and there are few enough of those to try them all.
-                recipes = self.recipes(depth, conventions_only=True)
+                recipes = self._recipes_for(claim, depth, conventions_only=True)
             tried += len(recipes)
             if fitting := self._fitting(recipes, claim):
                 first = fitting[0]
                 rivals = (
                     tried
                     if first.mistakes
-                    else sum(len(self.recipes(each + 1, True)) for each in range(depth))
+                    else sum(len(self._recipes_for(claim, each + 1, True)) for each in range(depth))
                 )
                 luck = min(1.0, rivals * self._chance_to_fit(first, claim))
                 return Verdict(claim, _status(claim, first), audited, fitting, luck)
         return Verdict(claim, ClaimStatus.UNEXPLAINED, audited, nearest=self._nearest(claim))
 
-    def recipes(self, depth: int, conventions_only: bool = False) -> list[Recipe]:
-        if (depth, conventions_only) not in self._recipes:
+    def _recipes_for(self, claim: Claim, depth: int, conventions_only: bool = False) -> list[Recipe]:
+        """Only those whose every step can move one of the claimed figures."""
+        idle = set() if "mAP" in claim.figures else {"ap"}
+        idle |= set() if any(map(rank_of, claim.figures)) else {"cmc", "rank_shift"}
+        key = depth, conventions_only, frozenset(idle)
+        if key not in self._recipes:
             steps = [
-                step for step in self.rescorer.steps if not (conventions_only and step.deviation.is_mistake)
+                step
+                for step in self.rescorer.steps
+                if idle.isdisjoint(step.changes) and not (conventions_only and step.deviation.is_mistake)
             ]
-            self._recipes[depth, conventions_only] = list(self.rescorer.recipes(depth, steps))
-        return self._recipes[depth, conventions_only]
+            self._recipes[key] = list(self.rescorer.recipes(depth, steps))
+        return self._recipes[key]
 
     def _fitting(self, recipes: list[Recipe], claim: Claim) -> list[Recipe]:
         by_lists = sorted(recipes, key=lambda recipe: recipe.lists_key)
@@ -132,7 +138,8 @@ class ClaimSearch:
             return sum(abs(value - claim.figures[name].value) for name, value in figures(recipe).items())
 
         singles = sorted(
-            (each for each in self.recipes(1) if not each.is_loose), key=lambda each: each.lists_key
+            (each for each in self._recipes_for(claim, 1) if not each.is_loose),
+            key=lambda each: each.lists_key,
         )
         nearest = min([Recipe(), *singles], key=distance)
         return nearest, figures(nearest)
@@ -140,7 +147,12 @@ class ClaimSearch:
     def _earlier_fit(self, claim: Claim) -> Claim | None:
         recipes = [
             Recipe(),
-            *(each for depth in (1, 2) for each in self.recipes(depth, True) if not each.is_loose),
+            *(
+                each
+                for depth in (1, 2)
+                for each in self._recipes_for(claim, depth, True)
+                if not each.is_loose
+            ),
         ]
         candidates = claim.earlier[: -_EARLIER_RESULTS - 1 : -1]
         return next(

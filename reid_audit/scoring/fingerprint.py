@@ -35,9 +35,9 @@ def place_fingerprint(truth: Truth, kept_gallery: Bools) -> str:
         )
         points = np.floor(np.concatenate([query, gallery[kept_gallery]])).astype(np.int64).view(np.uint64)
         return _digest(_mix(_mix(points[:, 0]) + points[:, 1]) + (np.arange(len(points)) >= len(query)))
-    query, gallery = (rows[truth.matching & kept_gallery[truth.pairs[1]]] for rows in truth.pairs)
+    askers, answers = (rows[truth.matching & kept_gallery[truth.pairs[1]]] for rows in truth.pairs)
     by_query = np.zeros(len(experiment.query), np.uint64)
-    np.add.at(by_query, query, _group_hashes(np.ones(len(gallery), np.uint64), gallery))
+    np.add.at(by_query, askers, _group_hashes(np.ones(len(answers), np.uint64), answers))
     return _digest(_mix(by_query + np.uint64(kept_gallery.sum())))
 
 

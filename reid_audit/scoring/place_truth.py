@@ -21,7 +21,7 @@ _MICROMETRE = 1e-6
 
 def truth_of(experiment: Experiment, reach: float = 0) -> Truth:
     """`reach` is a radius that it must cover, beyond the experiment's own."""
-    if experiment.places is None:
+    if experiment.places is None or experiment.places.truth == "id":
         return IdentityTruth(experiment)
     if experiment.places.truth in ("radius", "frames"):
         return RadiusTruth(experiment, reach)

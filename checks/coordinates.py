@@ -1,0 +1,232 @@
+"""Coordinates that do not mean what their columns say.
+
+Degrees in the easting and northing columns put a whole city within 25 "metres". A stray (0, 0) makes every
+other such row a match. Axes may be swapped on one side or in some rows, and a city that straddles two UTM
+zones has two origins. These are errors, repaired where the table holds what that takes. All zeros mean no
+coordinates. A gallery with far fewer night images than the queries have is a note.
+
+Remedy: give `lat` and `lon` in decimal degrees, or `easting` and `northing` in metres within one zone, and
+leave unknown positions blank.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from reid_audit.arrays import Bools, Floats, Ints, Table
+from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates, day_or_night, utm_zones
+from reid_audit.plugin import (
+    Experiment,
+    Finding,
+    Protocol,
+    Repair,
+    Side,
+    SideName,
+    Stage,
+    Unavailable,
+    check,
+    count,
+    error,
+    note,
+    passed,
+)
+
+Columns = tuple[str, str]
+# The size of a neighbourhood, in metres and in degrees.
+NEARBY = {PLANAR: 20_000.0, SPHERICAL: 0.2}
+# Across a zone's edge, eastings jump by at least this much at any inhabited latitude.
+ZONE_JUMP = 200_000
+
+
+@check("coordinates", Stage.LABELS, only="places")
+def degrees_taken_for_metres(experiment: Experiment, protocol: Protocol) -> Iterator[Finding]:
+    columns, points = _points(experiment)
+    points = np.unique(points[np.isfinite(points).all(axis=1) & points.any(axis=1)], axis=0)
+    if (
+        columns != PLANAR
+        or len(points) < 2
+        or np.abs(points).max() > 180
+        or np.abs(points).max(axis=0).min() > 90
+    ):
+        return
+    # Images a hundredth of a metre apart would be one picture; a hundredth of a degree is a kilometre.
+    if np.median(np.abs(np.diff(points, axis=0)).max(axis=1)) < 0.02:
+        yield error(
+            f"The eastings and northings are degrees, not metres, so that images {protocol.radius:g} degrees "
+            "apart would match. They were read as longitude and latitude.",
+            "Name the columns lat and lon, or project them to UTM.",
+            fix=Repair("degrees taken for metres", partial(_edited, _as_degrees)),
+        )
+
+
+@check("coordinates", Stage.LABELS, only="places")
+def stray_zeros(experiment: Experiment) -> Iterator[Finding]:
+    columns, points = _points(experiment)
+    zero = (points == 0).all(axis=1)
+    # In a local frame, the origin is a place like any other.
+    if zero.any() and not (np.abs(points[~zero]).max(axis=1) < NEARBY[columns]).any():
+        yield _about(
+            error(
+                f"{count(zero.sum(), 'image', 'lie')} at (0, 0), far from all the others, "
+                "where they would match one another. They were given no position.",
+                "Leave unknown coordinates blank.",
+                fix=Repair(
+                    "stray zeros taken for a place", partial(_edited, partial(_without_zeros, columns))
+                ),
+            ),
+            zero,
+            experiment,
+        )
+
+
+@check("coordinates", Stage.LABELS, only="places")
+def swapped_axes(experiment: Experiment) -> Iterator[Finding]:
+    columns, points = _points(experiment)
+    cut, in_query = len(experiment.query), np.arange(len(points)) < len(experiment.query)
+    if columns == SPHERICAL:
+        swapped = (np.abs(points[:, 1]) > 90) & (np.abs(points[:, 0]) <= 90)
+    else:
+        # No UTM easting reaches a million.
+        swapped = (points[:, 0] > 1e6) & (points[:, 1] > 1e5) & (points[:, 1] < 9e5)
+        # Swapped alike on both sides, they give the same distances.
+        swapped &= (points[:, 1] > 1e6).any()
+    if not swapped.any():
+        # Rows that are far from the other side, and near it once swapped. Queries yield to the gallery.
+        near = [
+            np.concatenate(
+                [_near(each[:cut], points[cut:], columns), _near(each[cut:], points[:cut], columns)]
+            )
+            for each in (points, points[:, ::-1])
+        ]
+        swapped = ~near[0] & near[1] & (in_query | near[0].any())
+    if swapped.any():
+        rows = {
+            name: side.file_rows(np.flatnonzero(mask))
+            for (name, side), mask in zip(experiment.sides(), np.split(swapped, [cut]), strict=True)
+        }
+        repair = Repair("axes left swapped", partial(_swapped, columns, rows))
+        message = (
+            f"{count(swapped.sum(), 'image', 'have')} {columns[0]} and {columns[1]} swapped. "
+            "They were swapped back."
+        )
+        yield _about(
+            error(message, "Write both sides with the same column order.", fix=repair), swapped, experiment
+        )
+
+
+@check("coordinates", Stage.LABELS, only="places")
+def mixed_zones(experiment: Experiment) -> Iterator[Finding]:
+    columns, points = _points(experiment)
+    if columns != PLANAR or not (east := _east_of_a_zone_edge(experiment, points)).any():
+        return
+    has_degrees = (
+        all(map(experiment.has, SPHERICAL))
+        and np.nan_to_num(coordinates(experiment.gallery, SPHERICAL)).any()
+    )
+    outcome = (
+        "Latitude and longitude were used instead." if has_degrees else "Matches across the edge are lost."
+    )
+    finding = error(
+        "The coordinates mix two UTM zones in one area, so neighbours either side of the edge seem "
+        f"hundreds of kilometres apart. {outcome}",
+        "Project the whole area into one zone, or give lat and lon.",
+        fix=Repair("UTM zones left mixed", partial(_edited, _without_planar)) if has_degrees else None,
+    )
+    yield _about(finding, east, experiment)
+
+
+@check("coordinates", only="places")
+def day_and_night(experiment: Experiment, protocol: Protocol) -> Iterator[Finding]:
+    query, gallery = (day_or_night(side) for _, side in experiment.sides())
+    if any(query) and any(gallery):
+        shares = [float(np.mean(each[each != ""] == "night")) for each in (query, gallery)]
+        if max(shares) > 2 * min(shares) + 0.03:
+            yield note(
+                "{:.0%} of the queries and {:.0%} of the gallery were taken at night.".format(*shares),
+                "Report recall by day and by night; the breakdown has both.",
+                np.flatnonzero(query == "night"),
+            )
+            return
+    if protocol.truth == "radius":
+        yield passed("Both sides share one system of coordinates.")
+
+
+def _points(experiment: Experiment) -> tuple[Columns, Floats]:
+    by_radius = experiment.places is not None and experiment.places.truth == "radius"
+    if not by_radius or (columns := coordinate_columns(experiment)) is None:
+        raise Unavailable("Supply `easting` and `northing`, or `lat` and `lon`.")
+    return columns, np.concatenate([coordinates(side, columns) for _, side in experiment.sides()])
+
+
+def _near(points: Floats, others: Floats, columns: Columns) -> Bools:
+    """Roughly: in the same or a neighbouring cell of a coarse grid."""
+    cells, other_cells = (
+        np.floor(np.nan_to_num(each, nan=far) / NEARBY[columns]) @ [1e6, 1]
+        for each, far in ((points, 1e9), (others, -1e9))
+    )
+    return np.isin(
+        cells, np.unique(other_cells)[:, None] + [x * 1e6 + y for x in (-1, 0, 1) for y in (-1, 0, 1)]
+    )
+
+
+def _east_of_a_zone_edge(experiment: Experiment, points: Floats) -> Bools:
+    """Two clusters at one northing, at opposite rims of a zone. Cities that are named apart are apart."""
+    east = np.zeros(len(points), bool)
+    cities, zones = experiment.codes("city").both, utm_zones(experiment)
+    for city in np.unique(cities):
+        rows = np.flatnonzero((cities == city) & (np.abs(points[:, 0] - 500_000) < 400_000))
+        eastings = np.sort(points[rows, 0])
+        if len(rows) < 2 or (gaps := np.diff(eastings)).max() < ZONE_JUMP:
+            continue
+        low, high = eastings[gaps.argmax()], eastings[gaps.argmax() + 1]
+        beyond = points[rows, 0] <= low
+        # The two rims mirror each other about the central easting of 500 km.
+        mirrored = abs(low + high - 1e6) < 2 * NEARBY[PLANAR] + np.ptp(points[rows[beyond], 0]) + np.ptp(
+            points[rows[~beyond], 0]
+        )
+        level = abs(np.median(points[rows[beyond], 1]) - np.median(points[rows[~beyond], 1])) < NEARBY[PLANAR]
+        adjacent = (
+            zones is None or (np.median(zones[rows[beyond]]) - np.median(zones[rows[~beyond]])) % 60 == 1
+        )
+        east[rows[beyond]] = mirrored and level and adjacent
+    return east
+
+
+def _about(finding: Finding, rows: Bools, experiment: Experiment) -> Finding:
+    query, gallery = map(np.flatnonzero, np.split(rows, [len(experiment.query)]))
+    return replace(finding, query=query, gallery=gallery)
+
+
+def _edited(edit: Callable[[Side], Table], experiment: Experiment) -> Experiment:
+    query, gallery = (replace(side, table=edit(side)) for _, side in experiment.sides())
+    return replace(experiment, query=query, gallery=gallery)
+
+
+def _without_planar(side: Side) -> Table:
+    return {name: cells for name, cells in side.table.items() if name not in (*PLANAR, "zone")}
+
+
+def _as_degrees(side: Side) -> Table:
+    if all(any(side.column(name)) for name in SPHERICAL):
+        return _without_planar(side)
+    return _without_planar(side) | {"lon": side.table["easting"], "lat": side.table["northing"]}
+
+
+def _without_zeros(columns: Columns, side: Side) -> Table:
+    zero = (coordinates(side, columns) == 0).all(axis=1)
+    return side.table | {name: np.where(zero, "", side.table[name]) for name in columns if name in side.table}
+
+
+def _swapped(columns: Columns, rows: Mapping[SideName, Ints], experiment: Experiment) -> Experiment:
+    for name, side in experiment.sides():
+        # Degrees are still under easting and northing while the effect of their repair is measured.
+        one, other = columns if columns[0] in side.table else PLANAR
+        chosen, table = np.isin(side.file_rows(np.arange(len(side))), rows[name]), side.table
+        table = table | {
+            one: np.where(chosen, table[other], table[one]),
+            other: np.where(chosen, table[one], table[other]),
+        }
+        experiment = experiment.with_side(name, replace(side, table=table))
+    return experiment
