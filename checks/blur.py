@@ -10,7 +10,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.plugin import Experiment, Finding, Images, Limits, StrictRule, check, count, note, passed
+from reid_audit.plugin import (
+    Experiment,
+    Finding,
+    Images,
+    Limits,
+    StrictRule,
+    check,
+    note,
+    on_both_sides,
+    passed,
+)
 
 
 @check("blur")
@@ -34,8 +44,7 @@ def blurred_images(experiment: Experiment, images: Images, limits: Limits) -> It
         )
         return
     message = (
-        f"{count(gallery.size, 'gallery image')} and {count(query.size, 'query')} are blurred (sharpness "
-        f"under {limits.sharpness:g})."
+        f"{on_both_sides(query.size, gallery.size, 'are')} blurred (sharpness under {limits.sharpness:g})."
     )
     if len(by_camera) > 1:
         worst = max(

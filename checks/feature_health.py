@@ -22,6 +22,7 @@ from reid_audit.plugin import (
     check,
     count,
     error,
+    on_both_sides,
     passed,
 )
 from reid_audit.scoring.blocks import MatrixScores
@@ -68,8 +69,7 @@ def broken_rows(experiment: Experiment, audited: Result) -> Iterator[Finding]:
             scored_as_is = fault == "are all zero" and audited.protocol.metric != "cosine"
             outcome = "" if scored_as_is else " Such a query is a miss, and such a gallery row ranks last."
             yield error(
-                f"{count(query.size, 'query row')} and {count(gallery.size, 'gallery row')} "
-                f"{fault}.{outcome}",
+                f"{on_both_sides(query.size, gallery.size, 'have')} features that {fault}.{outcome}",
                 remedy,
                 query,
                 gallery,

@@ -22,6 +22,7 @@ from reid_audit.plugin import (
     check,
     count,
     note,
+    on_both_sides,
     passed,
     warning,
 )
@@ -72,8 +73,7 @@ def files(experiment: Experiment, images: Images, limits: Limits) -> Iterator[Fi
         )
         if query.size or gallery.size:
             yield note(
-                f"{count(gallery.size, 'gallery image')} and {count(query.size, 'query')} are smaller than "
-                f"{width} x {height}.",
+                f"{on_both_sides(query.size, gallery.size, 'are')} smaller than {width} x {height}.",
                 "Keep them for a benchmark figure. With `min-size` under [thresholds], "
                 "the strict figure leaves them out.",
                 query,

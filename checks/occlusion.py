@@ -21,6 +21,7 @@ from reid_audit.plugin import (
     check,
     count,
     note,
+    on_both_sides,
     passed,
 )
 
@@ -34,14 +35,14 @@ def occluded_images(occlusion_shares: Occlusion, limits: Limits) -> Iterator[Fin
             "Supply an `occlusion` column, person boxes or masks, or four or more upright crops per identity."
         )
     query, gallery = (np.flatnonzero(side > limits.occlusion) for side in (shares.query, shares.gallery))
-    which = f"{count(gallery.size, 'gallery image')} and {count(query.size, 'query')}"
     if not query.size and not gallery.size:
         yield passed(
             f"None of {count(known, 'image')} is {'estimated to be ' if shares.is_estimate else ''}occluded."
         )
     elif shares.is_estimate:
         yield note(
-            f"{which} look more than {limits.occlusion:.0%} occluded. This is an estimate from the pixels, "
+            f"{on_both_sides(query.size, gallery.size, 'look')} more than {limits.occlusion:.0%} occluded. "
+            "This is an estimate from the pixels, "
             "and is "
             "kept out of the strict figure.",
             "Look at them. With an `occlusion` column, the strict figure measures their effect.",
@@ -50,7 +51,7 @@ def occluded_images(occlusion_shares: Occlusion, limits: Limits) -> Iterator[Fin
         )
     else:
         yield note(
-            f"{which} are more than {limits.occlusion:.0%} occluded.",
+            f"{on_both_sides(query.size, gallery.size, 'are')} more than {limits.occlusion:.0%} occluded.",
             "Keep them for a benchmark figure. `fix --strict` leaves those in the gallery out.",
             query,
             gallery,

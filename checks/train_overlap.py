@@ -26,6 +26,7 @@ from reid_audit.plugin import (
     count,
     error,
     listing,
+    on_both_sides,
     passed,
     warning,
 )
@@ -41,10 +42,7 @@ def seen_in_training(
     query, gallery = in_training(experiment, images_if_any)
     gallery = gallery[:0] if closed_set else gallery
     if query.size or gallery.size:
-        message = (
-            f"{count(query.size, 'query')} and {count(gallery.size, 'gallery image')} are in the training "
-            "set."
-        )
+        message = f"{on_both_sides(query.size, gallery.size, 'are')} in the training set."
         yield error(message, "Take them out of training, and train again.", query, gallery)
         return
     if experiment.places:

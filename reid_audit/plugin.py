@@ -19,7 +19,7 @@ from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.scoring.truth import Truth
 from reid_audit.settings import Limits
-from reid_audit.wording import count, figures, listing, percent
+from reid_audit.wording import count, figures, listing, on_both_sides, percent
 
 __all__ = [
     "BLANK",
@@ -59,6 +59,7 @@ __all__ = [
     "figures",
     "listing",
     "note",
+    "on_both_sides",
     "passed",
     "percent",
     "warning",

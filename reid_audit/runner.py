@@ -13,7 +13,7 @@ from reid_audit.evidence.supply import Evidence
 from reid_audit.experiment import Experiment
 from reid_audit.explaining.blame import blame
 from reid_audit.explaining.recipes import Unrepaired
-from reid_audit.finding import Finding, Status, Unavailable
+from reid_audit.finding import Finding, Status, Unavailable, note
 from reid_audit.fixes import Repair
 from reid_audit.protocol import choose
 from reid_audit.registry import Check, Stage
@@ -140,31 +140,25 @@ def _without_repairs(
 
 def _blame_for_claim(findings: dict[str, list[Finding]], evidence: Evidence, gate: Gate) -> None:
     """Each mistake that the claim needs goes to the check that owns it, or to `claim` if that one is off."""
-    for owners, blamed in blame(evidence.verdict, evidence.rescorer) if evidence.verdict else ():
-        reporting = [each for each in owners if each in findings and gate.reports(each)] or ["claim"]
-        if "claim" not in reporting:
-            findings.setdefault("claim", []).append(
-                Finding(
-                    Status.NOTE,
-                    f"The claim is wrong; see {listing(reporting)}.",
-                    "Publish the audited figures.",
-                )
-            )
-        for owner in reporting:
-            own = findings.setdefault(owner, [])
-            repaired = next(
-                (each for each in own if isinstance(each.fix, Repair) and each.fix.can_be_left_out), None
-            )
-            if repaired is not None and evidence.verdict and evidence.verdict.needs(*_SAME_AS_A_REPAIR):
+    if (verdict := evidence.verdict) is None:
+        return
+    blamed: dict[str, None] = {}
+    for owners, finding in blame(verdict, evidence.rescorer):
+        for owner in [each for each in owners if each in findings and gate.reports(each)] or ["claim"]:
+            blamed[owner], own = None, findings[owner]
+            repairs = [
+                at for at, each in enumerate(own) if isinstance(each.fix, Repair) and each.fix.can_be_left_out
+            ]
+            if repairs and verdict.needs("unrepaired", "self-match", "transposed", "reversed-order"):
                 # One cause, one finding.
-                own[own.index(repaired)] = replace(
-                    repaired, level=Status.ERROR, message=f"{repaired.message} {blamed.message}"
-                )
+                message = f"{own[repairs[0]].message} {finding.message}"
+                own[repairs[0]] = replace(own[repairs[0]], level=Status.ERROR, message=message)
             else:
-                own.insert(0, blamed)
-
-
-_SAME_AS_A_REPAIR = ("unrepaired", "self-match", "transposed", "reversed-order")
+                own.insert(0, finding)
+    if blamed and "claim" not in blamed:
+        findings["claim"].append(
+            note(f"The claim is wrong; see {listing(blamed)}.", "Publish the audited figures.")
+        )
 
 
 def _require_known_ids(gate: Gate, known: set[str]) -> None:

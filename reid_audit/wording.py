@@ -16,6 +16,13 @@ def count(number: int | np.integer[Any], noun: str, verb: str = "") -> str:
     return f"{number:,} {noun[:-1] if ending == 'ies' else noun}{ending} {verb}".rstrip()
 
 
+def on_both_sides(queries: int, gallery_images: int, verb: str) -> str:
+    """As in "2 queries and 1 gallery image are", leaving out a side with none."""
+    if queries and gallery_images:
+        return f"{count(queries, 'query')} and {count(gallery_images, 'gallery image')} {verb}"
+    return count(queries, "query", verb) if queries else count(gallery_images, "gallery image", verb)
+
+
 def percent(fraction: float, decimals: int = 1) -> str:
     """A metric as papers print it."""
     return f"{100 * fraction:.{decimals}f}"

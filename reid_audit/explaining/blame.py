@@ -53,22 +53,19 @@ def blame(verdict: Verdict, rescorer: Rescorer) -> Iterator[tuple[tuple[str, ...
             "gallery."
         )
         yield ("rank-bounds",), error(message, remedy)
-    for step in verdict.explanations[0].steps if verdict.explanations else ():
-        if step.deviation.is_mistake:
-            others = [other.deviation.id for other in verdict.explanations[0].steps if other is not step]
-            # Name the ranks that a CMC fault moves, even when they are not the leading figures.
-            every = all(
-                claim.written(name, verdict.audited[name]) == claim.written(name, claim.metrics[name])
-                for name in headline_names(claim.figures)
-            )
-            message = (
-                f"The claimed {stated(claim, every=every)} {'come' if len(claim.figures) > 1 else 'comes'} "
-                "out when "
-                f"{step.cause}{f', together with {listing(others)}' if others else ''}. "
-                f"The right {'figures are' if len(claim.figures) > 1 else 'figure is'} "
-                f"{stated(claim, verdict.audited, every)}.{caveats(verdict)}"
-            )
-            yield (
-                step.checks,
-                error(message, step.deviation.advice, effect=effect_of(Recipe((step,)), rescorer)),
-            )
+    if not verdict.explanations:
+        return
+    recipe = verdict.explanations[0]
+    # Name the ranks that a CMC fault moves, even when they are not the leading figures.
+    every = stated(claim, verdict.audited) == stated(claim)
+    come, are = ("come", "figures are") if len(claim.figures) > 1 else ("comes", "figure is")
+    for position, step in enumerate(each for each in recipe.steps if each.deviation.is_mistake):
+        others = listing(other.deviation.id for other in recipe.steps if other is not step)
+        message = (
+            f"The claimed {stated(claim, every=every)} {come} out when "
+            f"{step.cause}{f' (together with {others})' if others else ''}. "
+            f"The right {are} {stated(claim, verdict.audited, every)}.{caveats(verdict)}"
+            if position == 0
+            else f"The claim comes out only if, besides {others}, {step.cause}."
+        )
+        yield step.checks, error(message, step.deviation.advice, effect=effect_of(Recipe((step,)), rescorer))

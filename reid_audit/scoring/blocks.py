@@ -25,6 +25,8 @@ T = TypeVar("T")
 BYTES_IN_FLIGHT = 400 << 20
 PRODUCT_ROWS = 256
 COPY_BYTES = 4 << 20
+# Below this many multiplications float64 is free, and one chance tie in float32 could move a printed digit.
+SMALL_PRODUCT = 10**9
 
 
 class Scores(Protocol):
@@ -44,7 +46,8 @@ class FeatureScores:
     def __init__(self, query: Side, gallery: Side) -> None:
         self.shape = len(query.vectors), len(gallery.vectors)
         self._sides = query, gallery
-        dtype = np.result_type(query.vectors, gallery.vectors)
+        is_small = query.vectors.size * len(gallery.vectors) < SMALL_PRODUCT
+        dtype = np.dtype(np.float64) if is_small else np.result_type(query.vectors, gallery.vectors)
         scale = _safe_scale(np.concatenate([query.norms[query.usable], gallery.norms[gallery.usable]]))
         self._query, self._gallery = (_finite(side, scale).astype(dtype, copy=False) for side in self._sides)
         norms = np.where(gallery.usable, gallery.norms * scale, 0)
