@@ -53,3 +53,5 @@ class Settings:
     claim: Claim | None = None
     limits: Limits = field(default_factory=Limits)
     gate: Gate = field(default_factory=Gate)
+    # The official split that this is declared to be.
+    benchmark: str | None = None

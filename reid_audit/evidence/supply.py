@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from reid_audit.evidence.alignment import Alignment
+from reid_audit.evidence.benchmark import Benchmark, recognise
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies
 from reid_audit.evidence.images import Images, ImageStore
@@ -58,6 +59,7 @@ class Evidence:
         self.original = original or experiment
         self.limits: Limits = settings.limits
         self.declaration: Declaration = settings.declaration
+        self.declared_benchmark: str | None = settings.benchmark
         self._settings, self._images, self._unrepaired = settings, images, unrepaired
 
     def supply(self, name: str) -> object:
@@ -105,6 +107,11 @@ class Evidence:
         if self.experiment.has_predictions:
             raise Unavailable(NEEDS_SCORES)
         return Alignment(self.experiment, self.truth)
+
+    @cached_property
+    def benchmark(self) -> Benchmark | None:
+        """The official split that this is, or nearly is; None if there is none."""
+        return recognise(self.experiment, self.original, self.protocol)
 
     @cached_property
     def chance(self) -> Chance:

@@ -1,0 +1,153 @@
+"""Derives reid_audit/evidence/benchmark_hashes.py from the official lists, which are not shipped.
+
+    python scripts/derive_benchmark_hashes.py DATA > benchmark_hashes.py
+
+docs/benchmarks.md says which files DATA holds.
+"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat
+
+from reid_audit.arrays import Ints
+from reid_audit.evidence.benchmark_prints import (
+    IdentityPrints,
+    Prints,
+    location_marks,
+    matches_print,
+    matching_pairs,
+    name_marks,
+)
+from reid_audit.experiment import Experiment, Side
+from reid_audit.labels import as_texts
+from reid_audit.names import labels_from_names
+from reid_audit.places import Places
+from reid_audit.reading.formats import read_arrays
+
+MARKS = 24
+# An identity's profile is a landmark only if chance is unlikely to give another set the same one.
+LANDMARK_CAMERAS = 4
+HEADER = '''"""Hashes of the official splits. Written by scripts/derive_benchmark_hashes.py; do not edit."""
+
+from reid_audit.evidence.benchmark_prints import Prints
+
+PRINTS = {'''
+
+
+def official_splits(data: Path) -> dict[str, Experiment]:
+    lists = data / "lists"
+    return {
+        "market1501": _named(*(_lines(data / f"market-osnet/{side}.txt") for side in ("query", "gallery"))),
+        "msmt17": _named(*(_lines(lists / f"msmt17/list_{side}.txt") for side in ("query", "gallery"))),
+        "veri776": _named(*(_lines(lists / f"veri776/name_{side}.txt") for side in ("query", "test"))),
+        **{
+            f"cuhk03-np-{variant}": _cuhk03(lists / f"cuhk03-np/cuhk03_new_protocol_config_{variant}.mat")
+            for variant in ("detected", "labeled")
+        },
+        "msls-val": _msls(lists / "msls-val"),
+        "pitts30k": _pittsburgh(lists / "pitts30k/pitts30k_test.npz"),
+    }
+
+
+def prints_of(experiment: Experiment) -> Prints:
+    names = _hexadecimal(np.unique(name_marks(experiment))[:MARKS])
+    if experiment.places is not None:
+        query, gallery = matching_pairs(experiment)
+        landmarks = _hexadecimal(np.unique(location_marks(experiment))[:MARKS])
+        return Prints(
+            matches=matches_print(query, gallery), pairs=len(query), names=names, landmarks=landmarks
+        )
+    prints, ids, cameras = IdentityPrints(experiment), experiment.codes("id"), experiment.codes("camera")
+    first_digits = np.array([int(name[0]) for name in cameras.names])
+    one_digit = prints.cameras(first_digits[cameras.query], first_digits[cameras.gallery])
+    seen_by = np.bincount(np.unique(np.column_stack([ids.query, cameras.query]), axis=0)[:, 0])
+    widely_seen = np.flatnonzero(seen_by >= LANDMARK_CAMERAS)
+    largest = widely_seen[np.argsort(-prints.gallery_per_id[widely_seen], kind="stable")]
+    return Prints(
+        ids=prints.ids,
+        cameras=prints.cameras(cameras.query, cameras.gallery),
+        one_digit_cameras=one_digit if len(cameras.names) > 9 else "",
+        query=prints.query,
+        gallery=prints.gallery,
+        largest=prints.largest,
+        names=names,
+        landmarks=_hexadecimal(prints.landmarks[largest[:MARKS]]),
+    )
+
+
+def module_text(data: Path) -> str:
+    lines = [HEADER]
+    for name, experiment in official_splits(data).items():
+        lines.append(f'    "{name}": Prints(')
+        for field, value in asdict(prints_of(experiment)).items():
+            if value:
+                lines.append(f"        {field}={_literal(value)},")
+        lines.append("    ),")
+    return "\n".join([*lines, "}", ""])
+
+
+def _literal(value: str | int) -> str:
+    if isinstance(value, int):
+        return str(value)
+    return "\n        ".join(f'"{value[start : start + 64]}"' for start in range(0, len(value), 64))
+
+
+def _hexadecimal(marks: Ints) -> str:
+    return marks.astype(">u4").tobytes().hex()
+
+
+def _lines(path: Path) -> list[str]:
+    return [line.split()[0] for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def _named(*sides: Sequence[str]) -> Experiment:
+    def side(names: Sequence[str]) -> Side:
+        labels = labels_from_names(as_texts(names))
+        assert labels is not None
+        return Side({"image": as_texts(names), **labels.columns})
+
+    return Experiment(side(sides[0]), side(sides[1]))
+
+
+def _cuhk03(path: Path) -> Experiment:
+    split = loadmat(path, squeeze_me=True)
+    columns = {"image": split["filelist"], "id": split["labels"], "camera": split["camId"]}
+    query, gallery = (
+        Side({name: as_texts(cells[split[rows] - 1]) for name, cells in columns.items()})
+        for rows in ("query_idx", "gallery_idx")
+    )
+    return Experiment(query, gallery)
+
+
+def _msls(folder: Path) -> Experiment:
+    query, gallery = (
+        Side(
+            {
+                "image": as_texts(
+                    [name for city in ("cph", "sf") for name in _lines(folder / file.format(city))]
+                )
+            }
+        )
+        for file in ("mapillary{}_imageNames_query.txt", "mapillary{}_imageNames_index.txt")
+    )
+    # The file is a pickle, which this reader takes apart without running it.
+    (matches,) = read_arrays(folder / "msls_val_pIdx.npy").values()
+    askers = np.repeat(np.arange(len(matches)), [len(rows) for rows in matches])
+    return Experiment(query, gallery, places=Places("lists", listed=(askers, np.concatenate(list(matches)))))
+
+
+def _pittsburgh(path: Path) -> Experiment:
+    with np.load(path) as split:
+        query, gallery = (
+            Side({"easting": as_texts(split[name][:, 0]), "northing": as_texts(split[name][:, 1])})
+            for name in ("utmQ", "utmDb")
+        )
+    return Experiment(query, gallery, places=Places("radius"))
+
+
+if __name__ == "__main__":
+    sys.stdout.write(module_text(Path(sys.argv[1])))
