@@ -43,15 +43,20 @@ class Opened:
         further = {
             "sides": self.loaded.division,
             "claim": claim and claim.source,
-            "config": config and os.path.relpath(config),
+            "config": config and Path(os.path.relpath(config.resolve(), self._root.resolve())).as_posix(),
         }
         return inputs | {part: text for part, text in further.items() if text}
 
-    def require_not_an_input(self, output: Path) -> None:
+    @property
+    def _root(self) -> Path:
         source = Path(self.loaded.experiment.source)
-        root = source if source.is_dir() else source.parent
+        return source if source.is_dir() else source.parent
+
+    def require_not_an_input(self, output: Path) -> None:
         inputs = [
-            root / name for each in self.loaded.paths.values() for name in (each, each.rpartition(":")[0])
+            self._root / name
+            for each in self.loaded.paths.values()
+            for name in (each, each.rpartition(":")[0])
         ]
         if output.is_file() and any(
             each and each.is_file() and each.samefile(output) for each in [*inputs, self.config.path]

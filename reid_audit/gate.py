@@ -8,6 +8,7 @@ from reid_audit.report import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED, CheckOut
 from reid_audit.settings import Gate
 
 _FAILING = {"error": {Status.ERROR}, "warning": {Status.ERROR, Status.WARNING}, "never": set[Status]()}
+_QUIET = (Status.PASS, Status.SKIPPED)
 _WAIVABLE = (Status.NOTE, Status.WARNING, Status.ERROR)
 
 
@@ -15,18 +16,20 @@ def judge(
     check_id: str, summary: str, findings: Sequence[Finding], gate: Gate, undecided: bool
 ) -> CheckOutcome:
     """`undecided` says that the check ran but could not tell, which `require` treats as a skip."""
+    skipped = bool(findings) and all(each.level == Status.SKIPPED for each in findings)
     findings = sorted(_with_waivers(check_id, findings, gate), key=lambda each: -each.level.gravity)
     status = findings[0].level if findings else Status.PASS
-    unmet = check_id in gate.require and (status == Status.SKIPPED or undecided)
-    quiet = [each for each in findings if each.level in (Status.PASS, Status.SKIPPED)]
+    unmet = check_id in gate.require and (skipped or undecided)
+    quiet = [each for each in findings if each.level in _QUIET]
     return CheckOutcome(
         check_id,
         summary,
         status,
-        [each for each in findings if each not in quiet],
+        [each for each in findings if each.level not in _QUIET],
         remark=" ".join(dict.fromkeys(each.message for each in quiet if each.message)),
         details={name: value for each in quiet for name, value in each.details.items()},
         fails=unmet or status == Status.CRASHED or status in _FAILING[gate.fail_on],
+        skipped=skipped,
     )
 
 

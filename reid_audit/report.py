@@ -1,14 +1,19 @@
 """The outcome of an audit as plain values. Renderers read nothing else."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
 from reid_audit.claim import Claim
-from reid_audit.finding import Effect, Finding, Status
+from reid_audit.finding import Effect, Finding, Row, Status
+from reid_audit.illustrations import Illustrations
 
 SCHEMA = 1
 EXIT_PASSED, EXIT_FINDINGS, EXIT_UNUSABLE, EXIT_CRASHED = range(4)
+# One entry of a breakdown, as it stands in the JSON report.
+Slice = dict[str, Any]
+_DEEPEST_NESTING = 16
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class CheckOutcome:
     remark: str
     details: Mapping[str, object]
     fails: bool
+    # It could not run. Its status may be graver all the same, as when a waiver names it.
+    skipped: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ class Effects:
         }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
     experiment: str
     # Which file played which part.
@@ -87,6 +94,26 @@ class Report:
     ignored_checks: Sequence[str] = ()
     benchmark: str | None = None
     breakdowns: Mapping[str, Any] = field(default_factory=dict)
+    # Given the findings' rows to show and whether pictures are wanted, computes what only the page needs.
+    illustrate: Callable[[Sequence[Row], bool], Illustrations] | None = field(default=None, compare=False)
+
+    def __repr__(self) -> str:
+        return f"<Report {'pass' if self.passed else 'fail'}: {self.headline!r}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled report leaves the features behind, and with them the illustrations."""
+        return vars(self) | {"illustrate": None}
+
+    def to_html(self, thumbnails: bool = False) -> str:
+        """The HTML report. It holds people's pictures only with `thumbnails`."""
+        from reid_audit.rendering.html import render_html
+
+        return render_html(self, thumbnails)
+
+    def _repr_html_(self) -> str:
+        from reid_audit.rendering.html import framed
+
+        return framed(self.to_html())
 
     @property
     def passed(self) -> bool:
@@ -119,23 +146,46 @@ class Report:
             "audited": dict(self.claim.audited),
             "source": self.claim.claim.source,
         }
-        return {
+        document = {
             "schema": SCHEMA,
             "verdict": "pass" if self.passed else "fail",
             "headline": self.headline,
             "experiment": self.experiment,
             "inputs": dict(self.inputs),
+            "exit_code": self.exit_code,
             "benchmark": self.benchmark,
             "queries": {"total": self.queries, "scored": self.audited.scored},
             "gallery": {"total": self.gallery},
             "audited": _figures(self.audited),
             "strict": self.strict and _figures(self.strict),
+            "strict_remark": self.strict_remark,
             "claim": claim,
             "effects": {kind: _effects(effects) for kind, effects in self.effects.items()},
             "checks": [_check(each) for each in self.checks],
             "ignored": list(self.ignored_checks),
             "breakdowns": dict(self.breakdowns),
         }
+        return {key: _plain(value) for key, value in document.items()}
+
+
+def _plain(value: object, depth: int = 0) -> object:
+    """Only what JSON can hold, whatever a plugin put in its `details`. NaN and infinities become null."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if depth > _DEEPEST_NESTING:
+        return "..."
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list | tuple | range | Set):
+        return [
+            _plain(each, depth + 1) for each in (sorted(value, key=str) if isinstance(value, Set) else value)
+        ]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist(), depth + 1)
+    # The default text of an object holds its address, which changes from run to run.
+    return type(value).__name__ if str(value) == object.__repr__(value) else str(value)
 
 
 def _figures(figures: Figures) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reid_audit.arrays import Bools
-from reid_audit.evidence.place_breakdowns import place_breakdowns
+from reid_audit.diagnosis.diagnosis import Diagnosis
 from reid_audit.explaining.blame import effect_of, stated
 from reid_audit.explaining.recipes import Recipe
 from reid_audit.explaining.search import ClaimStatus, Verdict
@@ -47,10 +47,15 @@ def build_report(audit: Audit, inputs: Mapping[str, str], documentation: Mapping
             judge(check_id, summary, [_measured(each, by_title) for each in findings], gate, undecided)
         )
 
+    headline, diagnosis = _headline(checks, audited, verdict), Diagnosis(audit)
+    if diagnosis.crashes:
+        headline += " A breakdown crashed."
+        checks.append(judge("breakdowns", "Where the model fails.", diagnosis.crashes, gate, undecided=False))
+
     return Report(
         experiment=audit.original.source,
         inputs=inputs,
-        headline=_headline(checks, audited, verdict),
+        headline=headline,
         exit_code=exit_code(checks),
         queries=len(evidence.experiment.query),
         gallery=len(evidence.experiment.gallery),
@@ -61,9 +66,8 @@ def build_report(audit: Audit, inputs: Mapping[str, str], documentation: Mapping
         checks=checks,
         effects=effects,
         ignored_checks=ignored,
-        breakdowns=place_breakdowns(evidence.scorer, audited)
-        if audited and audited.protocol.is_for_places
-        else {},
+        breakdowns=diagnosis.breakdowns,
+        illustrate=diagnosis.illustrations,
     )
 
 
@@ -160,7 +164,7 @@ def _headline(checks: Sequence[CheckOutcome], audited: Result | None, verdict: V
     claim_failed = verdict is not None and verdict.status in (ClaimStatus.MISTAKE, ClaimStatus.UNEXPLAINED)
     if (errors := having(Status.ERROR)) and not claim_failed:
         sentence += f", but {listing(errors)} found {'an error' if len(errors) == 1 else 'errors'}"
-    elif unmet := [each.id for each in checks if each.fails and each.status == Status.SKIPPED]:
+    elif unmet := [each.id for each in checks if each.fails and each.skipped]:
         sentence += f", and the required {listing(unmet)} could not run"
     return f"{sentence}."
 

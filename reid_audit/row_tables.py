@@ -14,6 +14,9 @@ Columns = dict[str, Iterable[object]]
 
 def per_query(evidence: Evidence) -> Columns:
     """Ranks count from 1, after ignoring. A tied match is given as the range of ranks that it may take."""
+    if evidence.protocol.truth == "none":
+        remedy = "Supply coordinates, or leave out --per-query."
+        raise InputError(evidence.experiment.source, "its queries cannot be scored", remedy)
     side, audited = evidence.experiment.query, evidence.audited
     ranking = audited.ranking
     ranks: list[list[str]] = [[] for _ in range(len(side))]
@@ -21,12 +24,12 @@ def per_query(evidence: Evidence) -> Columns:
     for query, before, size, hits in zip(*groups, strict=True):
         settled = map(str, range(before + 1, before + hits + 1))
         ranks[query] += settled if size == hits else [f"{before + 1}..{before + size}"] * hits
-    reasons = np.where(evidence.truth.has_match, "all matches ignored", "id absent from the gallery")
-    lead = audited.protocol.metric_names[0]
+    absent = f"{'place' if audited.protocol.is_for_places else 'id'} absent from the gallery"
+    reasons = np.where(evidence.truth.has_match, "all matches ignored", absent)
     return {
         "row": side.file_rows(np.arange(len(side))),
-        **{column: side.table[column] for column in ("image", "id", "camera") if column in side.table},
-        "ap": _numbers(np.where(audited.weights > 0, audited.per_query(lead), np.nan), ".9g"),
+        **{column: side.table[column] for column in ("image", "key", "id", "camera") if column in side.table},
+        "ap": _numbers(np.where(audited.weights > 0, audited.per_query("mAP"), np.nan), ".9g"),
         "matches": ranking.matches,
         "ranks": [" ".join(each) for each in ranks],
         "unscored": np.where(audited.matched, "", reasons),

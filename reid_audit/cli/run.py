@@ -16,6 +16,7 @@ from reid_audit.errors import InputError
 
 if TYPE_CHECKING:
     from reid_audit.api import Opened
+    from reid_audit.report import Report
 
 DEFAULT_HTML = Path("reid-audit-report.html")
 
@@ -23,6 +24,8 @@ DEFAULT_HTML = Path("reid-audit-report.html")
 class Format(StrEnum):
     TERMINAL = "terminal"
     JSON = "json"
+    JUNIT = "junit"
+    MARKDOWN = "markdown"
 
 
 def _ids(text: str) -> Any:
@@ -42,11 +45,18 @@ def run(
             metavar="NAME=VALUE", help="A reported figure, as in mAP=72.3; repeatable. Or a log or JSON file."
         ),
     ] = None,
+    predictions: Annotated[Path | None, _file("Places: score this file of ranked keys.")] = None,
+    benchmark: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Fail unless this is the benchmark's official split.")
+    ] = None,
     format: Annotated[Format, typer.Option(help="What to print.")] = Format.TERMINAL,
     html: Annotated[
         Path | None, _file(f"Where to write the HTML report. A terminal run writes {DEFAULT_HTML}.")
     ] = None,
     no_html: Annotated[bool, typer.Option("--no-html", help="Write no HTML report.")] = False,
+    thumbnails: Annotated[
+        bool, typer.Option("--thumbnails", help="Put pictures in the HTML report, in place of names alone.")
+    ] = False,
     per_query: Annotated[Path | None, _file("Write each query's AP and ranks as CSV.")] = None,
     per_image: Annotated[
         Path | None, _file("Write each image's pHash, sharpness and occlusion as CSV.")
@@ -64,9 +74,10 @@ def run(
 
     show_progress()
     options |= {"fail_on": fail_on, "require": require, "select": select, "ignore": ignore}
+    options |= {"predictions": predictions, "benchmark": benchmark}
     opened = open_experiment(experiment, claim=_claim(claim or [], experiment), **options)
     html = None if no_html else html or (DEFAULT_HTML if format == Format.TERMINAL else None)
-    raise typer.Exit(_audit_and_print(opened, format, html, per_query, per_image))
+    raise typer.Exit(_audit_and_print(opened, format, html, thumbnails, per_query, per_image))
 
 
 def demo(html: Annotated[Path, _file("Where to write the HTML report.")] = DEFAULT_HTML) -> None:
@@ -78,8 +89,10 @@ def demo(html: Annotated[Path, _file("Where to write the HTML report.")] = DEFAU
 
     show_progress()
     sample = Path(str(files("reid_audit_samples"))) / "flawed"
+    opened = open_experiment(sample, config=sample / "reid-audit.toml")
+    # The sample's people are drawings, so their pictures may be shown.
+    code = _audit_and_print(opened, Format.TERMINAL, html, thumbnails=True)
     # The sample's findings are the point, so only a crash fails the demo.
-    code = _audit_and_print(open_experiment(sample, config=sample / "reid-audit.toml"), Format.TERMINAL, html)
     raise typer.Exit(code if code == EXIT_CRASHED else 0)
 
 
@@ -105,6 +118,7 @@ def _audit_and_print(
     opened: "Opened",
     format: Format,
     html: Path | None,
+    thumbnails: bool,
     per_query: Path | None = None,
     per_image: Path | None = None,
 ) -> int:
@@ -112,8 +126,11 @@ def _audit_and_print(
     from reid_audit.csv_text import csv_text
     from reid_audit.files import write_text
 
-    for path in filter(None, (html, per_query, per_image)):
+    outputs = [path for path in (html, per_query, per_image) if path]
+    for at, path in enumerate(outputs):
         opened.require_not_an_input(path)
+        if path in outputs[:at] and not path.is_char_device():
+            raise InputError(path, "two outputs would be written to it", "Give each a file of its own.")
     audit, report = opened.run()
     for target, table in ((per_query, row_tables.per_query), (per_image, row_tables.per_image)):
         if target:
@@ -126,12 +143,22 @@ def _audit_and_print(
         console = Console(highlight=False)
         terminal.print_report(report, console)
     else:
-        print(json.dumps(report.to_dict()))
+        print(_as_text(report, format), flush=True)
     if html:
-        from reid_audit.rendering.html import render_html
-
-        write_text(html, render_html(report))
+        write_text(html, report.to_html(thumbnails))
     if format == Format.TERMINAL:
         print(f"\nHTML report: {plain_text.printable(html)}" if html else "")
         terminal.print_closing_line(report, console)
     return report.exit_code
+
+
+def _as_text(report: "Report", format: Format) -> str:
+    if format == Format.JUNIT:
+        from reid_audit.rendering.junit import render_junit
+
+        return render_junit(report)
+    if format == Format.MARKDOWN:
+        from reid_audit.rendering.markdown import render_markdown
+
+        return render_markdown(report)
+    return json.dumps(report.to_dict(), allow_nan=False)

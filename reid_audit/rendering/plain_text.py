@@ -1,10 +1,11 @@
 """Wording that every output shares."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
-from reid_audit.finding import Finding, Status
-from reid_audit.report import Report
+from reid_audit.finding import Effect, Finding, Status
+from reid_audit.report import CheckOutcome, Effects, Report
 from reid_audit.wording import count, listing, percent, points
 
 EFFECT_TITLES = {
@@ -12,6 +13,13 @@ EFFECT_TITLES = {
     "repairs": "Repairs left out",
     "strict": "Strict rules added",
 }
+PLACE_TITLES = {
+    "sequences": "By sequence rule",
+    "day-night": "By day and night",
+    "cities": "By city",
+    "radii": "By radius",
+}
+_ARRAY_IN_FILE = re.compile(r"(.+\.\w+):(.+)")
 # Control characters, the marks that reverse the direction of text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -19,6 +27,24 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def printable(text: object) -> str:
     """Users' text with anything that could steer a terminal or break XML spelled out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def input_rows(report: Report) -> dict[str, str]:
+    """Which file played which part, with each side's parts together and a lone bundle named once."""
+    arrays = {
+        part: found for part, name in report.inputs.items() if (found := _ARRAY_IN_FILE.fullmatch(name))
+    }
+    inputs, bundles = dict(report.inputs), {found[1] for found in arrays.values()}
+    if len(bundles) == 1 and len(arrays) > 1:
+        inputs = {"bundle": bundles.pop()} | inputs | {part: found[2] for part, found in arrays.items()}
+    rows = defaultdict(list)
+    for part, name in inputs.items():
+        side, _, kind = part.partition(" ")
+        if side in ("query", "gallery") and kind:
+            rows[side].append(f"{kind} {'./' if name == '.' else name}")
+        else:
+            rows[part.removesuffix(" labels")].append(name)
+    return {part: ", ".join(names) for part, names in rows.items()}
 
 
 def figure_rows(report: Report) -> tuple[list[str], list[tuple[str, list[str], str]]]:
@@ -51,6 +77,51 @@ def effect_text(finding: Finding, report: Report) -> str:
     return "" if effect is None else f"{report.lead_metric} {points(effect)}"
 
 
+def effect_rows(effects: Effects) -> list[tuple[str, str, Effect]]:
+    """Each change's id, title and effect, the largest first; then all together, and what remains."""
+    rows = [(each.id, each.title, each.effect) for each in effects.changes]
+    rows.sort(key=lambda row: -abs(next(iter(row[2].values()))))
+    totals = [("all together", "", effects.together), ("interaction", "", effects.interaction)]
+    return rows + totals if len(rows) > 1 else rows
+
+
+def remedy_text(finding: Finding) -> str:
+    """A waiver's reason stands in the remedy's place."""
+    return (
+        f"Remedy: {finding.remedy}" if finding.remedy and finding.level != Status.WAIVED else finding.remedy
+    )
+
+
+def skipped_by_reason(report: Report) -> list[tuple[list[CheckOutcome], str]]:
+    """The checks that could not run, with what they need. Required ones come first, and apart."""
+    groups = defaultdict(list)
+    for each in sorted(report.checks, key=lambda check: not check.fails):
+        if each.skipped:
+            groups[each.fails, each.remark].append(each)
+    return [(checks, remark) for (_, remark), checks in groups.items()]
+
+
+def breakdown_lines(report: Report) -> Iterator[tuple[str, str]]:
+    """A title and one line for each breakdown that has something to say."""
+    for key, title in PLACE_TITLES.items():
+        if slices := report.breakdowns.get(key):
+            lead = report.lead_metric
+            parts = [f"{each['name']} {percent(each[lead])} ({each['queries']:,})" for each in slices]
+            yield title, f"{lead} (queries): {listing(parts, 8)}"
+    if losses := clear_losses(report):
+        yield f"{report.lead_metric} lost", listing(losses[:3])
+
+
+def clear_losses(report: Report) -> list[str]:
+    """As in "camera 6 costs 3.1 points". Slices that may be weak by chance are left out."""
+    return [
+        f"{each['name']} cost{'' if re.search('images|queries', each['name']) else 's'} "
+        f"{percent(each['cost'])} points"
+        for each in report.breakdowns.get("losses", ())
+        if each["clear"]
+    ]
+
+
 def rows_text(finding: Finding) -> str:
     sides = {"query": finding.query, "gallery": finding.gallery}
     return "; ".join(
@@ -64,7 +135,9 @@ def closing_line(report: Report) -> str:
     parts = [f"{tally[Status.CRASHED]} crashed"] if tally[Status.CRASHED] else []
     parts += [count(tally[status], status.value) for status in (Status.ERROR, Status.WARNING, Status.NOTE)]
     parts += [f"{tally[Status.WAIVED]} waived"] if tally[Status.WAIVED] else []
-    parts += [f"{tally[Status.PASS]} passed", f"{tally[Status.SKIPPED]} skipped"]
+    parts += [f"{tally[Status.PASS]} passed", f"{sum(each.skipped for each in report.checks)} skipped"]
+    if unmet := sum(each.skipped and each.fails for each in report.checks):
+        parts[-1] += f" ({unmet} required)"
     parts += [f"{len(report.ignored_checks)} ignored"] if report.ignored_checks else []
     return (
         f"{'PASS' if report.passed else 'FAIL'}: "

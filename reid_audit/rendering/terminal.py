@@ -1,19 +1,14 @@
 """The terminal report. Everything is printed as `Text`, so nothing in it is read as markup."""
 
+import textwrap
+from collections.abc import Iterator
+
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
-from reid_audit.finding import Status
-from reid_audit.rendering.plain_text import (
-    EFFECT_TITLES,
-    closing_line,
-    effect_text,
-    figure_rows,
-    printable,
-    rows_text,
-)
+from reid_audit.finding import Finding, Status
+from reid_audit.rendering import plain_text
+from reid_audit.rendering.plain_text import effect_text, printable
 from reid_audit.report import Effects, Report
 from reid_audit.wording import headline_names, points
 
@@ -24,85 +19,135 @@ STYLES = {
     Status.WAIVED: "bold blue",
     Status.NOTE: "bold cyan",
 }
+_SCREEN_LINES = 24
+_NARROWEST, _WIDEST = 40, 120
+_LABEL = 8
+Lines = Iterator[Text]
 
 
 def print_report(report: Report, console: Console) -> None:
     """All but the closing line, which follows the names of any files written."""
-    inputs = "; ".join(f"{part}: {name}" for part, name in report.inputs.items())
-    console.print(Text(printable(f"{report.experiment} ({inputs})"), "dim"))
-    badge = (" PASS ", "bold reverse green") if report.passed else (" FAIL ", "bold reverse red")
-    console.print(Text.assemble("\n", badge, " ", (printable(report.headline), "bold"), "\n"))
-    _print_figures(report, console)
-    for check_id, finding in report.findings():
-        title = Text.assemble("\n", (f"{finding.level.value:<8}", STYLES[finding.level]), (check_id, "bold"))
-        console.print(title.append(f"  {effect_text(finding, report)}".rstrip(), "dim"))
-        _print_indented(console, finding.message)
-        if finding.level != Status.NOTE:
-            if rows := rows_text(finding):
-                _print_indented(console, f"Rows: {rows}.", "dim")
-            _print_indented(
-                console,
-                finding.remedy if finding.level == Status.WAIVED else f"Remedy: {finding.remedy}",
-                "green",
-            )
-    for kind, effects in report.effects.items():
-        console.print()
-        console.print(_effects_table(EFFECT_TITLES[kind], effects))
-    if skipped := [each for each in report.checks if each.status == Status.SKIPPED]:
-        console.print()
-        table = Table.grid(padding=(0, 1))
-        for each in skipped:
-            label = Text("required", "bold red") if each.fails else Text("skipped", "dim")
-            table.add_row(label, Text(each.id), Text(printable(each.remark), "dim"))
-        console.print(table)
-    # Unwrapped, so that it can be copied.
-    console.print(Text.assemble("\n", ("signature ", "dim"), report.audited.signature), soft_wrap=True)
+    width = min(max(console.width, _NARROWEST), _WIDEST)
+    badge = Text(" PASS ", "bold reverse green") if report.passed else Text(" FAIL ", "bold reverse red")
+    opening = [
+        list(_inputs(report, width)),
+        list(_wrapped(Text.assemble(badge, " "), report.headline, width, "bold")),
+        list(_figures(report, width)),
+    ]
+    findings = [list(_finding(*each, report, width)) for each in report.findings()]
+    if len(findings) > 1 and sum(len(block) + 1 for block in opening + findings) > _SCREEN_LINES + 1:
+        opening.append(list(_index(report, width)))
+    blocks = [
+        *opening,
+        *findings,
+        *(list(_effects(kind, effects, width)) for kind, effects in report.effects.items()),
+        [line for each in plain_text.breakdown_lines(report) for line in _titled(*each, width)],
+        list(_skipped(report, width)),
+        # Alone on its line and unwrapped, so that it can be copied.
+        [Text("Signature, which --protocol takes back:", "dim"), Text(printable(report.audited.signature))],
+    ]
+    for line in [line for block in blocks if block for line in (Text(), *block)][1:]:
+        line.rstrip()
+        console.print(line, soft_wrap=True)
 
 
 def print_closing_line(report: Report, console: Console) -> None:
-    console.print(Text(closing_line(report), "bold green" if report.passed else "bold red"), soft_wrap=True)
+    style = "bold green" if report.passed else "bold red"
+    console.print(Text(plain_text.closing_line(report), style), soft_wrap=True)
 
 
-def _print_figures(report: Report, console: Console) -> None:
-    """By hand, so that a narrow terminal wraps a remark and never cuts a figure."""
-    names, rows = figure_rows(report)
-    widths = [max(len(name), 6) for name in names]
-    console.print(
-        Text(
-            " " * 7 + "".join(f" {name:>{width}}" for name, width in zip(names, widths, strict=True)), "dim"
-        ),
-        soft_wrap=True,
+def _wrapped(label: Text | str, text: str, width: int, style: str = "", indent: int | None = None) -> Lines:
+    """Text after a label, with later lines indented. Paths and flags are never broken."""
+    indent = len(label) if indent is None else indent
+    lines = textwrap.wrap(
+        printable(text),
+        width,
+        initial_indent=" " * len(label),
+        subsequent_indent=" " * indent,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
-    for label, cells, remark in rows:
-        numbers = (
-            "".join(f" {cell:>{width}}" for cell, width in zip(cells, widths, strict=True))
-            if any(cells)
-            else ""
+    yield Text.assemble(label, (lines[0][len(label) :] if lines else "", style))
+    yield from (Text(line, style) for line in lines[1:])
+
+
+def _titled(title: str, text: str, width: int) -> Lines:
+    return _wrapped(Text(f"{title}: ", "bold"), text, width, indent=2)
+
+
+def _inputs(report: Report, width: int) -> Lines:
+    rows = plain_text.input_rows(report)
+    sides = {side: rows.pop(side) for side in ("query", "gallery") if side in rows}
+    yield Text(printable(report.experiment), "dim")
+    for side, parts in sides.items():
+        yield from _wrapped(Text(f"  {side}: ", "dim"), parts, width, "dim", indent=4)
+    if rows:
+        yield from _wrapped(
+            "  ", "; ".join(f"{part}: {name}" for part, name in rows.items()), width, "dim", 4
         )
-        console.print(
-            Text.assemble(
-                (f"{label:<7}{numbers}", "bold" if label == "audited" else ""), (f"  {remark}", "dim")
-            ),
-            soft_wrap=True,
+
+
+def _figures(report: Report, width: int) -> Lines:
+    """A narrow terminal moves a remark to the next line, and never cuts a figure."""
+    names, rows = plain_text.figure_rows(report)
+    if not names:
+        return
+    # With many metrics, as places have, the table continues below.
+    per_line = max((width - 7) // (max(map(len, names)) + 1), 1)
+    for start in range(0, len(names), per_line):
+        part = slice(start, start + per_line)
+        widths = [max(len(name), 6) + 1 for name in names[part]]
+        yield Text(" " * 7 + "".join(map(str.rjust, names[part], widths)), "dim")
+        for label, cells, remark in rows:
+            numbers = "".join(map(str.rjust, cells[part], widths)) if any(cells[part]) else ""
+            line = Text(f"{label:<7}{numbers}", "bold" if label == "audited" else "")
+            if not start:
+                yield from _wrapped(line + "  ", remark, width, "dim", indent=9)
+            elif numbers:
+                yield line
+
+
+def _level(finding: Finding) -> Text:
+    return Text.assemble((finding.level.value.ljust(_LABEL), STYLES[finding.level]))
+
+
+def _index(report: Report, width: int) -> Lines:
+    """One line for each finding, so that the first screen holds them all."""
+    rows = [(finding, printable(name), effect_text(finding, report)) for name, finding in report.findings()]
+    name_width, effect_width = max(len(row[1]) for row in rows), max(len(row[2]) for row in rows)
+    for finding, name, effect in rows:
+        line = Text.assemble(
+            _level(finding), (name.ljust(name_width), "bold"), f" {effect:>{effect_width}}  "
+        )
+        yield line + textwrap.shorten(
+            printable(finding.message), max(width - len(line), 8), placeholder="..."
         )
 
 
-def _print_indented(console: Console, text: str, style: str = "") -> None:
-    console.print(Padding(Text(printable(text), style), (0, 0, 0, 2), expand=False))
+def _finding(check_id: str, finding: Finding, report: Report, width: int) -> Lines:
+    yield Text.assemble(
+        _level(finding), (printable(check_id), "bold"), (f"  {effect_text(finding, report)}", "dim")
+    )
+    yield from _wrapped("  ", finding.message, width)
+    if finding.level != Status.NOTE:
+        if rows := plain_text.rows_text(finding):
+            yield from _wrapped("  ", f"At {rows}.", width, "dim")
+        if finding.remedy:
+            yield from _wrapped("  ", plain_text.remedy_text(finding), width, "green")
 
 
-def _effects_table(title: str, effects: Effects) -> Table:
+def _effects(kind: str, effects: Effects, width: int) -> Lines:
     names = headline_names(effects.together)
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column(Text(f"{title}, in points from audited"), overflow="fold")
-    for name in names:
-        table.add_column(name, justify="right", no_wrap=True)
-    rows = [(f"{each.id}: {each.title}", each.effect) for each in effects.changes]
-    rows += (
-        [("all together", effects.together), ("interaction", effects.interaction)] if len(rows) > 1 else []
-    )
-    for label, effect in rows:
-        table.add_row(
-            Padding(Text(printable(label)), (0, 0, 0, 2)), *(points(effect[name]) for name in names)
-        )
-    return table
+    widths = [max(len(name), 6) + 1 for name in names]
+    yield Text(f"{plain_text.EFFECT_TITLES[kind]}, in points from audited", "bold")
+    yield Text("".join(map(str.rjust, names, widths)), "dim")
+    for name, title, effect in plain_text.effect_rows(effects):
+        numbers = "".join(map(str.rjust, (points(effect[each]) for each in names), widths))
+        yield from _wrapped(f"{numbers}  ", f"{name}: {title}" if title else name, width)
+
+
+def _skipped(report: Report, width: int) -> Lines:
+    for checks, reason in plain_text.skipped_by_reason(report):
+        label = Text("required ", "bold red") if checks[0].fails else Text("skipped ", "dim")
+        names = ", ".join(each.id for each in checks)
+        yield from _wrapped(Text.assemble(label), f"{names}: {reason}", width, "dim")

@@ -1,0 +1,1 @@
+"""Where and why the model fails: the breakdowns of every report, and the illustrations of the HTML one."""

@@ -1,0 +1,75 @@
+"""Gathers the breakdowns at once, and the illustrations when a page is drawn."""
+
+import traceback
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from reid_audit.diagnosis import curves, illustrating
+from reid_audit.diagnosis.failures import Failures
+from reid_audit.diagnosis.losses import losses
+from reid_audit.diagnosis.tiles import tile_of_file_row
+from reid_audit.diagnosis.time_gaps import time_gaps
+from reid_audit.diagnosis.traits import Trait, traits_of
+from reid_audit.evidence.place_breakdowns import place_breakdowns
+from reid_audit.finding import Finding, Row, Status
+from reid_audit.illustrations import Illustrations
+from reid_audit.runner import Audit
+
+
+class Diagnosis:
+    def __init__(self, audit: Audit) -> None:
+        self._audit, self._evidence = audit, audit.evidence
+        self._is_scored = audit.evidence.protocol.truth != "none"
+        self.breakdowns: dict[str, Any] = {}
+        # A breakdown that crashes is left out and reported; the verdict does not rest on it.
+        self.crashes: list[Finding] = []
+        for name, compute in self._steps().items() if self._is_scored else ():
+            try:
+                found = compute()
+                self.breakdowns |= found if name == "places" else {name: found}
+            except Exception as problem:
+                where = traceback.extract_tb(problem.__traceback__)[-1]
+                message = (
+                    f"The {name} breakdown crashed with {type(problem).__name__}: {problem} "
+                    f"({where.filename}, line {where.lineno}). The figures do not depend on it."
+                )
+                self.crashes.append(Finding(Status.CRASHED, message, "Report this to reid-audit's authors."))
+
+    def illustrations(self, rows: Sequence[Row], with_pictures: bool) -> Illustrations:
+        """`rows` are those of the findings, numbered as in the user's files."""
+        states = [self._audit.repaired, self._audit.original]
+        tiles = {row: tile_of_file_row(states, row, with_pictures) for row in rows}
+        if not self._is_scored:
+            return Illustrations(tiles)
+        return Illustrations(
+            tiles,
+            illustrating.score_spread(self._evidence),
+            illustrating.failure_map(self._failures) if "failures" in self.breakdowns else [],
+            list(illustrating.worst_strips(self._evidence, with_pictures)),
+        )
+
+    def _steps(self) -> dict[str, Callable[[], Any]]:
+        evidence, audited = self._evidence, self._evidence.audited
+        particular: dict[str, Callable[[], Any]] = (
+            {"places": lambda: place_breakdowns(evidence.scorer, audited)}
+            if audited.protocol.is_for_places
+            else {
+                "camera-pairs": lambda: curves.camera_pairs(evidence.experiment, audited),
+                "ap-spread": lambda: curves.ap_spread(audited),
+            }
+        )
+        return particular | {
+            "cmc": lambda: curves.cmc(audited),
+            "time-gaps": lambda: time_gaps(evidence.truth, audited),
+            "losses": lambda: losses(audited, self._traits),
+            "failures": lambda: self._failures.summary(),
+        }
+
+    @cached_property
+    def _traits(self) -> list[Trait]:
+        return traits_of(self._evidence)
+
+    @cached_property
+    def _failures(self) -> Failures:
+        return Failures(self._evidence.experiment, self._evidence.audited, self._traits)

@@ -1,0 +1,71 @@
+"""Markdown for a job summary or a comment on a merge request."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from reid_audit.rendering import plain_text
+from reid_audit.report import Report
+from reid_audit.wording import headline_names, points
+
+# What can begin markup, a link, a mention or mathematics within a line. An underscore inside a word cannot.
+_MARKUP = re.compile(r"[\\`*\[\]|~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+def render_markdown(report: Report) -> str:
+    return "\n\n".join(filter(None, _blocks(report)))
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    yield f"## reid-audit: {'PASS' if report.passed else 'FAIL'}"
+    yield f"**{_text(report.headline)}**"
+    inputs = "; ".join(f"{part}: {name}" for part, name in plain_text.input_rows(report).items())
+    yield _text(f"Read from {report.experiment} ({inputs}).")
+    names, rows = plain_text.figure_rows(report)
+    if names:
+        yield _table(["", *names, ""], [[label, *cells, remark] for label, cells, remark in rows], len(names))
+    if findings := report.findings():
+        yield "### Findings"
+    for check_id, finding in findings:
+        effect, rows_text = plain_text.effect_text(finding, report), plain_text.rows_text(finding)
+        title = f"- **{finding.level.value}: {_text(check_id)}**{f' ({effect})' if effect else ''}."
+        parts = [finding.message, rows_text and f"At {rows_text}.", plain_text.remedy_text(finding)]
+        yield " ".join([title, *map(_text, filter(None, parts))])
+    for kind, effects in report.effects.items():
+        names = headline_names(effects.together)
+        yield _table(
+            [f"{plain_text.EFFECT_TITLES[kind]}, in points from audited", *names],
+            [
+                [f"{name}: {title}" if title else name, *(points(effect[each]) for each in names)]
+                for name, title, effect in plain_text.effect_rows(effects)
+            ],
+            len(names),
+        )
+    breakdowns = plain_text.breakdown_lines(report)
+    yield _section("Breakdowns", (f"**{title}:** {_text(line)}" for title, line in breakdowns))
+    yield _section(
+        "Skipped",
+        (
+            f"**{_text(', '.join(each.id for each in checks))}**{' (required)' * checks[0].fails}: "
+            f"{_text(reason)}"
+            for checks, reason in plain_text.skipped_by_reason(report)
+        ),
+    )
+    yield f"Signature:\n\n```text\n{plain_text.printable(report.audited.signature)}\n```"
+    yield plain_text.closing_line(report)
+
+
+def _section(title: str, items: Iterable[str]) -> str:
+    body = "\n".join(f"- {item}" for item in items)
+    return body and f"### {title}\n\n{body}"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: int) -> str:
+    """The first column is text, and the next `numbers` are figures."""
+    rule = ["---:" if 0 < at <= numbers else "---" for at in range(len(header))]
+    lines = [map(_text, header), rule, *(map(_text, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _text(text: str) -> str:
+    return html.escape(_MARKUP.sub(r"\\\g<0>", plain_text.printable(text)), quote=False)
