@@ -12,7 +12,7 @@ from reid_audit.scoring.blocks import single_threaded_blas, worker_count
 from reid_audit.scoring.ragged import spans
 
 # Large enough for the product to run at full speed, small enough to be searched while it is in the cache.
-TILE = 1280
+TILE = 1024
 _INDEX_BITS = 32
 _NO_POINT = np.iinfo(np.int64).max
 # Rounding must not bring another point as close as a point is to itself.
