@@ -23,15 +23,15 @@ def staged(target: Path) -> Iterator[Path]:
             target, f"it cannot be written ({problem.strerror})", "Choose another place."
         ) from problem
     finally:
-        if draft.is_dir():
+        if os.path.isdir(draft):
             shutil.rmtree(draft)
-        elif draft.exists():
+        elif os.path.lexists(draft):
             draft.unlink()
 
 
 def write_text(target: Path, text: str) -> None:
     content = text.encode(errors="replace")
-    if target.is_char_device() or target.is_fifo():
+    if os.path.exists(target) and (target.is_char_device() or target.is_fifo()):
         target.write_bytes(content)
         return
     with staged(target) as draft:

@@ -5,12 +5,14 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from reid_audit.arrays import Array, Ints, Table
 from reid_audit.errors import InputError
 from reid_audit.labels import canonical_label
+from reid_audit.reading.text import read_text
 
 RECORD_FILE = "reid-audit-record.json"
 _FORMAT = 1
@@ -31,8 +33,8 @@ class Hashes:
 class Record:
     # By side, then "labels" or "features".
     hashes: Mapping[str, Mapping[str, Hashes]]
-    # What that call of `save` wrote, and so what the next may replace.
-    files: list[str]
+    # The SHA-256 of each file that `save` wrote. The next call replaces only those that are unchanged.
+    files: Mapping[str, str]
 
 
 def label_lines(table: Table) -> list[bytes]:
@@ -62,7 +64,7 @@ def row_hashes(rows: Iterable[bytes] | Array) -> Ints:
     return np.frombuffer(b"".join(hashlib.sha256(row).digest()[:8] for row in rows), dtype="<u8")
 
 
-def record_text(sides: Mapping[str, tuple[Table, Array | None]], files: list[str]) -> str:
+def record_text(sides: Mapping[str, tuple[Table, Array | None]], files: Mapping[str, str]) -> str:
     record: dict[str, object] = {"format": _FORMAT, "files": files}
     for name, (table, features) in sides.items():
         parts = {"labels": Hashes(label_sha256(table), row_hashes(label_lines(table))).to_json()}
@@ -72,16 +74,17 @@ def record_text(sides: Mapping[str, tuple[Table, Array | None]], files: list[str
     return json.dumps(record, indent=1) + "\n"
 
 
-def parse_record(text: str, source: str) -> Record:
+def read_record(source: Path) -> Record:
+    text = read_text(source)
     try:
         record = json.loads(text)
         version = record.pop("format")
         if version == _FORMAT:
-            files = [str(name) for name in record.pop("files")]
+            files = {name: str(digest) for name, digest in record.pop("files").items()}
             return Record({side: _hashes(parts) for side, parts in record.items()}, files)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as problem:
         raise InputError(
-            source, "the record of hashes is damaged", "Delete it, or call save again."
+            source, "the record of hashes is damaged", "Delete it, or call save with overwrite=True."
         ) from problem
     raise InputError(source, f"the record has format {version!r}", "Upgrade reid-audit to read it.")
 

@@ -1,10 +1,12 @@
 """Writes an experiment in the plain form."""
 
+import hashlib
 import json
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,13 +20,22 @@ from reid_audit.experiment import SIDES, Experiment, Side
 from reid_audit.files import staged
 from reid_audit.presets import Declaration
 from reid_audit.reading.claim_discovery import CLAIM_FILE
-from reid_audit.reading.config import CONFIG_FILE
+from reid_audit.reading.config import CONFIG_FILE, read_config
 from reid_audit.reading.loading import load_arrays
-from reid_audit.reading.text import read_text
-from reid_audit.record import RECORD_FILE, parse_record, record_text
+from reid_audit.reading.pieces import to_array
+from reid_audit.reading.vocabulary import SCORES
+from reid_audit.record import RECORD_FILE, read_record, record_text
+from reid_audit.toml_text import toml_text
 from reid_audit.validation import require_consistent_shapes
 
 Contents = dict[str, Array | str]
+
+_TABLES = ("query", "gallery", "train", "multi_query")
+_PLAIN_FILES = {
+    *(f"{name}{ending}" for name in _TABLES for ending in (".csv", "_features.npy")),
+    *(f"{name}.npy" for name in SCORES),
+    *("labels.csv", CLAIM_FILE, CONFIG_FILE),
+}
 
 
 def save(
@@ -42,7 +53,8 @@ def save(
     `features`, `ids` and `cameras` with `num_query`; the toolboxes' `qf` and `g_pids` work too. `query`,
     `gallery` and `train` take a table or a list of file names. Torch tensors are taken as they are.
 
-    An earlier `save` in the folder is replaced. Other files are replaced only with `overwrite=True`.
+    An earlier `save` in the folder is replaced. A file that it did not write, or that has been changed since,
+    is replaced only with `overwrite=True`.
     """
     path = Path(folder)
     declaration = Declaration.parse(protocol, "protocol") if protocol else Declaration()
@@ -50,47 +62,63 @@ def save(
     # Padding is for the audit to report, but any other mismatch is best caught while the arrays are at hand.
     if not any(find_padding(experiment, name) for name in SIDES):
         require_consistent_shapes(experiment)
-    further: Contents = {}
-    if claim is not None:
-        written = {
-            name: str(value.item() if hasattr(value, "item") else value) for name, value in claim.items()
-        }
-        Claim.parse(written, "claim")
-        further[CLAIM_FILE] = json.dumps(written, indent=1) + "\n"
-    if protocol is not None:
-        further[CONFIG_FILE] = f"protocol = {json.dumps(protocol)}\n"
+    further: Contents = {} if claim is None else {CLAIM_FILE: _claim_text(claim)}
+    untouched, config = _as_last_saved(path, overwrite), path / CONFIG_FILE
+    # People add their own settings to the config, which stands so long as it declares the same.
+    is_declared = CONFIG_FILE not in untouched and _declares(config, declaration)
+    if protocol and not is_declared:
+        further[CONFIG_FILE] = toml_text({"protocol": protocol})
     contents = plain_form(experiment, path, further)
-
-    record = path / RECORD_FILE
-    earlier = parse_record(read_text(record), str(record)).files if record.is_file() else []
-    # People add their own settings to the config, so it is theirs unless it is unchanged.
-    ours = [name for name in earlier if name != CONFIG_FILE or _holds_only_a_protocol(path / name)]
-    if not overwrite and (
-        foreign := [name for name in contents if name not in (*ours, RECORD_FILE) and (path / name).exists()]
-    ):
-        remedy = "Save to another folder, or pass overwrite=True."
-        raise InputError(path / foreign[0], "it exists, and is not as an earlier save left it", remedy)
+    for name in () if overwrite else contents.keys() - {RECORD_FILE, *untouched}:
+        if os.path.lexists(path / name):
+            remedy = "Save to another folder, or pass overwrite=True."
+            raise InputError(path / name, "it exists, and is not as an earlier save left it", remedy)
     with ExitStack() as stack:
         for name, content in contents.items():
             write_content(stack.enter_context(staged(path / name)), content)
-    for name in (set(ours) & _PLAIN_FILES) - contents.keys():
+    for name in untouched - contents.keys():
         (path / name).unlink(missing_ok=True)
     return path
 
 
-_TABLES = ("query", "gallery", "train", "multi_query")
-_PLAIN_FILES = {
-    *(f"{name}{ending}" for name in _TABLES for ending in (".csv", "_features.npy")),
-    *(
-        "labels.csv",
-        "features.npy",
-        "distances.npy",
-        "similarities.npy",
-        "scores.npy",
-        CLAIM_FILE,
-        CONFIG_FILE,
-    ),
-}
+def _claim_text(claim: Mapping[str, object]) -> str:
+    if not isinstance(claim, Mapping):
+        raise InputError("claim", "it is not a mapping", 'Write it as {"mAP": 72.3, "rank-1": 88.1}.')
+    # A NumPy or torch number was computed, not rounded: its 0.5 is 0.500000.
+    written = {
+        str(name): f"{np.ravel(to_array(value, 'claim'))[0]:.6f}" if _is_computed(value) else str(value)
+        for name, value in claim.items()
+    }
+    Claim.parse(written, "claim")
+    return json.dumps(written, indent=1) + "\n"
+
+
+def _is_computed(value: object) -> bool:
+    array = to_array(value, "claim") if hasattr(value, "dtype") else np.empty(0)
+    return array.size == 1 and array.dtype.kind == "f"
+
+
+def _declares(config: Path, declaration: Declaration) -> bool:
+    try:
+        return read_config(config).settings.declaration == declaration
+    except InputError:
+        return False
+
+
+def _as_last_saved(folder: Path, overwrite: bool) -> set[str]:
+    """The files that an earlier `save` wrote and nobody has changed since."""
+    try:
+        recorded = read_record(folder / RECORD_FILE).files if os.path.lexists(folder / RECORD_FILE) else {}
+    except InputError:
+        if overwrite:
+            return set()
+        raise
+    untouched = set()
+    for name in _PLAIN_FILES & recorded.keys():
+        with suppress(OSError), (folder / name).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == recorded[name]:
+                untouched.add(name)
+    return untouched
 
 
 def plain_form(experiment: Experiment, folder: Path, further: Contents) -> Contents:
@@ -111,15 +139,27 @@ def plain_form(experiment: Experiment, folder: Path, further: Contents) -> Conte
         contents[f"{kind}.npy"] = matrix.values if is_whole else matrix.rows(np.arange(matrix.shape[0]))
     contents |= further
     recorded = {str(name): (tables[name], sides[name].features) for name in SIDES}
-    return contents | {RECORD_FILE: record_text(recorded, list(contents))}
+    return contents | {
+        RECORD_FILE: record_text(recorded, {name: _sha256(content) for name, content in contents.items()})
+    }
 
 
 def write_content(path: Path, content: Array | str) -> None:
     with path.open("wb") as file:
-        if isinstance(content, str):
-            file.write(content.encode(errors="replace"))
-        else:
-            np.save(file, content, allow_pickle=False)
+        _write(file, content)
+
+
+def _write(file: Any, content: Array | str) -> None:
+    if isinstance(content, str):
+        file.write(content.encode(errors="replace"))
+    else:
+        np.save(file, content, allow_pickle=False)
+
+
+def _sha256(content: Array | str) -> str:
+    digest = hashlib.sha256()
+    _write(SimpleNamespace(write=digest.update), content)
+    return digest.hexdigest()
 
 
 def _table(side: Side, folder: Path) -> Table:
@@ -140,8 +180,3 @@ def _table(side: Side, folder: Path) -> Table:
     if not np.any([cells != "" for cells in table.values()], axis=0).all():
         table["row"] = np.arange(len(side)).astype(str).astype(object)
     return table
-
-
-def _holds_only_a_protocol(path: Path) -> bool:
-    text = read_text(path) if path.is_file() else ""
-    return text.count("\n") <= 1

@@ -1,17 +1,28 @@
 """Writes the small TOML files that `init` and `fix` leave."""
 
 import json
+import re
 from collections.abc import Mapping
 
 
-def toml_text(tables: Mapping[str, Mapping[str, object]]) -> str:
-    """Keys are bare words; values are text, numbers, booleans or lists of them, which JSON spells alike."""
+def toml_text(document: Mapping[str, object]) -> str:
+    """Empty tables are left out. JSON spells text, numbers and booleans as TOML does."""
+    tables = {f"[{name}]\n": table for name, table in document.items() if isinstance(table, Mapping)}
+    top = {key: value for key, value in document.items() if not isinstance(value, Mapping)}
     return "\n".join(
-        f"[{name}]\n" + "".join(f"{key} = {_value(value)}\n" for key, value in table.items())
-        for name, table in tables.items()
+        heading + "".join(f"{_key(key)} = {_value(value)}\n" for key, value in table.items())
+        for heading, table in {"": top, **tables}.items()
         if table
     )
 
 
+def _key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _value(key)
+
+
 def _value(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{_key(key)} = {_value(each)}" for key, each in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")

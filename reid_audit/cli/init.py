@@ -1,23 +1,30 @@
 """`init`."""
 
+import os
+
 from reid_audit.cli.options import ExperimentPath
 from reid_audit.errors import InputError
 
-_FURTHER_SETTINGS = """
+_HINTS = {
+    "columns": """
 # [columns]
 # id = "individual"         # your header for a part
 # day-first = true          # for dates such as 03-07-2014
-
+""",
+    "protocol": """
 # [protocol]
 # preset = "torchreid"      # declares the protocol; a claim that departs from it is then an error
-
+""",
+    "thresholds": """
 # [thresholds]
 # sharpness = 100
-
+""",
+    "waivers": """
 # [[waivers]]
 # check = "ties"
 # reason = "64-bit hash codes tie by design"
-"""
+""",
+}
 
 
 def init(experiment: ExperimentPath) -> None:
@@ -28,21 +35,20 @@ def init(experiment: ExperimentPath) -> None:
     from reid_audit.rendering.plain_text import printable
     from reid_audit.toml_text import toml_text
 
-    target = (experiment if experiment.is_dir() else experiment.parent) / CONFIG_FILE
-    if target.exists():
+    is_folder = os.path.isdir(experiment)
+    target = (experiment if is_folder else experiment.parent) / CONFIG_FILE
+    if os.path.lexists(target):
         raise InputError(target, "it exists, and init never overwrites", "Edit it, or delete it first.")
     opened = open_experiment(experiment)
-    paths = {
+    paths: dict[str, object] = {
         key: int(name) if key == "num-query" and name.isdecimal() else name
         for key, name in opened.loaded.paths.items()
     }
-    text = toml_text({"paths": paths})
-    write_text(target, text + _FURTHER_SETTINGS)
-    print("\n".join(map(printable, [*text.splitlines(), "", f"Wrote {target}."])))
-    if opened.config.path:
-        print(
-            printable(
-                f"It takes the place of {opened.config.path} for this experiment; "
-                "copy over the settings that you need."
-            )
-        )
+    if bundle := opened.config.paths.get("bundle") if is_folder else experiment.name:
+        paths = {"bundle": bundle} | paths
+    # The new file hides the config that applied until now, so it takes over that one's settings.
+    document = {**opened.config.written, "paths": paths}
+    text = toml_text(document)
+    write_text(target, text + "".join(hint for key, hint in _HINTS.items() if key not in document))
+    copied = f" It includes the settings of {opened.config.path}." if opened.config.path else ""
+    print("\n".join(map(printable, [*text.splitlines(), "", f"Wrote {target}.{copied}"])))

@@ -1,5 +1,6 @@
 """Makes an `Experiment` of gathered pieces, filling in from file names what the tables leave out."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from reid_audit.times import TimeKind, parse_times
 # Given a side's name and its image names: the folder that they lie in, and their paths within it.
 Locate = Callable[[str | None, Texts], tuple[Path | None, Texts]]
 
+_CAMERA_FOLDER = re.compile(r"(?i)cam(?:era)?[-_ ]?(\d+|[a-z])")
 _NAME_THEM = "or name yours under [paths] in reid-audit.toml."
 
 
@@ -91,8 +93,12 @@ def _side(draft: Draft, name: str | None, locate: Locate) -> Side:
     folder, named = None, None
     if "image" in table:
         named = labels_from_names(table["image"])
-        table = _filled(table, named.columns if named else _ids_from_folders(table))
-        folder, table["image"] = locate(name, table["image"])
+        table = _filled(
+            table, named.columns if named else {} if "id" in table else _from_folders(table["image"])
+        )
+        # Per-image features give their names, but are no images.
+        if not table["image"][0].lower().endswith(".npy"):
+            folder, table["image"] = locate(name, table["image"])
     return Side(table, draft.features, draft.label_source, draft.feature_source, folder, named)
 
 
@@ -107,12 +113,24 @@ def _filled(table: Table, from_names: Table) -> Table:
     return filled
 
 
-def _ids_from_folders(table: Table) -> Table:
-    """For a folder per identity."""
-    if "id" in table:
+def _from_folders(images: Texts) -> Table:
+    """For a folder per identity, which may lie in or hold a folder per camera, as in cam1/0001/0001.jpg."""
+    folders = [image.rpartition("/")[0] for image in images]
+    ids, cameras = {}, {}
+    for folder in set(folders):
+        parts = folder.split("/")[-2:]
+        found = [_CAMERA_FOLDER.fullmatch(part) for part in parts]
+        cameras[folder] = next((each[1] for each in found if each), "")
+        ids[folder] = next(
+            (part for part, each in zip(parts[::-1], found[::-1], strict=True) if not each), ""
+        )
+    if len(set(ids.values())) < 2 or not all(ids.values()):
         return {}
-    folders = [image.rpartition("/")[0].rpartition("/")[2] for image in table["image"]]
-    return {"id": np.array(folders, dtype=object)} if len(set(folders)) > 1 and all(folders) else {}
+    return {
+        column: np.array([by_folder[folder] for folder in folders], dtype=object)
+        for column, by_folder in (("id", ids), ("camera", cameras))
+        if all(by_folder.values())
+    }
 
 
 def _multi_query(drafts: dict[str | None, Draft], locate: Locate) -> Side | None:

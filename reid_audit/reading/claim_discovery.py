@@ -5,13 +5,18 @@ from contextlib import suppress
 
 from reid_audit.claim import Claim
 from reid_audit.errors import InputError
+from reid_audit.names import IMAGE_SUFFIXES
 from reid_audit.reading.claims import read_claim
-from reid_audit.reading.discovery import Folder
+from reid_audit.reading.folder import Folder
+from reid_audit.reading.text import read_bytes
 
 CLAIM_FILE = "claim.json"
 # torchreid writes train.log-2024-01-02-03-04-05.
-_LOG = re.compile(r"(?i)(?!readme|licen[sc]e|notes|requirements).*\.(txt|out|log|log-[\d-]+)")
+_LOG = re.compile(r"(?i)(?!readme|licen[sc]e|notes?\b|notes_|todo|requirements).*\.(txt|out|log|log-[\d-]+)")
+# The signature in a report of our own, whose figures would confirm themselves.
+_OWN_REPORT = re.compile(rb"reid-audit/\d+,")
 _RESULTS = re.compile(r"(?i)(metrics|results?|eval(uation)?(_results?)?)\.json")
+_LIKELY_LOG = re.compile(r"(?i)log|result|test|train|eval|out")
 _LOG_FOLDERS = ("log", "logs")
 _MOST_LOGS = 200
 
@@ -22,21 +27,22 @@ def find_claim(folder: Folder, not_logs: set[str]) -> tuple[Claim, str] | None:
         if name.lower() == CLAIM_FILE:
             return read_claim(folder.path / name), name
     in_log_folders = [
-        f"{name}/{file}"
-        for name in folder.folders
+        file
+        for name, files in folder.subfolder_files.items()
         if name.lower() in _LOG_FOLDERS
-        for file in Folder(folder.path / name).files
+        for file in files
     ]
-    for names, pattern in ((folder.files, _LOG), (folder.files, _RESULTS), (in_log_folders, _LOG)):
-        logs = [
-            name
-            for name in names
-            if name[-4:].lower() != ".jpg" and pattern.fullmatch(name) and name not in not_logs
-        ]
+    files = [name for name in folder.files if not name.endswith(IMAGE_SUFFIXES)]
+    for names, pattern in ((files, _LOG), (files, _RESULTS), (in_log_folders, _LOG)):
+        logs = [name for name in names if pattern.fullmatch(name.rpartition("/")[2]) and name not in not_logs]
+        # A text file per image, as detectors write, must not crowd the log out.
+        logs.sort(key=lambda name: not _LIKELY_LOG.search(name))
         claims = []
         for name in logs[:_MOST_LOGS]:
             with suppress(InputError):
-                claims.append((read_claim(folder.path / name), name))
+                claim = read_claim(folder.path / name)
+                if not _OWN_REPORT.search(read_bytes(folder.path / name)):
+                    claims.append((claim, name))
         if claims:
             return _agreed(claims, folder)
     return None

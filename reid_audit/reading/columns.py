@@ -176,4 +176,4 @@ def _reconcile_images(main: _Column, other: _Column, pairs: list[tuple[str, str]
 def _folder_prefix(folder: str) -> str:
     prefix = folder.replace("\\", "/").rstrip("/") + "/"
     # Tables write `/Good/Dan` for a folder inside the data set. Only one that exists is absolute.
-    return prefix if prefix != "/" and os.path.isdir(prefix) else prefix.lstrip("/")  # noqa: PTH112
+    return prefix if prefix != "/" and os.path.isdir(prefix) else prefix.lstrip("/")

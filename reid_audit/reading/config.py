@@ -1,17 +1,19 @@
 """`reid-audit.toml`, or `[tool.reid-audit]` in `pyproject.toml`."""
 
+import os
+import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 from reid_audit.claim import Claim
 from reid_audit.errors import InputError
 from reid_audit.presets import Declaration
-from reid_audit.protocol import choose, parse_settings
+from reid_audit.protocol import Protocol, choose, parse_settings
 from reid_audit.reading.columns import COLUMN_PARTS
-from reid_audit.reading.text import read_text
+from reid_audit.reading.text import read_bytes, read_text
 from reid_audit.settings import Gate, Limits, Settings, Waiver
 
 T = TypeVar("T")
@@ -31,9 +33,17 @@ PATH_SETTINGS = [
     *(
         "-".join(filter(None, [side, part.replace("_", "-")]))
         for side in ("query", "gallery", "train", "multi-query")
-        for part in ("", "features", "images", *_LABELS)
+        for part in ("", "features", "images", "rows", *_LABELS)
     ),
 ]
+_SECTION_OF = {
+    **dict.fromkeys((key for key in PATH_SETTINGS if key != "claim"), "paths"),
+    **dict.fromkeys(["preset", *(each.name.replace("_", "-") for each in fields(Protocol))], "protocol"),
+    **dict.fromkeys((each.name.replace("_", "-") for each in fields(Limits)), "thresholds"),
+    "day-first": "columns",
+}
+_MOST = {"occlusion": 1, "identity_similarity": 1, "phash_radius": 64}
+_OUR_TABLE = re.compile(rb"tool\W{1,4}reid[-_]audit|reid[-_]audit\W?\s*=\s*\{")
 
 
 @dataclass(frozen=True)
@@ -44,19 +54,24 @@ class Config:
     # A part, such as "id", and the header that plays it.
     columns: Mapping[str, str] = field(default_factory=dict)
     day_first: bool | None = None
+    # As it stands in the file, with decimals as text.
+    written: Mapping[str, Any] = field(default_factory=dict)
 
 
 def find_config(folder: Path) -> Config:
     """The nearest config at or above the experiment, within its repository; else the current folder's."""
-    folder = folder.resolve()
+    folder = Path(os.path.realpath(folder))
     upwards = [folder, *folder.parents]
-    top = next((at for at, each in enumerate(upwards) if (each / ".git").exists()), len(upwards))
-    for each in [*upwards[: top + 1], Path.cwd()]:
-        if (path := each / CONFIG_FILE).is_file():
+    top = next((at for at, each in enumerate(upwards) if os.path.exists(each / ".git")), len(upwards))
+    for each in [*upwards[: top + 1], Path()]:
+        if os.path.isfile(path := each / CONFIG_FILE):
             return read_config(path)
+        # Another project's file is none of our business, even if it is broken.
+        path = each / "pyproject.toml"
         if (
-            (path := each / "pyproject.toml").is_file()
-            and b"reid-audit" in path.read_bytes()
+            os.path.isfile(path)
+            and os.access(path, os.R_OK)
+            and _OUR_TABLE.search(read_bytes(path))
             and _table(path)
         ):
             return read_config(path)
@@ -66,26 +81,35 @@ def find_config(folder: Path) -> Config:
 def read_config(path: Path) -> Config:
     table, source = _table(path), str(path)
     for key in table:
+        if key in _SECTION_OF:
+            raise InputError(
+                source, f"{key!r} is not a setting at the top", f"Put it under [{_SECTION_OF[key]}]."
+            )
         choose(key, ["paths", "columns", "protocol", "thresholds", "claim", *_GATE_KEYS], "setting", source)
-    paths = _validated(dict[str, str | int], table.get("paths", {}), "paths", source)
+    paths, columns, claim = (
+        _subtable(table.get(name, {}), name, source) for name in ("paths", "columns", "claim")
+    )
     for key, value in paths.items():
         choose(key, PATH_SETTINGS, "setting under [paths]", source)
-        if isinstance(value, int) and key != "num-query":
-            raise InputError(source, f"paths.{key} is a number", "Give a path, in quotes.")
-    columns = dict(_validated(dict[str, Any], table.get("columns", {}), "columns", source))
-    day_first = _validated(bool | None, columns.pop("day-first", None), "columns.day-first", source)
+        if not (isinstance(value, str) and value) and not (key == "num-query" and type(value) is int):
+            raise InputError(source, f"paths.{key} is {value!r}, not a path", "Give a path, in quotes.")
+    day_first = columns.pop("day-first", None)
+    if not isinstance(day_first, bool | None):
+        raise InputError(
+            source, f"columns.day-first is {day_first!r}", "Write true or false, without quotes."
+        )
+    known = [*(part.replace("_", "-") for part in COLUMN_PARTS), "day-first"]
     renames = {
-        choose(key.replace("-", "_"), [*COLUMN_PARTS, "day-first"], "column", source): str(value)
+        choose(key.replace("_", "-"), known, "column", source).replace("-", "_"): str(value)
         for key, value in columns.items()
     }
-    claim = _validated(dict[str, str | int], table.get("claim", {}), "claim", source)
     settings = Settings(
         _declaration(table.get("protocol", {}), source),
         Claim.parse(claim, path.name) if claim else None,
-        _section(Limits, table.get("thresholds", {}), "thresholds", source),
+        _limits(table.get("thresholds", {}), source),
         _gate({key: table[key] for key in _GATE_KEYS if key in table}, source),
     )
-    return Config(path, settings, paths, renames, day_first)
+    return Config(path, settings, paths, renames, day_first, table)
 
 
 def _table(path: Path) -> dict[str, Any]:
@@ -98,15 +122,35 @@ def _table(path: Path) -> dict[str, Any]:
         remedy = "Correct it. Text goes in quotes, and a Windows path in single quotes."
         raise InputError(path, f"it is not valid TOML ({problem})", remedy) from problem
     if path.name == "pyproject.toml" or "tool" in document:
-        tools = _validated(dict[str, Any], document.get("tool", {}), "tool", str(path))
-        document = _validated(dict[str, Any], tools.get("reid-audit", {}), "tool.reid-audit", str(path))
+        tools = _subtable(document.get("tool", {}), "tool", str(path))
+        document = _subtable(
+            tools.get("reid-audit", tools.get("reid_audit", {})), "tool.reid-audit", str(path)
+        )
     return document
+
+
+def _subtable(written: object, name: str, source: str) -> dict[str, Any]:
+    if not isinstance(written, dict):
+        remedy = f"Write its settings below a line [{name}]."
+        hint = ' To name a log, write claim = "FILE" under [paths].' if name == "claim" else ""
+        raise InputError(source, f"{name} is {written!r}, not a table", remedy + hint)
+    return dict(written)
+
+
+def _limits(written: object, source: str) -> Limits:
+    limits = _section(Limits, written, "thresholds", source)
+    for each, value in zip(fields(limits), astuple(limits), strict=True):
+        most = _MOST.get(each.name, 1e12)
+        if not all(0 <= number <= most for number in (value if isinstance(value, tuple) else [value or 0])):
+            cause = f"thresholds.{each.name.replace('_', '-')} is {value}"
+            raise InputError(source, cause, f"Give a number from 0 to {most:g}.")
+    return limits
 
 
 def _declaration(written: object, source: str) -> Declaration:
     if isinstance(written, str):
         return Declaration.parse(written, source)
-    settings = dict(_validated(dict[str, Any], written, "protocol", source))
+    settings = _subtable(written, "protocol", source)
     base = Declaration.parse(str(settings.pop("preset")), source) if "preset" in settings else Declaration()
     return base.updated(parse_settings(settings, source))
 
@@ -115,9 +159,10 @@ def _gate(written: dict[str, Any], source: str) -> Gate:
     for key in ("select", "ignore", "require"):
         if isinstance(written.get(key), str):
             written[key] = [each.strip() for each in written[key].split(",")]
-    waivers = _validated(list[Any], written.get("waivers", []), "waivers", source)
-    written["waivers"] = [_section(Waiver, each, "waivers", source) for each in waivers]
-    if unreasoned := [waiver.check for waiver in written["waivers"] if not waiver.reason.strip()]:
+    if "waivers" in written:
+        waivers = written["waivers"] if isinstance(written["waivers"], list) else [written["waivers"]]
+        written["waivers"] = [_section(Waiver, each, "waivers", source) for each in waivers]
+    if unreasoned := [waiver.check for waiver in written.get("waivers", []) if not waiver.reason.strip()]:
         raise InputError(
             source, f"the waiver of {unreasoned[0]} gives no reason", "Say why the finding is acceptable."
         )
@@ -125,26 +170,20 @@ def _gate(written: dict[str, Any], source: str) -> Gate:
 
 
 def _section(kind: type[T], written: object, name: str, source: str) -> T:
-    table = _validated(dict[str, Any], written, name, source)
+    table = _subtable(written, name, source)
     known = [each.name.replace("_", "-") for each in fields(kind)]  # type: ignore[arg-type]
     values = {
         choose(key, known, f"setting under [{name}]", source).replace("-", "_"): value
         for key, value in table.items()
     }
-    try:
-        return _validated(kind, values, name, source) if values or kind is Waiver else kind()
-    except InputError as problem:
-        raise InputError(source, problem.cause.replace("_", "-"), problem.remedy) from problem
-
-
-def _validated(kind: Any, value: object, name: str, source: str) -> Any:
+    if not values and kind is not Waiver:
+        return kind()
     from pydantic import TypeAdapter, ValidationError
 
     try:
-        return TypeAdapter(kind).validate_python(value)
+        return TypeAdapter(kind).validate_python(values)
     except ValidationError as problem:
         first = problem.errors()[0]
-        place = ".".join(filter(None, [name, *map(str, first["loc"][:1])]))
-        raise InputError(
-            source, f"{place} is not valid ({first['msg']})", "docs/config.md lists the settings."
-        ) from problem
+        place = ".".join(filter(None, [name, *map(str, first["loc"][:1])])).replace("_", "-")
+        remedy = "Correct it; docs/config.md lists the settings."
+        raise InputError(source, f"{place} is not valid ({first['msg']})", remedy) from problem

@@ -1,19 +1,22 @@
-"""Sorts pieces into sides, and cuts those that cover both."""
+"""Sorts pieces into sides, and settles which of them are used."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from reid_audit.arrays import Array, Bools, Ints, Table, Texts
+from reid_audit.arrays import Array, Table
 from reid_audit.errors import InputError
 from reid_audit.experiment import SIDES, Matrix
-from reid_audit.labels import differ
-from reid_audit.reading.pieces import Piece
-from reid_audit.reading.vocabulary import MATRICES, meaning_of
-from reid_audit.wording import listing
+from reid_audit.names import labels_from_names
+from reid_audit.reading.merging import merge_labels, row_count
+from reid_audit.reading.pieces import Piece, rivalry
+from reid_audit.reading.table_layout import holds_names
+from reid_audit.reading.vocabulary import MATRICES
 
-_TRUE = {"1", "1.0", "true", "yes", "y", "t"}
+# How many rows a sampler's padding may add before a vaguely named file is taken for something else.
+_SLACK = 64
 
 
 @dataclass
@@ -27,224 +30,171 @@ class Draft:
 
     @property
     def rows(self) -> int:
-        return len(next(iter(self.table.values()))) if self.table else 0
+        return row_count(self.table)
 
 
 @dataclass
 class Gathered:
     # By side; None holds what covers queries and gallery together.
     drafts: dict[str | None, Draft]
-    matrix: Matrix | None
-    query_count: int | None
+    matrix: Matrix | None = None
+    query_count: int | None = None
     # The pieces in use, by their `[paths]` setting.
-    used: dict[str, Piece]
+    used: dict[str, Piece] = field(default_factory=dict)
+    # Each side's row numbers in the whole set, where a file lists them.
+    row_lists: dict[str, Piece] = field(default_factory=dict)
     one_set: bool = False
     joined: bool = False
     # How one set of rows was divided, for the report.
     division: str = ""
 
+    def sizes(self, side: str | None) -> set[int]:
+        """The numbers of rows that the scores allow this side. Features may be stored either way round."""
+        if (features := self.drafts[side].features) is not None:
+            return set(features.shape)
+        if side is None and self.matrix is None:
+            return {one + other for one in self.sizes("query") for other in self.sizes("gallery")}
+        shape = self.matrix.shape if self.matrix else ()
+        return set(shape) if side else {sum(shape), *(shape if len(set(shape)) == 1 else ())}
+
+    def forget_whole_labels(self) -> None:
+        self.drafts[None].table, self.drafts[None].label_source = {}, ""
+        self.used = {setting: each for setting, each in self.used.items() if each.side or not each.is_labels}
+
+    def fits(self, side: str | None, table: Table) -> bool:
+        """Whether a table could be this side's labels."""
+        if side == "train" or (side is None and table.keys() & {"split", "is_query", "is_gallery"}):
+            return True
+        sizes = self.sizes(side)
+        if not sizes:
+            # One file per image is matched to its labels by name.
+            return side is not None or _names_images(table)
+        return any(_holds(size, row_count(table)) for size in sizes)
+
 
 def gather(pieces: Sequence[Piece]) -> Gathered:
-    has_queries = any(piece.side == "query" for piece in pieces)
-    pieces = [
-        replace(each, side="gallery" if has_queries else None) if each.side == "test" else each
-        for each in pieces
-    ]
-    gathered = Gathered({side: Draft() for side in (*SIDES, "train", "multi-query", None)}, None, None, {})
+    pieces = _with_test_placed(pieces)
+    gathered = Gathered({side: Draft() for side in (*SIDES, "train", "multi-query", None)})
+    drafts = gathered.drafts
 
-    def only(side: str | None, *parts: str) -> Piece | None:
-        rivals = [piece for piece in pieces if piece.side == side and piece.part in parts]
+    def of(side: str | None, *parts: str) -> list[Piece]:
+        return [piece for piece in pieces if piece.side == side and piece.part in parts]
+
+    def only(rivals: list[Piece]) -> Piece | None:
         if len(rivals) > 1:
-            raise _rivalry(rivals[0], rivals[1])
+            raise rivalry(rivals[0], rivals[1])
         gathered.used |= {piece.setting: piece for piece in rivals}
         return rivals[0] if rivals else None
 
+    def add_labels(side: str | None, optional: bool) -> None:
+        own = [piece for piece in pieces if piece.side == side and piece.is_labels]
+        fits = _names_images if optional and side is None else partial(gathered.fits, side)
+        merged = merge_labels(own, fits, optional)
+        if merged.used:
+            drafts[side].table, drafts[side].label_source = merged.table, merged.used[0].where
+            gathered.used |= {piece.setting: piece for piece in merged.used}
+
     for side in (*SIDES, "multi-query", None):
-        draft = gathered.drafts[side]
-        # Pieces for the whole set are not wanted once each side has its own.
-        complete = [gathered.drafts[name] for name in SIDES] if side is None else [Draft()]
-        if any(each.features is None for each in complete) and (piece := only(side, "features")):
-            draft.features, draft.feature_source = piece.numbers(), piece.where
-        if not all(each.table for each in complete):
-            _merge_labels(
-                draft, [piece for piece in pieces if piece.side == side and piece.is_labels], gathered.used
-            )
-    _merge_labels(
-        gathered.drafts["train"], [p for p in pieces if p.side == "train" and p.is_labels], gathered.used
-    )
-    if piece := only(None, *MATRICES):
+        # Features for the whole set are not wanted once each side has its own.
+        wanted = side or any(drafts[name].features is None for name in SIDES)
+        if wanted and (piece := only(_likely_features(of(side, "features"), pieces))):
+            drafts[side].features, drafts[side].feature_source = piece.numbers(), piece.where
+    for side in SIDES:
+        add_labels(side, optional=False)
+    if piece := only(_likely_matrices(of(None, *MATRICES), gathered)):
         direction = {"distances": False, "similarities": True}.get(piece.part)
         gathered.matrix = Matrix(piece.numbers(), piece.where, direction)
-    if piece := only(None, "num_query"):
-        gathered.query_count = _query_count(piece)
+    if not all(drafts[side].table for side in SIDES):
+        add_labels(None, optional=False)
+        if piece := only(of(None, "num_query")):
+            gathered.query_count = _query_count(piece)
+    elif _may_look_up_names(drafts):
+        add_labels(None, optional=True)
+    if drafts[None].table and all(of(side, "rows") for side in SIDES):
+        gathered.row_lists = {side: piece for side in (*SIDES, "train") if (piece := only(of(side, "rows")))}
+    add_labels("multi-query", optional=True)
+    add_labels("train", optional=True)
     return gathered
 
 
-def _merge_labels(draft: Draft, pieces: list[Piece], used: dict[str, Piece]) -> None:
-    """Several files may each give columns, so long as they agree wherever they overlap."""
-    origins: dict[str, Piece] = {}
-    for piece, table in _label_tables(pieces):
-        rows = len(next(iter(table.values()), ()))
-        if not rows:
-            raise InputError(piece.where, "it holds no rows", "Give one row of labels per image.")
-        for column, cells in table.items():
-            if column in origins and not _agree(column, draft.table[column], cells):
-                raise _rivalry(origins[column], piece)
-        if origins and rows != draft.rows:
-            cause = f"it holds {rows:,} labels, but {draft.label_source} holds {draft.rows:,}"
-            raise InputError(piece.where, cause, "Save each label once per image, in one order.")
-        if table.keys() - origins.keys():
-            used[piece.setting] = piece
-        origins = dict.fromkeys(table, piece) | origins
-        draft.table = table | draft.table
-        draft.label_source = draft.label_source or piece.where
+def _with_test_placed(pieces: Sequence[Piece]) -> list[Piece]:
+    """`test` is the one side that is missing, else the whole set."""
+
+    def missing(is_labels: bool) -> list[str]:
+        present = {piece.side for piece in pieces if piece.is_labels == is_labels and not piece.is_vague}
+        return [side for side in SIDES if side not in present]
+
+    def place(is_labels: bool) -> str | None:
+        own = missing(is_labels)
+        if len(own) == 2:
+            # Labels from image folders, or a matrix, say nothing of the sides; the other kind may.
+            own = [side for side in SIDES if not any(each.side == side for each in pieces)]
+            if not is_labels and not any(each.side == "test" and each.is_labels for each in pieces):
+                own = [side for side in own if side == "gallery"]
+        return own[0] if len(own) == 1 else None
+
+    sides = {is_labels: place(is_labels) for is_labels in (False, True)}
+    return [replace(each, side=sides[each.is_labels]) if each.side == "test" else each for each in pieces]
 
 
-def _label_tables(pieces: list[Piece]) -> list[tuple[Piece, Table]]:
-    """A table whose name says nothing counts only if it has ids or images, and there is no other."""
-    vague = [
-        each
-        for each in pieces
-        if each.side is None and each.part == "table" and meaning_of(each.name.rpartition(".")[0]).other_words
-    ]
-    tables = [(piece, piece.columns()) for piece in pieces if piece not in vague]
-    if tables:
-        return tables
-    problems = []
-    for piece in vague:
-        try:
-            tables.append((piece, piece.columns()))
-        except InputError as problem:
-            problems.append(problem)
-    labelled = [(piece, table) for piece, table in tables if {"id", "image"} & table.keys()]
-    if problems and not labelled:
-        raise problems[0]
-    return labelled
+def _likely_features(rivals: list[Piece], pieces: Sequence[Piece]) -> list[Piece]:
+    """A vague name must hold a matrix of numbers, unless nothing else could be scored."""
+    likely = [piece for piece in rivals if not piece.is_vague or _shape(piece)]
+    has_matrix = any(piece.part in MATRICES and not piece.is_vague for piece in pieces)
+    return likely if likely or has_matrix else rivals
 
 
-def _agree(column: str, one: Texts, other: Texts) -> bool:
-    if column == "image":
-        return [name.rpartition("/")[2] for name in one] == [name.rpartition("/")[2] for name in other]
-    return len(one) == len(other) and not differ(one, other).any()
+def _likely_matrices(rivals: list[Piece], gathered: Gathered) -> list[Piece]:
+    """`scores.npy` may hold any kind of score, so beside other scores it must have the right shape."""
+    whole, *sides = (gathered.drafts[side] for side in (None, *SIDES))
+    rows = sorted(side.rows or (0 if side.features is None else len(side.features)) for side in sides)
+
+    def fits(shape: tuple[int, ...]) -> bool:
+        if shape and all(rows):
+            pairs = zip(sorted(shape), rows, strict=True)
+            return all(_holds(size, known) for size, known in pairs)
+        return bool(shape) and (whole.features is None or len(whole.features) in (sum(shape), *set(shape)))
+
+    def is_sure(piece: Piece) -> bool:
+        return piece.is_chosen or not (piece.is_vague or piece.part == "scores")
+
+    likely = [piece for piece in rivals if is_sure(piece) or fits(_shape(piece))]
+    if likely or any(draft.features is not None for draft in (whole, *sides)):
+        return likely
+    return [piece for piece in rivals if not piece.is_vague or _shape(piece)]
 
 
-def _rivalry(one: Piece, other: Piece) -> InputError:
-    what = " ".join(filter(None, [one.side, "labels" if one.is_labels else one.part.replace("_", " ")]))
-    return InputError(
-        one.where,
-        f"both {one.name} and {other.name} could be the {what}",
-        f'Remove one, or choose under [paths] in reid-audit.toml, as in {one.setting} = "{one.name}".',
+def _shape(piece: Piece) -> tuple[int, ...]:
+    try:
+        return piece.numbers().shape
+    except InputError:
+        # Damage, unlike a wrong shape, does not show that the file is something else.
+        if piece.side in SIDES or not piece.is_vague:
+            piece.load()
+        return ()
+
+
+def _names_images(table: Table) -> bool:
+    return "image" in table and holds_names(table["image"].tolist())
+
+
+def _holds(size: int, rows: int) -> bool:
+    return 0 <= size - rows <= min(_SLACK, rows // 4)
+
+
+def _may_look_up_names(drafts: dict[str | None, Draft]) -> bool:
+    """Whether the sides list images whose features or ids must come from the whole set."""
+    tables = [drafts[side].table for side in SIDES]
+    return all("image" in table for table in tables) and (
+        drafts[None].features is not None
+        or any("id" not in table and labels_from_names(table["image"][:200]) is None for table in tables)
     )
 
 
 def _query_count(piece: Piece) -> int:
-    cells = piece.columns()["num_query"]
+    cells = piece.columns().get("num_query", np.empty(0, object))
     if len(cells) != 1 or not cells[0].isdecimal():
         raise InputError(
             piece.where, "the number of queries is not a whole number", "Save it as one integer."
         )
     return int(cells[0])
-
-
-def divide(gathered: Gathered) -> None:
-    """Give each side its share of the labels and features that cover both."""
-    whole, drafts = gathered.drafts[None], gathered.drafts
-    if not whole.table and whole.features is None:
-        return
-    rows = _rows_by_split(gathered) or _rows_by_count(gathered)
-    for side, picked in rows.items():
-        if whole.table and not drafts[side].table:
-            drafts[side].table = {
-                name: cells[picked[picked < whole.rows]] for name, cells in whole.table.items()
-            }
-            drafts[side].label_source = whole.label_source
-    if whole.features is None:
-        return
-    scored = np.union1d(rows["query"], rows["gallery"])
-    expected = (whole.rows, len(scored)) if whole.table else (len(scored),)
-    # Features stored D x N are cut along their columns, and left for `matrix-orientation` to turn.
-    axis = int(len(whole.features) not in expected and whole.features.shape[1] in expected)
-    stored = whole.features.shape[axis]
-    if not (gathered.joined or gathered.one_set) and stored not in expected:
-        cause = f"it holds {stored:,} feature rows, but {whole.label_source} holds {whole.rows:,} label rows"
-        raise InputError(
-            whole.feature_source, cause, "Save one feature row per table row, in the table's order."
-        )
-    for side in SIDES:
-        picked = rows[side] if stored != len(scored) else np.searchsorted(scored, rows[side])
-        # Any surplus stays, for `duplicates` to recognise as padding or for the row count to refuse.
-        cut = slice(picked[0], stored if side == "gallery" or gathered.one_set else picked[-1] + 1)
-        index = cut if gathered.joined or len(picked) == whole.rows else picked
-        if drafts[side].features is None:
-            drafts[side].features = whole.features[:, index] if axis else whole.features[index]
-            drafts[side].feature_source = whole.feature_source
-
-
-def _rows_by_count(gathered: Gathered) -> dict[str, Ints]:
-    whole, query, gallery = (gathered.drafts[side] for side in (None, *SIDES))
-    total = whole.rows or query.rows + gallery.rows or (0 if whole.features is None else len(whole.features))
-    cut = gathered.query_count if gathered.query_count is not None else query.rows or None
-    if cut is None and query.features is not None:
-        cut = len(query.features)
-    if cut is None and gathered.matrix is not None and gathered.matrix.shape != (total, total):
-        cut = gathered.matrix.shape[0]
-    if cut is None:
-        gathered.one_set, gathered.division = True, "one set, scored against itself; each query is left out"
-        return dict.fromkeys(SIDES, np.arange(total))
-    if not 0 < cut < total:
-        source = whole.label_source or whole.feature_source
-        raise InputError(
-            source,
-            f"it has {total:,} rows, of which {cut:,} are to be queries",
-            "Save the queries, then the gallery.",
-        )
-    gathered.joined, gathered.division = True, f"the first {cut:,} rows are the queries"
-    return {"query": np.arange(cut), "gallery": np.arange(cut, total)}
-
-
-def _rows_by_split(gathered: Gathered) -> dict[str, Ints]:
-    whole = gathered.drafts[None]
-    table = whole.table
-    roles = {cell: meaning_of(cell.replace("bounding_box", "")).side for cell in set(table.get("split", ()))}
-    split = np.array([roles[cell] or "" for cell in table.get("split", ())], dtype=object)
-    masks: dict[str, Bools] = {side: split == side for side in (*SIDES, "train", "test")}
-    gathered.division = "by the split column"
-    if "is_query" in table:
-        flags = {
-            side: np.array([cell.lower() in _TRUE for cell in table[f"is_{side}"]])
-            for side in SIDES
-            if f"is_{side}" in table
-        }
-        masks |= {"gallery": ~flags["query"] & ~(masks["train"] if roles else False)} | flags
-        gathered.division = "by the is_query and is_gallery columns"
-    elif not roles or (len(roles) == 1 and not masks["query"].any()):
-        return {}
-    elif masks["query"].any() and not masks["gallery"].any():
-        masks["gallery"] = masks["test"]
-    elif masks["gallery"].any() and not masks["query"].any():
-        masks["query"] = masks["test"]
-    elif not masks["query"].any() and masks["test"].any():
-        # Animal data sets look test images up among the training images of the same individuals.
-        ids = table.get("id", np.arange(whole.rows))
-        known = (
-            np.mean(
-                [each in trained for trained in [set(ids[masks["train"]])] for each in ids[masks["test"]]]
-            )
-            > 0.5
-        )
-        masks["query"], masks["gallery"] = masks["test"], masks["train" if known else "test"]
-        gathered.division = "test rows are the queries, and " + (
-            "train rows the gallery" if known else "the gallery too"
-        )
-    if not masks["query"].any() or not masks["gallery"].any():
-        cause = (
-            f"its split has no {'query' if not masks['query'].any() else 'gallery'} rows (it has "
-            f"{listing(sorted(roles)) or 'only flags'})"
-        )
-        raise InputError(whole.label_source, cause, "Mark each row as query, gallery or train.")
-    gathered.one_set = bool(np.array_equal(masks["query"], masks["gallery"]))
-    if masks["train"].any() and (masks["train"] & masks["gallery"]).any():
-        del masks["train"]
-    return {
-        side: np.flatnonzero(masks[side]) for side in (*SIDES, "train") if side in masks and masks[side].any()
-    }

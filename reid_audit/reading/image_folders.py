@@ -9,17 +9,19 @@ import numpy as np
 from reid_audit.arrays import Array, Texts
 from reid_audit.errors import InputError
 from reid_audit.progress import track
+from reid_audit.reading.folder import entries
 from reid_audit.reading.formats import read_arrays
 
 # What benchmarks call each side's folder, in order of preference.
 FOLDER_NAMES = {
-    "query": ("query", "queries", "image_query", "probe", "query_images"),
+    "query": ("query", "queries", "image_query", "probe", "query_images", "images_query"),
     "gallery": ("gallery", "bounding_box_test", "image_test", "database", "gallery_images", "test"),
     "train": ("train", "bounding_box_train", "image_train", "train_images", "mask_train_v2"),
     None: ("images", "image", "imgs", "test", "mask_test_v2"),
 }
 MAX_DEPTH = 4
 _SAMPLE = 24
+_ONE_VECTOR = "Save one feature vector per image, all of one length."
 
 
 def side_folders(root: Path, subfolders: Sequence[str], side: str | None) -> list[Path]:
@@ -27,7 +29,9 @@ def side_folders(root: Path, subfolders: Sequence[str], side: str | None) -> lis
     by_name = {name.lower(): root / name for name in subfolders}
     found = [by_name[name] for name in FOLDER_NAMES.get(side, ()) if name in by_name]
     if side and "images" in by_name:
-        found += [path for name in FOLDER_NAMES.get(side, ()) if (path := by_name["images"] / name).is_dir()]
+        found += [
+            path for name in FOLDER_NAMES.get(side, ()) if os.path.isdir(path := by_name["images"] / name)
+        ]
     return found
 
 
@@ -35,20 +39,12 @@ def list_files(folder: Path, suffixes: tuple[str, ...]) -> Texts:
     """Relative paths in the order of torchvision's ImageFolder: sorted by folder, then by name."""
 
     def walk(prefix: str, depth: int) -> Iterator[str]:
-        with os.scandir(folder / prefix) as listing:
-            entries = sorted((entry.name, entry.is_dir()) for entry in listing if entry.name[0] != ".")
-        yield from (
-            prefix + name for name, is_folder in entries if not is_folder and name.lower().endswith(suffixes)
-        )
-        for name in (name for name, is_folder in entries if is_folder and depth < MAX_DEPTH):
+        files, folders = entries(folder / prefix)
+        yield from (prefix + name for name in files if name.lower().endswith(suffixes))
+        for name in folders if depth < MAX_DEPTH else ():
             yield from walk(f"{prefix}{name}/", depth + 1)
 
-    try:
-        return np.array(list(walk("", 1)), dtype=object)
-    except OSError as problem:
-        raise InputError(
-            problem.filename, f"it cannot be listed ({problem.strerror})", "Check its permissions."
-        ) from problem
+    return np.array(list(walk("", 1)), dtype=object)
 
 
 def locate(names: Texts, folders: Sequence[Path]) -> tuple[Path | None, Texts]:
@@ -61,7 +57,7 @@ def locate(names: Texts, folders: Sequence[Path]) -> tuple[Path | None, Texts]:
     is_foreign = any(name.startswith(("/", "../")) or name[1:3] == ":/" for name in sample)
     for parts in [None, *(range(depth - 1, 0, -1) if is_foreign else ())]:
         tails = sample if parts is None else [_tail(name, parts) for name in sample]
-        found = [sum(_is_file(folder / name) for name in tails) for folder in folders]
+        found = [sum(os.path.isfile(folder / name) for name in tails) for folder in folders]
         if any(found):
             kept = names if parts is None else np.array([_tail(name, parts) for name in names], dtype=object)
             return folders[int(np.argmax(found))], kept
@@ -82,27 +78,25 @@ def repadded(folder: Path, name: str) -> str | None:
         if found is None:
             return None
         path /= found
-    return path.as_posix() if _is_file(folder / path) else None
+    return path.as_posix() if os.path.isfile(folder / path) else None
 
 
 def stack_feature_files(folder: Path, files: Texts) -> Array:
     rows = []
     for name in track(files, len(files), "Reading features"):
         # Copied, since thousands of mapped files would exhaust the process's handles.
-        rows.append(np.array(read_arrays(folder / name)[""]).ravel())
+        arrays = read_arrays(folder / name)
+        if "" not in arrays or np.squeeze(arrays[""]).ndim != 1:
+            raise InputError(folder / name, "it does not hold one vector", _ONE_VECTOR)
+        rows.append(np.array(arrays[""]).ravel())
         if rows[-1].shape != rows[0].shape or rows[-1].dtype.kind not in "biuf":
             cause = (
                 f"it holds {rows[-1].size} values of {rows[-1].dtype}, but {files[0]} holds {rows[0].size} "
                 "numbers"
             )
-            raise InputError(folder / name, cause, "Save one feature vector per image, all of one length.")
+            raise InputError(folder / name, cause, _ONE_VECTOR)
     return np.stack(rows)
 
 
 def _tail(name: str, parts: int) -> str:
     return "/".join(name.split("/")[-parts:])
-
-
-def _is_file(path: Path) -> bool:
-    # Unlike Path.is_file, this never raises on a name that is too long or a folder that is closed.
-    return os.path.isfile(path)

@@ -10,7 +10,7 @@ from reid_audit.errors import InputError
 from reid_audit.experiment import SIDES
 from reid_audit.labels import JUNK_ID, encode
 from reid_audit.names import IMAGE_SUFFIXES, labels_from_names
-from reid_audit.reading.discovery import Folder
+from reid_audit.reading.folder import Folder
 from reid_audit.reading.gathering import Draft, Gathered
 from reid_audit.reading.image_folders import list_files, locate, side_folders, stack_feature_files
 from reid_audit.reading.vocabulary import Meaning, meaning_of
@@ -26,12 +26,12 @@ class Folders:
         self.used: dict[str, Path] = {}
 
     def of_side(self, side: str | None) -> list[Path]:
-        if chosen := self._chosen.get(f"{side}-images"):
+        if chosen := self._chosen.get(_setting(side)):
             return [chosen]
         return side_folders(self._images.path, self._images.folders, side)
 
     def locate(self, side: str | None, names: Texts) -> tuple[Path | None, Texts]:
-        setting = f"{side}-images" if side else "images"
+        setting = _setting(side)
         listed = [self.used[setting]] if setting in self.used else []
         folder, names = locate(names, listed or [*self.of_side(side), self._images.path, *self.of_side(None)])
         if folder is not None:
@@ -39,21 +39,26 @@ class Folders:
         return folder, names
 
     def add_labels(self, gathered: Gathered) -> None:
-        drafts = gathered.drafts
-        if drafts[None].table:
+        drafts, whole = gathered.drafts, gathered.drafts[None]
+        has_sides = all(drafts[side].table or self.of_side(side) for side in SIDES)
+        if whole.table and not any(drafts[side].table for side in SIDES):
+            is_vague = all(
+                each.is_vague for each in gathered.used.values() if each.is_labels and not each.side
+            )
+            if gathered.fits(None, whole.table) or not (is_vague and (has_sides or not gathered.sizes(None))):
+                return
+            gathered.forget_whole_labels()
+        if whole.features is not None and not has_sides and not any(drafts[side].table for side in SIDES):
+            self._add_listing(None, whole, gathered)
             return
         for side in (*SIDES, "train"):
             if "image" not in drafts[side].table:
                 self._add_listing(side, drafts[side], gathered)
-        if drafts[None].features is not None and not any(drafts[side].table for side in SIDES):
-            self._add_listing(None, drafts[None], gathered)
 
     def _add_listing(self, side: str | None, draft: Draft, gathered: Gathered) -> None:
-        listings = {folder: list_files(folder, IMAGE_SUFFIXES) for folder in self.of_side(side)}
-        if side is None and not listings:
-            listings = {self._images.path: list_files(self._images.path, IMAGE_SUFFIXES)}
-        sizes = {draft.rows} if draft.table else set(() if draft.features is None else draft.features.shape)
-        sizes |= set(gathered.matrix.shape) if gathered.matrix and not draft.table else set()
+        folders = self.of_side(side) or ([] if side else [self._images.path])
+        listings = {folder: list_files(folder, IMAGE_SUFFIXES) for folder in folders}
+        sizes = {draft.rows} if draft.table else set() if side == "train" else gathered.sizes(side)
         found = {folder: _as_loaded(names, sizes) for folder, names in listings.items() if len(names)}
         if draft.table:
             # Labels that are already known say whether these are their images, in this order.
@@ -62,20 +67,23 @@ class Folders:
             found = {folder: names for folder, names in found.items() if len(names) in sizes} or found
             if len(found) > 1 and side != "train":
                 one, other = list(found)[:2]
-                remedy = f'Choose under [paths] in reid-audit.toml, as in {side}-images = "{one.name}".'
+                remedy = f'Choose under [paths] in reid-audit.toml, as in {_setting(side)} = "{one.name}".'
                 raise InputError(
-                    one, f"both {one.name} and {other.name} could hold the {side} images", remedy
+                    one,
+                    f"both {one.name} and {other.name} could hold the {_setting(side).replace('-', ' ')}",
+                    remedy,
                 )
         for folder, names in list(found.items())[:1]:
             draft.table["image"], draft.label_source = names, draft.label_source or str(folder)
-            self.used[f"{side}-images" if side else "images"] = folder
+            self.used[_setting(side)] = folder
 
     def add_features(self, gathered: Gathered) -> None:
         """From one .npy file per image, where there are no other scores."""
         drafts = gathered.drafts
         if gathered.matrix is not None or any(draft.features is not None for draft in drafts.values()):
             return
-        for side in (None,) if drafts[None].table else SIDES:
+        has_sides = not drafts[None].table or all(drafts[side].table for side in SIDES)
+        for side in SIDES if has_sides else (None,):
             for folder in self._feature_folders(side):
                 files = list_files(folder, (".npy",))
                 draft = drafts[side]
@@ -99,6 +107,10 @@ class Folders:
         shared = [path for path, meaning in meanings.items() if meaning == Meaning(None, "features")]
         nested = [each for path in shared for each in side_folders(path, Folder(path).folders, side)]
         return [*own, *nested, *self.of_side(side), *shared, root.path]
+
+
+def _setting(side: str | None) -> str:
+    return f"{side}-images" if side else "images"
 
 
 def _as_loaded(names: Texts, sizes: set[int]) -> Texts:

@@ -1,18 +1,21 @@
 """A piece of an experiment: an array or a table, wherever it came from, and the part that it plays."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from reid_audit.arrays import Array, Table
+from reid_audit.arrays import Array, Table, Texts
 from reid_audit.errors import InputError
 from reid_audit.labels import as_texts
-from reid_audit.reading.columns import name_columns
-from reid_audit.reading.vocabulary import MATRICES, meaning_of
+from reid_audit.reading.columns import holds_images, name_columns
+from reid_audit.reading.table_layout import holds_names
+from reid_audit.reading.vocabulary import SCORES, meaning_of
 
-SCORES = ("features", *MATRICES)
+# How the toolboxes' data sets list an image.
+_RECORD = ("image", "id", "camera")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,10 @@ class Piece:
     # As error messages name it.
     where: str
     load: Callable[[], Array | Table]
+    # Its name leaves room for doubt, so its content must bear the name out.
+    is_vague: bool = False
+    # The user named it under `[paths]`.
+    is_chosen: bool = False
 
     @property
     def setting(self) -> str:
@@ -34,7 +41,7 @@ class Piece:
 
     @property
     def is_labels(self) -> bool:
-        return self.part not in (*SCORES, "num_query")
+        return self.part not in (*SCORES, "num_query", "rows")
 
     def numbers(self) -> Array:
         """As a matrix of features or scores."""
@@ -58,8 +65,11 @@ class Piece:
         loaded = self.load()
         if isinstance(loaded, dict):
             # A list of bare numbers reads as ids, but its file's name knows better.
-            alone = len(loaded) == 1 and self.part not in ("table", "id")
-            return {self.part: next(iter(loaded.values()))} if alone else loaded
+            if len(loaded) != 1 or self.part == "table":
+                return loaded
+            ((column, cells),) = loaded.items()
+            is_guess = column == "id" or (column == "image" and not holds_names(cells.tolist()))
+            return {self.part: cells} if is_guess else loaded
         if (
             loaded.dtype == object
             and loaded.ndim == 1
@@ -67,17 +77,42 @@ class Piece:
         ):
             # One array per batch.
             loaded = np.concatenate([np.ravel(each) for each in loaded] or [loaded])
+        if self.part == "image" and _are_records(loaded):
+            return {name: _cells(name, loaded[:, at]) for at, name in enumerate(_RECORD[: loaded.shape[1]])}
         if sum(size > 1 for size in loaded.shape) > 1:
             raise InputError(self.where, f"the labels have shape {loaded.shape}", "Save one label per image.")
-        cells = as_texts(loaded)
-        if self.part == "image":
-            cells = np.array([cell.replace("\\", "/") for cell in cells], dtype=object)
-        return {self.part: cells}
+        return {self.part: _cells(self.part, loaded)}
 
 
-def side_only(side: str | None, name: str, where: str, array: Array) -> Piece:
-    """An array that is called just `query` or `gallery` is features or file names, by its type."""
-    return Piece(side, "image" if array.dtype.kind in "OUS" else "features", name, where, lambda: array)
+def _are_records(array: Array) -> bool:
+    is_table = array.ndim == 2 and min(array.shape) > 1 and array.dtype.kind in "OUS"
+    return (
+        is_table
+        and holds_images(as_texts(array[:, 0]).tolist())
+        and not holds_images(as_texts(array[:, 1]).tolist())
+    )
+
+
+def _cells(column: str, array: Array) -> Texts:
+    cells = as_texts(array)
+    return np.array([cell.replace("\\", "/") for cell in cells], dtype=object) if column == "image" else cells
+
+
+def part_by_type(array: Array) -> str:
+    """An array that is called just `query` or `gallery` is features or file names."""
+    return "image" if array.dtype.kind in "OUS" else "features"
+
+
+def rivalry(one: Piece, other: Piece) -> InputError:
+    what = " ".join(filter(None, [one.side, "labels" if one.is_labels else one.part.replace("_", " ")]))
+    (file, _, key), other_file = one.name.partition(":"), other.name.partition(":")[0]
+    # Choosing one key would leave the bundle's other keys with rivals of their own.
+    example = f'bundle = "{file}"' if key and file != other_file else f'{one.setting} = "{one.name}"'
+    return InputError(
+        one.where,
+        f"both {one.name} and {other.name} could be the {what}",
+        f"Remove one, or choose under [paths] in reid-audit.toml, as in {example}.",
+    )
 
 
 def pieces_in_memory(given: Mapping[str, object]) -> list[Piece]:
@@ -90,26 +125,33 @@ def _in_memory(name: str, value: Any) -> Piece:
     if meaning.other_words or not (meaning.side or meaning.part):
         remedy = "Use names such as query_features, gallery_ids, query_cameras, query_images or distances."
         raise InputError(name, "this argument is not known", remedy)
-    if isinstance(value, Mapping) or hasattr(value, "columns"):
-        cells = {str(header): as_texts(to_array(value[header], name)).tolist() for header in value}
+    if meaning.part not in SCORES and (isinstance(value, Mapping) or hasattr(value, "columns")):
+        headers = getattr(value, "columns", value)
+        cells = {str(header): as_texts(to_array(value[header], name)).tolist() for header in headers}
         if len({len(column) for column in cells.values()}) != 1:
             raise InputError(
                 name, "the table is empty, or its columns differ in length", "Give one row per image."
             )
-        table = name_columns(name, cells, {})  # type: ignore[arg-type]
+        table = name_columns(Path(name), cells, {})
         return Piece(meaning.side, "table", name, name, lambda: table)
     array = to_array(value, name)
-    if meaning.part in (None, "table"):
-        return side_only(meaning.side, name, name, array)
-    return Piece(meaning.side, str(meaning.part), name, name, lambda: array)
+    part = part_by_type(array) if meaning.part in (None, "table") else str(meaning.part)
+    return Piece(meaning.side, part, name, name, lambda: array)
 
 
 def to_array(value: Any, name: str) -> Array:
     """A NumPy array from an array, a torch tensor on any device, or a list of them, one per batch."""
     if hasattr(value, "detach"):
         tensor = value.detach().cpu()
-        # NumPy has no bfloat16.
-        return np.asarray((tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy())
+        try:
+            # NumPy has no bfloat16.
+            return np.asarray((tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy())
+        except (TypeError, RuntimeError) as problem:
+            raise InputError(
+                name, f"NumPy cannot hold it ({problem})", "Pass a dense float tensor."
+            ) from problem
+    if isinstance(value, Iterator | ValuesView | KeysView):
+        value = list(value)
     if not isinstance(value, list | tuple) or not value:
         return np.asarray(value)
     if not all(hasattr(item, "shape") or isinstance(item, list | tuple) for item in value):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from reid_audit.reading.columns import canonical_column
 
@@ -10,62 +11,94 @@ def _lookup(words: dict[str, str]) -> dict[str, str]:
     return {word: meaning for meaning, spellings in words.items() for word in spellings.split()}
 
 
-# "test" is the gallery beside a query set, and everything without one.
+# Of two sides in one name, as in `test_query`, the earlier here counts.
 _SIDES = _lookup(
     {
-        "query": "query queries q qry probe probes",
-        "gallery": "gallery g gal database db reference references ref",
-        "multi-query": "mquery multiquery mq",
+        "multi-query": "mquery mq",
+        "query": "query queries q qry probe probes prob",
+        "gallery": "gallery galleries g gal gall database db reference references ref",
         "train": "train training",
-        "test": "test",
+        "test": "test testing",
     }
 )
 _PARTS = _lookup(
     {
-        "features": "f feat feats feature features fea desc descs descriptor descriptors emb embs embed "
-        "embeds"
-        " embedding embeddings vectors vecs",
+        "features": "f feat feats feature features fea desc descs descriptor descriptors emb embs embed"
+        " embeds embedding embeddings vectors vecs",
         "distances": "dist dists distmat distance distances distmatrix distancematrix",
         "similarities": "sim sims simmat similarity similarities similaritymatrix simmatrix",
         "scores": "score scores scorematrix scoremat",
-        "image": "name names imgs",
+        "image": "name names imgs filelist",
+        "id": "target targets vid vids",
+        "rows": "rows idx index indices",
         "table": "table metadata meta",
     }
 )
 MATRICES = ("distances", "similarities", "scores")
+SCORES = ("features", *MATRICES)
+# Too short, or too common, to mean anything beside other words.
+_ONLY_ALONE = {"f", "vid", "target", "rows", "idx", "index", "indices"}
+# The variables of layumi's evaluator.
+_ABBREVIATIONS = {"ql": "q label", "gl": "g label", "qc": "q cam", "gc": "g cam"}
 _QUERY_COUNTS = {"numquery", "numqueries", "nquery", "nqueries", "numq", "nq", "querynum", "querycount"}
 _FILLERS = {"all", "list", "set", "mat", "matrix", "array", "arr", "data", "info", "split", "val", "eval"}
-_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|\d+")
+# Words that make something else of a name: `query_track_ids` are not the ids.
+_NOT_SCORES = {"tsne", "umap", "pos", "positional", "logits", "centers", "centroids", "qq", "gg", "topk"}
+_NOT_LABELS = (
+    _NOT_SCORES
+    | _lookup(
+        {
+            "output": "per report changes log history loss losses metrics ap ranked ranking top stats"
+            " pred preds predicted prediction predictions pseudo cluster clusters",
+            "attribute": "track tracks frame frames view views viewid color colour type attr attribute"
+            " attributes modality keypoint keypoints",
+        }
+    ).keys()
+)
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|\d+|[^\x00-\x7f]+")
 
 
 @dataclass(frozen=True)
 class Meaning:
     side: str | None
-    # "features", one of `MATRICES`, "num_query", "table", or a column such as "id".
+    # "features", one of `MATRICES`, "num_query", "rows", "table", or a column such as "id".
     part: str | None
     # The words that mean nothing, such as a model's name.
     other_words: tuple[str, ...] = ()
 
+    @property
+    def is_something_else(self) -> bool:
+        return not (_NOT_SCORES if self.part in SCORES else _NOT_LABELS).isdisjoint(self.other_words)
 
+
+@lru_cache(maxsize=4096)
 def meaning_of(name: str) -> Meaning:
-    words = [word.lower() for word in _WORD.findall(re.sub(r"(?i)multi[-_ ]?query", "mquery", name))]
+    spelled = re.sub(r"(?i)multi[-_ ]?query", "mquery", _ABBREVIATIONS.get(name, name))
+    words = [word.lower() for word in _WORD.findall(spelled)]
     if "".join(words) in _QUERY_COUNTS:
         return Meaning(None, "num_query")
+    if (column := canonical_column(name.removesuffix("s"))) in ("split", "is_query", "is_gallery"):
+        return Meaning(None, column)
     words = [piece for word in words for piece in _unglued(word) if piece not in _FILLERS]
     sides = [_SIDES[word] for word in words if word in _SIDES]
     side = min(sides, key=list(_SIDES.values()).index, default=None)
     rest = [word for word in words if word not in _SIDES]
-    part = _part("".join(rest))
-    if part is None:
-        # Of `image_features` or `label_names`, the array that could be scored is the likelier reading.
-        found = [each for word in rest if len(word) > 1 and (each := _part(word))]
-        part = min(
-            found, key=lambda each: (each not in MATRICES, each != "features", each == "id"), default=None
-        )
-        rest = [word for word in rest if not (len(word) > 1 and _part(word))]
-    else:
+    if part := _part("".join(rest)):
         rest = []
-    return Meaning(None if part in MATRICES else side, part, tuple(rest))
+    else:
+        found = {word: each for word in rest if word not in _ONLY_ALONE and (each := _part(word))}
+        # `image_features` are features, and `camera_labels` cameras.
+        part = min(
+            found.values(),
+            key=lambda each: (each not in MATRICES, each != "features", each == "id"),
+            default=None,
+        )
+        rest = [word for word in rest if word not in found]
+    if part not in MATRICES:
+        return Meaning(side, part, tuple(rest))
+    # Re-ranking also takes distances within a side, as `q_q_dist`.
+    within = "train" in sides or len(sides) > len(set(sides))
+    return Meaning(None, part, (*rest, "qq") if within else tuple(rest))
 
 
 def _part(word: str) -> str | None:

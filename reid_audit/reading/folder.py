@@ -1,0 +1,50 @@
+"""One listing of a folder, shared by everything that looks for files in it."""
+
+import os
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from reid_audit.errors import InputError
+
+# A subfolder with this many entries holds images or per-image features.
+MOST_ENTRIES = 200
+# Hidden files include macOS's ._ copies; ~$ marks Excel's locks.
+_HIDDEN = (".", "~$", "__MACOSX")
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.files, self.folders = entries(path)
+
+    @cached_property
+    def subfolder_files(self) -> dict[str, list[str]]:
+        """The files of each small subfolder, as paths from this folder."""
+        found = {}
+        # Numbered folders, one per identity, must not use up the allowance.
+        for name in sorted(self.folders, key=lambda name: name[-1].isdecimal())[:MOST_ENTRIES]:
+            try:
+                files, folders = entries(self.path / name, MOST_ENTRIES)
+            except InputError:
+                continue
+            if len(files) + len(folders) < MOST_ENTRIES:
+                found[name] = [f"{name}/{file}" for file in files]
+        return found
+
+
+def entries(path: Path, most: int | None = None) -> tuple[list[str], list[str]]:
+    """The names of the files and of the subfolders, sorted."""
+    files: list[str] = []
+    folders: list[str] = []
+    try:
+        with os.scandir(path) as listing:
+            for entry in islice((each for each in listing if not each.name.startswith(_HIDDEN)), most):
+                # A link that loops makes `is_dir` raise.
+                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                (folders if is_folder else files).append(entry.name)
+    except OSError as problem:
+        raise InputError(
+            path, f"it cannot be listed ({problem.strerror})", "Check its permissions."
+        ) from problem
+    return sorted(files), sorted(folders)

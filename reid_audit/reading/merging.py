@@ -1,0 +1,113 @@
+"""Makes one table of the pieces that hold a side's labels, leaving out the tables that are not labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from reid_audit.arrays import Table, Texts
+from reid_audit.errors import InputError
+from reid_audit.experiment import SIDES
+from reid_audit.labels import differ
+from reid_audit.reading.columns import COLUMN_PARTS
+from reid_audit.reading.pieces import Piece, rivalry
+from reid_audit.reading.table_layout import holds_names
+
+# The columns that mark what `--per-query` and `--per-image` write.
+_OWN_OUTPUTS = ({"row", "ap", "unscored"}, {"side", "row", "phash"})
+
+
+@dataclass
+class Merged:
+    table: Table = field(default_factory=dict)
+    used: list[Piece] = field(default_factory=list)
+
+
+def merge_labels(pieces: list[Piece], fits: Callable[[Table], bool], optional: bool = False) -> Merged:
+    """Several files may each give columns, so long as they agree wherever they overlap.
+
+    `fits` says if a table could label the scores. If `optional`, tables without labels are passed over.
+    """
+    merged = Merged()
+    origins: dict[str, Piece] = {}
+    tables = _candidates(pieces, fits, optional)
+    for piece, table in sorted(tables, key=lambda found: (not found[0].is_chosen, -len(found[1]))):
+        if not row_count(table):
+            raise InputError(piece.where, "it holds no rows", "Give one row of labels per image.")
+        for column in (each for each in table if each in origins and each in COLUMN_PARTS):
+            if not origins[column].is_chosen and not _agree(column, merged.table[column], table[column]):
+                raise rivalry(origins[column], piece)
+        added = [column for column in COLUMN_PARTS if column in table and column not in origins]
+        if merged.used and not added:
+            continue
+        if merged.used and row_count(table) != row_count(merged.table):
+            cause = (
+                f"it holds {row_count(table):,} labels, "
+                f"but {merged.used[0].where} holds {row_count(merged.table):,}"
+            )
+            raise InputError(piece.where, cause, "Save each label once per image, in one order.")
+        # A second table is reported as the source of the column that it adds.
+        is_second = any(each.setting == piece.setting for each in merged.used)
+        merged.used.append(replace(piece, part=added[0]) if is_second else piece)
+        origins = dict.fromkeys(table, piece) | origins
+        merged.table = table | merged.table
+    return merged
+
+
+def row_count(table: Table) -> int:
+    return len(next(iter(table.values()), ()))
+
+
+def _candidates(
+    pieces: list[Piece], fits: Callable[[Table], bool], optional: bool
+) -> list[tuple[Piece, Table]]:
+    """A file must show that it holds labels, unless its name leaves no doubt or nothing else is on offer."""
+    labels, others, problems = [], [], []
+    for piece in pieces:
+        try:
+            table = piece.columns()
+        except InputError as problem:
+            if piece.is_chosen or not (
+                piece.is_vague or _is_pixels(piece) or (optional and piece.side is None)
+            ):
+                raise
+            problems.append(problem)
+            continue
+        if piece.is_chosen or (_holds_labels(piece, table) and not _is_own_output(table)):
+            labels.append((piece, table))
+        elif not piece.is_vague and not _is_own_output(table):
+            others.append((piece, table))
+    plain = [(piece, table) for piece, table in labels if not piece.is_vague]
+    # A vague name beside a plain one is a rival only if it names a side too, as `query_old.csv` does.
+    vague = [(piece, table) for piece, table in labels if piece.is_vague and (piece.side or not plain)]
+    fitting = [(piece, table) for piece, table in vague if fits(table)]
+    if plain or fitting or optional:
+        given = {"table"}.union(*(table for _, table in plain + fitting))
+        # A side's only cameras must not go unused for being too few.
+        alone = [(piece, table) for piece, table in vague if piece.side in SIDES and piece.part not in given]
+        return plain + fitting + alone
+    if problems and not (vague or others):
+        raise problems[0]
+    # The likeliest of them, for the message about its rows or columns.
+    return sorted(vague or others, key=lambda found: row_count(found[1]))[-1:]
+
+
+def _holds_labels(piece: Piece, table: Table) -> bool:
+    if piece.part in table:
+        return True
+    if "image" in table and holds_names(table["image"].tolist()):
+        return True
+    # Logs of training have times too.
+    return any(column in table for column in COLUMN_PARTS if column not in ("image", "time", "split"))
+
+
+def _is_own_output(table: Table) -> bool:
+    return any(table.keys() >= columns for columns in _OWN_OUTPUTS)
+
+
+def _is_pixels(piece: Piece) -> bool:
+    return piece.part == "image" and getattr(piece.load(), "ndim", 0) > 2
+
+
+def _agree(column: str, one: Texts, other: Texts) -> bool:
+    if column == "image":
+        return [name.rpartition("/")[2] for name in one] == [name.rpartition("/")[2] for name in other]
+    return len(one) == len(other) and not differ(one, other).any()
