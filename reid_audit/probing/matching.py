@@ -1,0 +1,160 @@
+"""Finds the fewest known deviations that give what an evaluator returned on every trial."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+from reid_audit.claim import Figure, rank_of
+from reid_audit.experiment import Experiment, Matrix, Side
+from reid_audit.explaining.fitting import Fitter
+from reid_audit.explaining.recipes import Recipe, Rescorer, Step
+from reid_audit.labels import as_texts
+from reid_audit.probing.readings import CMC, part_of
+from reid_audit.probing.trials import MAX_RANK, Purpose, Trial, unit
+from reid_audit.protocol import Protocol
+from reid_audit.reading.vocabulary import MATRICES
+from reid_audit.scoring.scorer import Scorer
+
+Figures = Mapping[Trial, Mapping[str, Figure]]
+# The changes that touch one part alone.
+_OWN_CHANGES = {"mAP": {"ap"}, "mINP": set(), CMC: {"cmc", "rank_shift"}}
+# The fitter allows for ten draws and one figure. Here there may be one draw and hundreds of figures.
+_MORE_LEEWAY = 4
+# Near 0 and 1 the spread is tiny, but luck still moves whole queries.
+_LUCKY_QUERIES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    # What it covers, of CMC, mAP and mINP.
+    parts: tuple[str, ...]
+    # None if nothing fits even the plainest trials.
+    recipe: Recipe | None
+    unexplained: Sequence[Trial]
+
+
+class Matcher:
+    def __init__(self, inputs: Collection[str], unit_features: bool) -> None:
+        """`inputs` names what the evaluator is given, such as "distances" and "camera"."""
+        self._inputs, self._unit_features = inputs, unit_features
+        self._fitters: dict[Trial, Fitter] = {}
+
+    def match(self, figures: Figures, parts: Sequence[str]) -> Match:
+        """Each trial narrows the recipes that are left, and brings in the deviations that it can show."""
+        figures = {
+            trial: {name: figure for name, figure in each.items() if part_of(name) in parts}
+            for trial, each in figures.items()
+        }
+        anchors = [trial for trial in figures if trial.purpose == Purpose.ANCHOR]
+        steps = self._steps(anchors)
+        recipes = self._fitting_anchors({trial: figures[trial] for trial in anchors}, parts, steps)
+        if not recipes:
+            return Match(tuple(parts), None, anchors[::-1])
+        unexplained, tried = [], set(map(_key, steps))
+        for trial in (each for each in figures if each.purpose == Purpose.HAZARD):
+            new = [step for step in self._steps([trial]) if _key(step) not in tried]
+            fitting = [each for each in _extended(recipes, new) if self.fits(each, trial, figures[trial])]
+            if fitting:
+                recipes, tried = fitting, tried | set(map(_key, new))
+            else:
+                unexplained.append(trial)
+        return Match(
+            tuple(parts),
+            min(recipes, key=lambda each: (each.is_loose, len(each.steps), each.mistakes)),
+            unexplained,
+        )
+
+    def _fitting_anchors(self, figures: Figures, parts: Sequence[str], steps: list[Step]) -> list[Recipe]:
+        """Settles the ranked lists and then each part's formula, so that the combinations never multiply."""
+        own = {
+            part: [step for step in steps if keys & step.changes.keys()]
+            for part, keys in _OWN_CHANGES.items()
+        }
+        shared = [step for step in steps if not any(step in each for each in own.values())]
+        rescorer = self._fitter(next(iter(figures))).rescorer
+        depths = range(len({name for step in shared for name in step.changes}) + 1)
+        recipes = [recipe for depth in depths for recipe in rescorer.recipes(depth, shared)]
+        for part in (each for each in _OWN_CHANGES if each in parts):
+            of_part = {
+                trial: {name: figure for name, figure in each.items() if part_of(name) == part}
+                for trial, each in figures.items()
+            }
+            recipes = [
+                recipe
+                for recipe in _extended(recipes, own[part])
+                if all(self.fits(recipe, trial, each) for trial, each in of_part.items())
+            ]
+        return recipes
+
+    def fits(self, recipe: Recipe, trial: Trial, figures: Mapping[str, Figure]) -> bool:
+        if not can_run(recipe, trial):
+            return True
+        fitter = self._fitter(trial)
+        if trial.has_one_image_per_id and "cmc" in recipe.changes:
+            # Every form of CMC then gives the plain one, which is exact and far cheaper.
+            recipe = Recipe(tuple(_with_plain_cmc(step) for step in recipe.steps))
+        for name, figure in figures.items():
+            if recipe.is_loose and rank_of(name) and (leeway := fitter.leeway(recipe, name)):
+                room = _MORE_LEEWAY * leeway + _LUCKY_QUERIES / trial.shape[0]
+                figure = replace(figure, last_digit=figure.last_digit + 2 * room)
+            if not fitter.fits_figure(recipe, name, figure):
+                return False
+        return True
+
+    def value(self, recipe: Recipe, trial: Trial, metric: str) -> float:
+        return self._fitter(trial).value(recipe, metric)
+
+    def _steps(self, trials: Iterable[Trial]) -> list[Step]:
+        steps = {_key(step): step for trial in trials for step in self._fitter(trial).rescorer.steps}
+        unseen = {"tie_order"} | (set() if "camera" in self._inputs else {"cmc_camera_rule"})
+        return [step for step in steps.values() if unseen.isdisjoint(step.changes)]
+
+    @cached_property
+    def _protocol(self) -> Protocol:
+        return Protocol(
+            metric="cosine" if set(MATRICES).isdisjoint(self._inputs) else "given",
+            camera_rule="same-id" if "camera" in self._inputs else "off",
+            ranks=(MAX_RANK + 1,),
+        )
+
+    def _fitter(self, trial: Trial) -> Fitter:
+        if trial not in self._fitters:
+            matrix = Matrix(trial.distances) if self._protocol.metric == "given" else None
+            query, gallery = (
+                Side(
+                    {
+                        name: as_texts(side[name])
+                        for name in ("id", "camera", "sequence")
+                        if name in self._inputs
+                    },
+                    None if matrix else unit(side["features"]) if self._unit_features else side["features"],
+                )
+                for side in (trial.query, trial.gallery)
+            )
+            scorer = Scorer(Experiment(query, gallery, matrix))
+            self._fitters[trial] = Fitter(Rescorer(scorer, scorer.score(self._protocol)))
+        return self._fitters[trial]
+
+
+def can_run(recipe: Recipe, trial: Trial) -> bool:
+    return trial.is_square or "transposed" not in recipe.ids
+
+
+def _key(step: Step) -> tuple[str, str]:
+    return step.deviation.id, step.form
+
+
+def _with_plain_cmc(step: Step) -> Step:
+    return replace(step, changes={name: value for name, value in step.changes.items() if name != "cmc"})
+
+
+def _extended(recipes: Iterable[Recipe], steps: Sequence[Step]) -> Iterator[Recipe]:
+    """Each recipe alone, and with every choice of these steps that changes nothing twice."""
+    settings = {name for step in steps for name in step.changes}
+    choices = [each for depth in range(len(settings) + 1) for each in combinations(steps, depth)]
+    for recipe in recipes:
+        for chosen in choices:
+            longer = Recipe(recipe.steps + chosen)
+            if len(longer.changes) == sum(len(step.changes) for step in longer.steps):
+                yield longer

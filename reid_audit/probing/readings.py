@@ -1,0 +1,157 @@
+"""Which returned number is which metric, in what unit, and how finely it was rounded."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reid_audit.claim import Figure, metric_name, rank_of
+from reid_audit.probing.returned import Item
+from reid_audit.probing.trials import MAX_RANK, Purpose, Trial
+
+CMC = "CMC"
+Returned = Mapping[Trial, Sequence[Item]]
+_USUAL_RANKS = (1, 5, 10, 20)
+_KEYS = {
+    CMC: r"(all|mean)?(cmcs?|ranks)(curve|scores?)?|curve",
+    "mAP": r"(all|mean|m)?(aps?|averageprecisions?)(score)?",
+    "mINP": r"(all|mean|m)?inps?",
+}
+
+
+def part_of(metric: str) -> str:
+    """Evaluators compute each of CMC, mAP and mINP in one piece of code."""
+    return CMC if rank_of(metric) else metric
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    returned: Returned
+    # Per returned item: a metric, `CMC`, the metrics of its entries, or None to pass it over.
+    meanings: Sequence[str | tuple[str, ...] | None]
+
+    def __str__(self) -> str:
+        return ", ".join(
+            f"[{', '.join(each)}]" if isinstance(each, tuple) else each or "unused" for each in self.meanings
+        )
+
+    @cached_property
+    def numbers(self) -> dict[Trial, dict[str, float]]:
+        """As they were returned."""
+        return {trial: dict(self._named(items)) for trial, items in self.returned.items()}
+
+    def _named(self, items: Sequence[Item]) -> Iterator[tuple[str, float]]:
+        for meaning, (_, value) in zip(self.meanings, items, strict=False):
+            values = np.atleast_1d(value)
+            if meaning == CMC:
+                meaning = _ranks(range(1, MAX_RANK + 1))
+            if isinstance(meaning, tuple):
+                yield from zip(meaning, values.tolist(), strict=False)
+            elif meaning:
+                known = values[~np.isnan(values)]
+                yield meaning, float(known.mean()) if known.size else np.nan
+
+    @cached_property
+    def _seen(self) -> dict[str, list[float]]:
+        seen: dict[str, list[float]] = {}
+        for trial, numbers in self.numbers.items():
+            if trial.purpose in (Purpose.ANCHOR, Purpose.HAZARD):
+                for name, value in numbers.items():
+                    seen.setdefault(part_of(name), []).extend([value] if np.isfinite(value) else [])
+        return seen
+
+    @cached_property
+    def scales(self) -> dict[str, int]:
+        """By part: 100 for percent."""
+        return {part: 100 if max(values, default=0) > 1.001 else 1 for part, values in self._seen.items()}
+
+    @cached_property
+    def figures(self) -> dict[Trial, dict[str, Figure]]:
+        digits = {part: _last_digit(values, self.scales[part]) for part, values in self._seen.items()}
+        return {
+            trial: {
+                name: Figure(value / self.scales[part], digits[part])
+                for name, value in numbers.items()
+                if (part := part_of(name)) in digits
+            }
+            for trial, numbers in self.numbers.items()
+        }
+
+
+def _last_digit(values: list[float], scale: int) -> float:
+    fractions = np.array(values) / scale
+    rounded = (each for each in (2, 3, 4) if np.allclose(fractions, fractions.round(each), rtol=0, atol=1e-7))
+    return 10.0 ** -next(rounded, 5)
+
+
+def readings(returned: Returned, listed_ranks: Sequence[int]) -> list[Reading]:
+    """Every usual way to read these results, the likeliest first. None, if they hold no metric."""
+    trial = [each for each in returned if each.purpose == Purpose.ANCHOR][-1]
+    items, ranks = returned[trial], _ranks(listed_ranks or _USUAL_RANKS)
+    meanings: list[str | tuple[str, ...] | None] = [None] * len(items)
+    unnamed = []
+    for place, (key, value) in enumerate(items):
+        if key:
+            meanings[place] = _by_key(key)
+        elif isinstance(value, list) and not _is_per_query(place, value, returned):
+            meanings[place] = None if CMC in meanings else CMC
+        # A count of queries or gallery images is no figure.
+        elif isinstance(value, list) or value not in trial.shape:
+            unnamed.append(place)
+
+    options = []
+    for order in _orders(len(unnamed), CMC in meanings, ranks):
+        by_place = dict(zip(unnamed, order, strict=False))
+        options.append([by_place.get(place, each) for place, each in enumerate(meanings)])
+    if CMC in meanings and (length := np.size(items[meanings.index(CMC)][1])) <= max(len(ranks), 6):
+        # So short a list may hold chosen ranks, or even all the figures.
+        entries = [ranks[:length], *(_orders(length, False, ranks) if len(items) == 1 else [])]
+        chosen = [
+            [entry if each == CMC else each for each in option]
+            for entry in entries
+            if len(entry) == length
+            for option in options
+        ]
+        options = chosen + options if listed_ranks else options + chosen
+    return [Reading(returned, option) for option in options if any(option)]
+
+
+def _ranks(ranks: Sequence[int]) -> tuple[str, ...]:
+    return tuple(f"rank-{k}" for k in ranks)
+
+
+def _by_key(key: str) -> str | None:
+    word = re.sub(r"[\W_]", "", key.rpartition("/")[2].lower())
+    known = (metric for metric, pattern in _KEYS.items() if re.fullmatch(pattern, word))
+    return metric_name(f"rank-{word}" if word.isdecimal() else word) or next(known, None)
+
+
+def _is_per_query(place: int, values: list[float], returned: Returned) -> bool:
+    """Such as fast-reid's list of APs. It goes up and down, and never outnumbers the queries."""
+    fits = all(
+        np.size(items[place][1]) <= trial.shape[0]
+        for trial, items in returned.items()
+        if trial.purpose == Purpose.HAZARD and place < len(items)
+    )
+    return fits and len(values) > MAX_RANK + 1 and bool((np.diff(values) < -1e-4).any())
+
+
+def _orders(count: int, has_curve: bool, ranks: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """What `count` unnamed figures may be. mINP never stands alone: floor division can turn mAP into it."""
+    if not count:
+        return [()]
+    if has_curve:
+        pairs: list[tuple[str, ...]] = [
+            ("mAP", "mINP"),
+            ("mINP", "mAP"),
+            ("mAP", "rank-1"),
+            ("rank-1", "mAP"),
+        ]
+        return [("mAP",)] if count == 1 else pairs
+    orders = []
+    for means in (("mAP",), ("mAP", "mINP"), ()):
+        if 0 <= (left := count - len(means)) <= len(ranks):
+            orders += [means + ranks[:left], ranks[:left] + means]
+    return list(dict.fromkeys(orders)) or ([_ranks(range(1, count + 1))] if count > 6 else [])
