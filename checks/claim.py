@@ -99,6 +99,8 @@ def _unexplained(verdict: Verdict, rescorer: Rescorer) -> Finding:
     )
     if recipe.steps:
         message += f" The nearest miss is {recipe.ids[0]}, with {stated(claim, figures, every=True)}."
+    if verdict.reranking_untried:
+        message += " Re-ranking was not tried at this size; --rerank tries it."
     if claim.hints:
         message += f" The log mentions: {'; '.join(claim.hints)}."
     audited = rescorer.audited.metrics

@@ -2,21 +2,23 @@
 
 Labels may be renumbered, so long as one numbering serves both sides. Where they group the images otherwise
 than benchmark-style file names do, as when each side or shard is renumbered on its own or camera 10 is read
-as 1, the names win. One image under two ids is an error. One camera spelled two ways is merged, with a
+as 1, the names win. So do a recognised benchmark's own cameras.
+One image under two ids is an error. One camera spelled two ways is merged, with a
 warning.
 
 Remedy: read ids and cameras from the file names, or number them once for queries and gallery together.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Ints
+from reid_audit.arrays import Bools, Ints, Texts
+from reid_audit.evidence.benchmark_cameras import foreign_cameras
 from reid_audit.labels import DISTRACTOR_ID, JUNK_ID, differ
 from reid_audit.plugin import (
     BLANK,
@@ -29,6 +31,7 @@ from reid_audit.plugin import (
     Experiment,
     Finding,
     Repair,
+    SideName,
     Stage,
     check,
     count,
@@ -115,6 +118,29 @@ def spellings(experiment: Experiment) -> Iterator[Finding]:
                 *rows,
                 fix=repair,
             )
+
+
+@check("labels", Stage.LABELS, only="identities")
+def against_the_benchmark(experiment: Experiment) -> Iterator[Finding]:
+    if (found := foreign_cameras(experiment)) is None:
+        return
+    message = f"The ids are those of {found.split.title}, but the cameras are not: {found.cause}."
+    if found.corrected is None:
+        yield error(f"{message} Without file names this cannot be repaired.", NUMBER_ONCE)
+        return
+    relabel = partial(_with_cameras, experiment, found.corrected)
+    changes = _changes(experiment, relabel(experiment))
+    query, gallery = (
+        np.flatnonzero(differ(side.column("camera"), found.corrected[name]))
+        for name, side in experiment.sides()
+    )
+    yield error(
+        f"{message} The benchmark's own were restored.",
+        NUMBER_ONCE,
+        query,
+        gallery,
+        fix=Repair("cameras left as they were numbered", relabel, changes=changes),
+    )
 
 
 @check("labels", Stage.FEATURES, only="identities")
@@ -213,6 +239,15 @@ def _from_names(columns: list[str], experiment: Experiment) -> Experiment:
         experiment = experiment.with_side(
             name, replace(side, table=side.table | {column: side.named.columns[column] for column in columns})
         )
+    return experiment
+
+
+def _with_cameras(found: Experiment, cameras: Mapping[SideName, Texts], experiment: Experiment) -> Experiment:
+    for name, side in experiment.sides():
+        # By rows of the file, since padding is still there when the effect of its repair is measured.
+        cells, rows = side.column("camera").copy(), side.file_rows(np.arange(len(side)))
+        cells[np.isin(rows, found.side(name).file_rows(np.arange(len(cameras[name]))))] = cameras[name]
+        experiment = experiment.with_side(name, replace(side, table=side.table | {"camera": cells}))
     return experiment
 
 

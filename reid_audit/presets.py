@@ -12,11 +12,11 @@ _TORCHREID_FAMILY = _MARKET_RULES | {"ap": "step", "cmc": "first-match", "unmatc
 _MATLAB_FAMILY = _TORCHREID_FAMILY | {"metric": "cosine", "ap": "trapezoid", "unmatched": "zero"}
 
 PRESETS: dict[str, Mapping[str, Any]] = {
-    "torchreid": _TORCHREID_FAMILY | {"metric": "euclidean"},
+    "torchreid": _TORCHREID_FAMILY | {"metric": "euclidean", "rerank_with": "20:6:0.3:4"},
     "fast-reid": _TORCHREID_FAMILY | {"metric": "cosine"},
     # Euclidean distance between normalised features ranks as cosine does.
-    "transreid": _TORCHREID_FAMILY | {"metric": "cosine"},
-    "layumi": _MATLAB_FAMILY,
+    "transreid": _TORCHREID_FAMILY | {"metric": "cosine", "rerank_with": "50:15:0.3:2"},
+    "layumi": _MATLAB_FAMILY | {"rerank_with": "20:6:0.3:4"},
     "market1501-official": _MATLAB_FAMILY,
     "cuhk03-classic": {**_TORCHREID_FAMILY, "cmc": "single-shot", "leave_one_out": True},
     "vehicleid": {**_TORCHREID_FAMILY, "camera_rule": "off", "gallery": "one-per-id", "leave_one_out": True},

@@ -33,6 +33,10 @@ class Protocol:
     gallery: str = "all"
     leave_one_out: bool = True
     multi_query: bool = False
+    query_expansion: str = "no"
+    rerank: str = "no"
+    # k1, k2, lambda, and the power of the Euclidean distance that re-ranking starts from.
+    rerank_with: str = "20:6:0.3:2"
     min_gap: float | None = None
     max_gap: float | None = None
     forward_only: bool = False
@@ -49,12 +53,17 @@ class Protocol:
     def is_for_places(self) -> bool:
         return self.truth != "id"
 
+    @property
+    def rerank_parameters(self) -> tuple[int, int, float, int]:
+        return _rerank_parameters(self.rerank_with)
+
     def settings(self) -> dict[str, str]:
         """Every setting, defaults included, spelled as flags and config take them."""
         return {each.name.replace("_", "-"): _spell(getattr(self, each.name)) for each in fields(self)}
 
     def signature(self, split: str) -> str:
-        idle = _IDENTITY_SETTINGS if self.is_for_places else _PLACE_SETTINGS
+        idle: tuple[str, ...] = _IDENTITY_SETTINGS if self.is_for_places else _PLACE_SETTINGS
+        idle += ("rerank-with",) if self.rerank == "no" else ()
         settings = {name: value for name, value in self.settings().items() if name not in idle} | {
             "split": split
         }
@@ -197,10 +206,23 @@ def _window(value: object) -> int:
     return length
 
 
+def _rerank_parameters(value: object) -> tuple[int, int, float, int]:
+    given = re.split("[:,]", str(value))
+    k1, k2, blend, power = given + Protocol.rerank_with.split(":")[len(given) :]
+    if not (1 <= int(k2) <= int(k1) <= 200 and 0 <= float(blend) <= 1 and int(power) in (2, 4)):
+        raise ValueError
+    return int(k1), int(k2), float(blend), int(power)
+
+
 _PARSERS: dict[str, tuple[Callable[[object], Any], str]] = {
     **dict.fromkeys(["ignore_same", "require_same"], (_columns, "column names")),
     **dict.fromkeys(["leave_one_out", "multi_query", "forward_only", "balanced"], (_switch, "true or false")),
     **dict.fromkeys(["min_gap", "max_gap"], (_seconds, "seconds, or a time such as 5m, 2h or 1d")),
+    **dict.fromkeys(["rerank", "query_expansion"], (lambda value: _spell(_switch(value)), "true or false")),
+    "rerank_with": (
+        lambda value: ":".join(map(_spell, _rerank_parameters(value))),
+        "k1:k2:lambda:power, as in 20:6:0.3:2",
+    ),
     "radius": (_distance, "metres, as in 25"),
     "tolerance": (_distance, "a number of frames"),
     "window": (_window, "an odd number of frames"),

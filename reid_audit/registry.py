@@ -14,7 +14,7 @@ from reid_audit.finding import Finding
 
 ENTRY_POINT_GROUP = "reid_audit.checks"
 Kind = Literal["identities", "places"]
-CheckFunction = Callable[..., Iterable[Finding] | None]
+CheckFunction = Callable[..., Iterable[Finding] | Finding | None]
 
 
 class Stage(IntEnum):

@@ -1,7 +1,9 @@
 """Runs the checks: data checks and their repairs first, then the result checks on the audited scores."""
 
+import sys
 import traceback
 from collections.abc import Iterable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -81,7 +83,12 @@ def _run(check: Check, evidence: Evidence) -> tuple[list[Finding], Experiment]:
     if check.only not in (None, kind):
         return [Finding(Status.SKIPPED, f"It applies to {check.only}, not {kind}.")], experiment
     try:
-        for finding in check.function(**{name: evidence.supply(name) for name in check.needs}) or ():
+        arguments = {name: evidence.supply(name) for name in check.needs}
+        # Standard output is for the report, so whatever a plugin prints goes to standard error.
+        with redirect_stdout(sys.stderr):
+            yielded = check.function(**arguments) or ()
+            yielded = [yielded] if isinstance(yielded, Finding) else list(yielded)
+        for finding in yielded:
             if not isinstance(finding, Finding):
                 raise TypeError(f"a check must yield findings, not {type(finding).__name__}")
             in_file_rows = _in_file_rows(finding, evidence.experiment)

@@ -135,9 +135,16 @@ def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
         raise InputError(
             experiment.source, "the protocol limits time gaps, but there are no times", "Add a time column."
         )
-    if protocol.multi_query and not experiment.has_features:
+    pools = protocol.multi_query or "yes" in (protocol.rerank, protocol.query_expansion)
+    if protocol.rerank == "yes" and protocol.metric == "dot":
         raise InputError(
-            experiment.source, "the protocol pools features, but there is only a matrix", "Save the features."
+            "protocol", "re-ranking needs a distance, and the dot product is none", "Choose another --metric."
+        )
+    if pools and not experiment.has_features:
+        raise InputError(
+            experiment.source,
+            "the protocol pools or re-ranks features, and there are none",
+            "Save the features.",
         )
     if protocol.metric == "given" and experiment.matrix is None and not experiment.has_predictions:
         raise InputError(

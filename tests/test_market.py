@@ -29,12 +29,14 @@ def test_each_known_row_gets_its_own_deviations_first(market):
     expected, audit, _ = market
     search = ClaimSearch(audit.evidence.rescorer)
     for row, figures in expected.items():
-        if row == "audited" or row.startswith("reranked"):
+        if row == "audited":
             continue
         recipe = search.explain(Claim.parse(as_claim(figures, decimals=1), "test")).explanations[0]
         assert recipe.ids == row.partition(" (")[0].split(" + ")
-        found = search.rescorer.figures(recipe, ["mAP", "mINP", "rank-1", "rank-5", "rank-10"])
-        assert found == pytest.approx({name: figures[name] for name in found}, abs=2e-6), row
+        found = search.rescorer.figures(recipe, [name for name in figures if name != "scored"])
+        assert found == pytest.approx(
+            {name: figures[name] for name in found}, abs=5e-4 if "reranked" in row else 2e-6
+        ), row
 
 
 def test_a_claim_without_the_camera_rule_fails_the_gate(reference_data):

@@ -29,6 +29,8 @@ class Deviation:
     forms: Mapping[str, Changes]
     # False where it can change nothing, which saves trying it.
     applies: Applies = lambda scorer, audited: True
+    # It takes a pass over all pairs of images, so it is tried only when nothing else fits.
+    is_costly: bool = False
 
 
 def _convention(
@@ -87,6 +89,22 @@ def _may_pair_by_row(scorer: Scorer, audited: Result) -> bool:
     return not scorer.experiment.one_set and (
         queries == gallery or queries * gallery < 2e7 or audited.protocol.is_for_places
     )
+
+
+def _may_post_process(scorer: Scorer, audited: Result) -> bool:
+    protocol = audited.protocol
+    return protocol.metric in ("cosine", "euclidean") and "yes" not in (
+        protocol.rerank,
+        protocol.query_expansion,
+    )
+
+
+def _reranking(k1: int, k2: int, power: int, **changes: str) -> tuple[str, Changes]:
+    form = (
+        f"k1={k1}, k2={k2}, {'squared' if power == 2 else 'fourth-power'} "
+        f"distance{', raw features' if changes else ''}"
+    )
+    return form, {"rerank": "yes", "rerank_with": f"{k1}:{k2}:0.3:{power}", **changes}
 
 
 _CAMERA_REMEDY = (
@@ -336,6 +354,34 @@ DEVIATIONS: tuple[Deviation, ...] = (
             and _is_for_identities(scorer, audited)
             and not scorer.experiment.one_set
         ),
+    ),
+    Deviation(
+        "reranked",
+        True,
+        "claim",
+        "the lists are re-ranked by k-reciprocal neighbours",
+        "Declare it with --rerank, and compare only with re-ranked results.",
+        dict(
+            [
+                _reranking(20, 6, 2),
+                _reranking(20, 6, 4),
+                _reranking(50, 15, 2),
+                _reranking(50, 15, 4),
+                _reranking(20, 6, 4, metric="euclidean"),
+            ]
+        ),
+        _may_post_process,
+        is_costly=True,
+    ),
+    Deviation(
+        "query-expansion",
+        True,
+        "claim",
+        "each feature is replaced by a weighted mean of its 5 nearest",
+        "Declare it with --query-expansion, and compare only with results that use it.",
+        {"": {"query_expansion": "yes"}},
+        _may_post_process,
+        is_costly=True,
     ),
 )
 

@@ -12,6 +12,8 @@ from reid_audit.scoring.result import Result
 ARITHMETIC_SLACK = 2e-5
 # A normal distribution's central 99%, in standard deviations.
 _CENTRAL = 2.576
+# Toolboxes re-rank in float16, and one swapped neighbour moves many scores.
+_RERANKING_SLACK = 5e-4
 _TIE_ORDERS = 80
 # torchreid, open-reid and TransReID average this many random galleries.
 _DRAWS = 10
@@ -70,6 +72,8 @@ def _plain_leeway(result: Result, name: str) -> float:
         groups = result.identities.ids.query + 1 if together else np.arange(len(values))
         spreads = np.bincount(groups, np.sqrt(values * (1 - values)) * result.weights)
         return _CENTRAL * float(np.linalg.norm(spreads) / result.weights.sum() / np.sqrt(_DRAWS))
+    if result.protocol.rerank == "yes":
+        return max(_RERANKING_SLACK, 1 / max(result.scored, 1) if k else 0)
     if k is None:
         return 0.0
     on_the_edge = (

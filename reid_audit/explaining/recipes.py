@@ -93,6 +93,11 @@ class Rescorer:
 
     @cached_property
     def steps(self) -> list[Step]:
+        """Those that take little or no further scoring."""
+        return [step for step in self.all_steps if not step.deviation.is_costly]
+
+    @cached_property
+    def all_steps(self) -> list[Step]:
         steps = []
         for deviation in DEVIATIONS:
             if deviation is BY_ID["unrepaired"]:
@@ -142,7 +147,7 @@ class Rescorer:
         if k and "cmc_camera_rule" in changes:
             settings["camera_rule"] = changes["cmc_camera_rule"]
         if scorer.experiment.matrix is not None or scorer.experiment.has_predictions:
-            settings |= {"metric": "given", "multi_query": False}
+            settings |= {"metric": "given", "multi_query": False, "rerank": "no", "query_expansion": "no"}
         base = self._unrepaired[view].protocol if view in self._unrepaired else self.protocol
         result = scorer.score(replace(base, **settings)) if changes else self.audited
         if "reversed" in changes:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from itertools import pairwise
 from math import prod
 
 from reid_audit.claim import Claim, rank_of
 from reid_audit.explaining.fitting import Fitter, tolerance
+from reid_audit.explaining.post_processing import PostProcessing
 from reid_audit.explaining.recipes import Recipe, Rescorer
 
 DEEPEST = 3
@@ -44,6 +46,8 @@ class Verdict:
     impossible: str | None = None
     # An earlier result in the same log that does fit.
     earlier: Claim | None = None
+    # The experiment is too large to try it unasked.
+    reranking_untried: bool = False
 
     @property
     def is_thin(self) -> bool:
@@ -59,6 +63,10 @@ class ClaimSearch:
         self.rescorer = rescorer
         self._fitter = Fitter(rescorer)
         self._recipes: dict[object, list[Recipe]] = {}
+
+    @cached_property
+    def _post_processing(self) -> PostProcessing:
+        return PostProcessing(self.rescorer, self._fitter)
 
     def explain(self, claim: Claim) -> Verdict:
         audited = {name: self._fitter.value(Recipe(), name) for name in claim.figures}
@@ -82,15 +90,28 @@ class ClaimSearch:
                 recipes = self._recipes_for(claim, depth, conventions_only=True)
             tried += len(recipes)
             if fitting := self._fitting(recipes, claim):
-                first = fitting[0]
+                best = fitting[0]
                 rivals = (
                     tried
-                    if first.mistakes
+                    if best.mistakes
                     else sum(len(self._recipes_for(claim, each + 1, True)) for each in range(depth))
                 )
-                luck = min(1.0, rivals * self._chance_to_fit(first, claim))
-                return Verdict(claim, _status(claim, first), audited, fitting, luck)
-        return Verdict(claim, ClaimStatus.UNEXPLAINED, audited, nearest=self._nearest(claim))
+                luck = min(1.0, rivals * self._chance_to_fit(best, claim))
+                return Verdict(claim, _status(claim, best), audited, fitting, luck)
+        for recipes in self._post_processing.recipes(claim):
+            tried += len(recipes)
+            if first := next((each for each in recipes if self._fitter.fits(each, claim)), None):
+                return Verdict(
+                    claim,
+                    ClaimStatus.MISTAKE,
+                    audited,
+                    [first],
+                    min(1.0, tried * self._chance_to_fit(first, claim)),
+                )
+        untried = self._post_processing.is_too_large
+        return Verdict(
+            claim, ClaimStatus.UNEXPLAINED, audited, nearest=self._nearest(claim), reranking_untried=untried
+        )
 
     def _recipes_for(self, claim: Claim, depth: int, conventions_only: bool = False) -> list[Recipe]:
         """Only those whose every step can move one of the claimed figures."""

@@ -48,7 +48,7 @@ class FeatureScores:
         self._sides = query, gallery
         is_small = query.vectors.size * len(gallery.vectors) < SMALL_PRODUCT
         dtype = np.dtype(np.float64) if is_small else np.result_type(query.vectors, gallery.vectors)
-        scale = _safe_scale(np.concatenate([query.norms[query.usable], gallery.norms[gallery.usable]]))
+        scale = safe_scale(np.concatenate([query.norms[query.usable], gallery.norms[gallery.usable]]))
         self._query, self._gallery = (_finite(side, scale).astype(dtype, copy=False) for side in self._sides)
         norms = np.where(gallery.usable, gallery.norms * scale, 0)
         self._inverse_norms = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0).astype(dtype)
@@ -69,11 +69,11 @@ class FeatureScores:
                 block += self._half_squares
             # BLAS gives identical rows different last bits, which would break their tie.
             block[:, self._twins] = block[:, self._originals]
-            block[:, np.flatnonzero(_broken(self._sides[1], metric))] = np.inf
+            block[:, np.flatnonzero(broken_rows(self._sides[1], metric))] = np.inf
             yield block
 
     def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
-        return _broken(self._sides[0], metric)[rows]
+        return broken_rows(self._sides[0], metric)[rows]
 
 
 class MatrixScores:
@@ -138,11 +138,11 @@ def _thread_pools() -> "ThreadpoolController":
     return ThreadpoolController()
 
 
-def _broken(side: Side, metric: str) -> Bools:
+def broken_rows(side: Side, metric: str) -> Bools:
     return ~side.usable if metric == "cosine" else ~np.isfinite(side.norms)
 
 
-def _safe_scale(norms: Floats) -> float:
+def safe_scale(norms: Floats) -> float:
     """A power of two that keeps products within float32's range; it changes no ranking."""
     largest = float(norms.max(initial=0))
     return 1.0 if largest == 0 or 1e-12 < largest < 1e15 else float(2.0 ** -np.round(np.log2(largest)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from reid_audit.arrays import Array, Bools, Floats, Ints
 from reid_audit.experiment import Side
-from reid_audit.scoring.blocks import _broken, _safe_scale
+from reid_audit.scoring.blocks import broken_rows, safe_scale
 from reid_audit.scoring.nearest import find_nearest, finish_points, partners
 from reid_audit.scoring.pooling import unit_rows
 from reid_audit.scoring.ragged import spans
@@ -34,8 +34,8 @@ class Neighbours:
             raise ValueError(f"neighbours cannot be found under {metric}")
         self.metric, self.depth = metric, depth
         self.shape = len(query.vectors), len(gallery.vectors)
-        self.query_rows = np.flatnonzero(~_broken(query, metric))
-        self.gallery_rows = np.flatnonzero(pooled_gallery & ~_broken(gallery, metric))
+        self.query_rows = np.flatnonzero(~broken_rows(query, metric))
+        self.gallery_rows = np.flatnonzero(pooled_gallery & ~broken_rows(gallery, metric))
         points = _points([(query, self.query_rows), (gallery, self.gallery_rows)], metric)
         distinct, self._point = np.unique(first_twins([points]), return_inverse=True)
         self._points = points if len(distinct) == len(points) else points[distinct]
@@ -104,7 +104,7 @@ def entry_rows(matrix: Sparse) -> Ints:
 
 def _points(parts: list[tuple[Side, Ints]], metric: str) -> Floats:
     """The members in float32, centred so that what they have in common costs no precision."""
-    scale = _safe_scale(np.concatenate([side.norms[rows] for side, rows in parts]))
+    scale = safe_scale(np.concatenate([side.norms[rows] for side, rows in parts]))
 
     def vectors(side: Side, rows: Ints) -> Floats:
         if metric == "cosine":

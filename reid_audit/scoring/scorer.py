@@ -1,5 +1,6 @@
 """Scores one experiment under any protocol, with as few passes over the scores as it can."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -9,14 +10,14 @@ import numpy as np
 from reid_audit.arrays import Bools, Ints
 from reid_audit.experiment import Experiment
 from reid_audit.protocol import Protocol
-from reid_audit.scoring.blocks import FeatureScores, MatrixScores, Scores
+from reid_audit.scoring.blocks import FeatureScores, Scores
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import Layout, RankCounts, count_ranks
 from reid_audit.scoring.place_truth import truth_of
-from reid_audit.scoring.pooling import with_pooled_queries
 from reid_audit.scoring.predicted import PredictedScores
 from reid_audit.scoring.ranking import Ranking, Rules, rank
 from reid_audit.scoring.result import Result
+from reid_audit.scoring.sources import Sources, SourcesOfSome
 
 FEATURE_METRICS = ("cosine", "euclidean", "dot")
 
@@ -49,7 +50,8 @@ class Scorer:
         self.experiment = experiment
         self.truth = truth_of(experiment, reach)
         self._removable, self._by_camera = removable, by_camera
-        self._sources: dict[bool, tuple[Scores, list[_Pass]]] = {}
+        self.sources = Sources(experiment)
+        self._passes: defaultdict[Scores, list[_Pass]] = defaultdict(list)
         self._wider: Scorer | None = None
         self._ranked = lru_cache(maxsize=4)(self._rank)
 
@@ -60,14 +62,14 @@ class Scorer:
             return self._wider.score(protocol, without)
         return Result(protocol, *self._ranked(ranking_settings(protocol), without), self.experiment.one_set)
 
-    def scores(self, protocol: Protocol) -> Scores:
-        return self._source(protocol)[0]
+    def of_queries(self, rows: Ints) -> "Scorer":
+        """A scorer of these queries alone, on the same scores."""
+        scorer = Scorer(self.experiment.take("query", rows))
+        scorer.sources = SourcesOfSome(self.sources, rows)
+        return scorer
 
-    def _source(self, protocol: Protocol) -> tuple[Scores, list[_Pass]]:
-        if protocol.multi_query not in self._sources:
-            pooled = with_pooled_queries(self.experiment) if protocol.multi_query else self.experiment
-            self._sources[protocol.multi_query] = _scores_of(pooled), []
-        return self._sources[protocol.multi_query]
+    def scores(self, protocol: Protocol) -> Scores:
+        return self.sources.under(protocol, ~self._dropped(protocol))
 
     def _rank(self, protocol: Protocol, without: tuple[int, ...]) -> tuple[Ranking, RankCounts, IdentityPass]:
         counts = self._counts(protocol)
@@ -90,7 +92,8 @@ class Scorer:
         return dropped
 
     def _counts(self, protocol: Protocol) -> RankCounts:
-        scores, passes = self._source(protocol)
+        scores = self.scores(protocol)
+        passes = self._passes[scores]
         site, distractors = self.truth.dropped_site(protocol), protocol.distractors == "drop"
         if done := next((each for each in passes if each.serves(protocol.metric, site, distractors)), None):
             return done.counts
@@ -103,7 +106,11 @@ class Scorer:
                 sequence_rule="ignore",
             )
             site, distractors = site or self.truth.dropped_site(fullest), True
-            metrics += [each for each in FEATURE_METRICS if protocol.metric not in (each, "given")]
+            metrics += [
+                each
+                for each in FEATURE_METRICS
+                if each != protocol.metric and isinstance(scores, FeatureScores)
+            ]
         classes: Ints = self.truth.junk.astype(np.int64)
         for rows in [*self._removable, *([self.truth.distractors] if distractors else [])]:
             classes = np.unique(2 * classes + rows, return_inverse=True)[1]
@@ -126,11 +133,3 @@ def ranking_settings(protocol: Protocol) -> Protocol:
     return replace(
         protocol, ap="step", cmc="first-match", unmatched="drop", gallery="all", balanced=False, ranks=()
     )
-
-
-def _scores_of(experiment: Experiment) -> Scores:
-    if experiment.has_predictions:
-        return PredictedScores(experiment)
-    if experiment.matrix is not None:
-        return MatrixScores(experiment.matrix)
-    return FeatureScores(experiment.query, experiment.gallery)

@@ -1,0 +1,59 @@
+"""How often an invented claim passes, or is given a cause. Usage: invented_claims.py EXPERIMENT [COUNT]"""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import cast
+
+import numpy as np
+
+from reid_audit.api import open_experiment
+from reid_audit.claim import Claim
+from reid_audit.explaining.blame import blame
+from reid_audit.explaining.search import ClaimSearch, ClaimStatus
+from reid_audit.finding import Finding, Status
+from reid_audit.registry import installed_checks
+
+KINDS = {"mAP alone": (True, None), "mAP with the true rank-1": (True, False), "both invented": (True, True)}
+
+
+def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]:
+    """Per kind of claim, how many of `count` met each fate. Claims are 1 to 15 points off, to one decimal."""
+    evidence = open_experiment(experiment, claim=False).run()[0].evidence
+    search, truth, random = (
+        ClaimSearch(evidence.rescorer),
+        evidence.audited.metrics,
+        np.random.default_rng(seed),
+    )
+    (claim_check,) = [each for each in installed_checks() if each.id == "claim"]
+    fates: dict[str, Counter[str]] = {}
+    for kind, invented in KINDS.items():
+        fates[kind] = Counter()
+        for _ in range(count):
+            written = {
+                name: f"{100 * truth[name] + is_off * random.choice([-1, 1]) * random.uniform(1, 15):.1f}%"
+                for name, is_off in zip(("mAP", "rank-1"), invented, strict=True)
+                if is_off is not None
+            }
+            verdict = search.explain(Claim.parse(written, "invented"))
+            findings = list(
+                cast(
+                    Iterator[Finding], claim_check.function(verdict, evidence.rescorer, evidence.declaration)
+                )
+            )
+            findings += [finding for _, finding in blame(verdict, evidence.rescorer)]
+            fates[kind]["pass with no warning"] += all(
+                each.level.gravity < Status.WARNING.gravity for each in findings
+            )
+            fates[kind]["given a cause"] += verdict.status != ClaimStatus.UNEXPLAINED
+            said_thin = any("thin" in each.message for each in findings)
+            fates[kind]["given a cause not called thin"] += bool(verdict.explanations) and not said_thin
+    return fates
+
+
+if __name__ == "__main__":
+    trials = int(sys.argv[2]) if len(sys.argv) > 2 else 1000
+    for claim_kind, counted in rates(sys.argv[1], trials).items():
+        print(
+            f"{claim_kind}: {', '.join(f'{number / trials:.1%} {fate}' for fate, number in counted.items())}"
+        )

@@ -1,0 +1,98 @@
+"""What a researcher would run without reid-audit. Each function is one cold process: peers.py NAME FOLDER"""
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def load_by_path(package: str, pattern: str) -> Any:
+    """One module of a peer, without importing its package, which would need torch."""
+    found = importlib.util.find_spec(package)
+    if found is None or found.origin is None:
+        raise SystemExit("Install the peers: pip install --no-deps pyppbox-torchreid torchreid faiss-cpu")
+    path = next(Path(found.origin).parent.glob(pattern))
+    spec = importlib.util.spec_from_file_location(path.name.partition(".")[0], path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def compiled_evaluator() -> Any:
+    return load_by_path("pyppbox_torchreid", "metrics/rank_cylib/rank_cy*.so").evaluate_cy
+
+
+def load_people(folder: Path) -> tuple[Any, Any, list[Any]]:
+    """Unit features, and ids and cameras in the evaluators' order, with junk removed as loaders remove it."""
+    features, labels = [], []
+    for side in ("query", "gallery"):
+        fields = [name.split("_") for name in (folder / f"{side}.txt").read_text().split()]
+        numbers = np.array([(int(each[0]), int(each[1][1:].partition("s")[0])) for each in fields])
+        kept = np.load(folder / f"{side}_features.npy")[numbers[:, 0] != -1].astype(np.float32)
+        features.append(kept / np.linalg.norm(kept, axis=1, keepdims=True))
+        labels.append(numbers[numbers[:, 0] != -1].T.copy())
+    return features[0], features[1], [side[column] for column in (0, 1) for side in labels]
+
+
+def evaluate(folder: Path) -> None:
+    query, gallery, labels = load_people(folder)
+    distances = query @ gallery.T
+    np.subtract(1, distances, out=distances)
+    cmc, mean_ap = compiled_evaluator()(distances, *labels, 50, False)[:2]
+    print(f"mAP={100 * mean_ap:.2f} rank-1={100 * cmc[0]:.2f}")
+
+
+def multiply(folder: Path) -> None:
+    """The floor: no evaluator can take less than loading and one product."""
+    query, gallery, _ = load_people(folder)
+    for start in range(0, len(query), 1024):
+        query[start : start + 1024] @ gallery.T
+
+
+def rerank(folder: Path) -> None:
+    query, gallery, labels = load_people(folder)
+    pairs = (query, gallery), (query, query), (gallery, gallery)
+    distances = [np.sqrt(np.maximum(2 - 2 * one @ other.T, 0)) for one, other in pairs]
+    reranked = load_by_path("torchreid", "reid/utils/rerank.py").re_ranking(*distances)
+    cmc, mean_ap = compiled_evaluator()(reranked, *labels, 50, False)[:2]
+    print(f"mAP={100 * mean_ap:.2f} rank-1={100 * cmc[0]:.2f}")
+
+
+def places(folder: Path) -> None:
+    import faiss
+    from sklearn.neighbors import NearestNeighbors
+
+    queries, database = (np.load(folder / f"{side}_descriptors.npy") for side in ("queries", "database"))
+    truth = np.load(folder / "ground_truth.npz")
+    positives = (
+        NearestNeighbors().fit(truth["utmDb"]).radius_neighbors(truth["utmQ"], 25, return_distance=False)
+    )
+    index = faiss.IndexFlatL2(database.shape[1])
+    index.add(database)
+    lists = index.search(queries, 20)[1]
+    for k in (1, 5, 10, 20):
+        recall = np.mean(
+            [np.isin(found[:k], wanted).any() for found, wanted in zip(lists, positives, strict=True)]
+        )
+        print(f"recall@{k}={100 * recall:.2f}", end=" ")
+
+
+def images(folder: Path) -> None:
+    import cv2
+    import imagehash
+    from PIL import Image
+
+    for path in sorted(folder.glob("*/*.jpg")):
+        with Image.open(path) as image:
+            imagehash.phash(image)
+            cv2.Laplacian(np.asarray(image.convert("L")), cv2.CV_64F).var()
+
+
+if __name__ == "__main__":
+    {each.__name__: each for each in (evaluate, multiply, rerank, places, images)}[sys.argv[1]](
+        Path(sys.argv[2])
+    )

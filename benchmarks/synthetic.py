@@ -1,0 +1,58 @@
+"""Seeded experiments of any size, written once and reused."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.format import open_memmap
+
+_CHUNK = 16_384
+
+
+def people(
+    folder: Path,
+    queries: int,
+    gallery: int,
+    identities: int,
+    dimensions: int,
+    noise: float,
+    cameras: int = 15,
+    binary: bool = False,
+) -> Path:
+    """Clusters in a low-dimensional subspace, as embeddings are, under Market-style names."""
+    if (folder / "gallery.txt").exists():
+        return folder
+    folder.mkdir(parents=True, exist_ok=True)
+    random, latent = np.random.default_rng(0), min(dimensions, 96)
+    centres = random.standard_normal((identities, latent), np.float32)
+    basis = random.standard_normal((latent, dimensions), np.float32)
+    for side, rows in (("query", queries), ("gallery", gallery)):
+        ids, seen_by = np.sort(random.integers(identities, size=rows)), random.integers(cameras, size=rows)
+        features = open_memmap(folder / f"{side}_features.npy", "w+", np.float32, (rows, dimensions))
+        for start in range(0, rows, _CHUNK):
+            chunk = centres[ids[start : start + _CHUNK]]
+            chunk = (chunk + noise * random.standard_normal(chunk.shape, np.float32)) @ basis
+            features[start : start + _CHUNK] = np.sign(chunk) if binary else chunk
+        names = (
+            f"{who + 1:04}_c{camera + 1}s1_{row:06}_00.jpg\n"
+            for row, (who, camera) in enumerate(zip(ids, seen_by, strict=True))
+        )
+        (folder / f"{side}.txt").write_text("".join(names))
+    return folder
+
+
+def places(folder: Path, coordinates: Path, dimensions: int = 4096) -> Path:
+    """Unit descriptors that vary smoothly over the ground, at the positions in a Patch-NetVLAD file."""
+    if (folder / "ground_truth.npz").exists():
+        return folder
+    folder.mkdir(parents=True, exist_ok=True)
+    truth, random = np.load(coordinates), np.random.default_rng(0)
+    waves, phases = random.normal(0, 1 / 15, (2, dimensions)), random.uniform(0, 2 * np.pi, dimensions)
+    for side, key in (("queries", "utmQ"), ("database", "utmDb")):
+        descriptors = np.cos(truth[key] @ waves + phases).astype(np.float32)
+        descriptors += 3.5 * random.standard_normal(descriptors.shape, np.float32)
+        np.save(
+            folder / f"{side}_descriptors.npy",
+            descriptors / np.linalg.norm(descriptors, axis=1, keepdims=True),
+        )
+    (folder / "ground_truth.npz").write_bytes(coordinates.read_bytes())
+    return folder
