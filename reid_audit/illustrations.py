@@ -11,9 +11,8 @@ class Tile:
     """One image."""
 
     name: str
-    # In the user's file.
-    row: int
     labels: Sequence[str] = ()
+    time: str = ""
     # A data URI; empty unless pictures were asked for.
     picture: str = ""
 

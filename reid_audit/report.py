@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any
 
 from reid_audit.claim import Claim
@@ -172,7 +173,7 @@ def _plain(value: object, depth: int = 0) -> object:
     """Only what JSON can hold, whatever a plugin put in its `details`. NaN and infinities become null."""
     if value is None or type(value) in (str, int, bool):
         return value
-    if isinstance(value, float):
+    if isinstance(value, Real) and not isinstance(value, Integral):
         return float(value) if math.isfinite(value) else None
     if depth > _DEEPEST_NESTING:
         return "..."
@@ -204,7 +205,7 @@ def _check(check: CheckOutcome) -> dict[str, Any]:
             "message": finding.message,
             "remedy": finding.remedy,
             "rows": {"query": list(finding.query), "gallery": list(finding.gallery)},
-            "effect": finding.effect and dict(finding.effect),
+            "effect": finding.effect or None,
             "pairs": [[list(one), list(other)] for one, other in finding.pairs],
             "details": dict(finding.details),
         }
@@ -214,6 +215,7 @@ def _check(check: CheckOutcome) -> dict[str, Any]:
         "id": check.id,
         "status": check.status.value,
         "fails": check.fails,
+        "skipped": check.skipped,
         "remark": check.remark,
         "details": dict(check.details),
         "findings": findings,

@@ -70,6 +70,10 @@ class Failures:
         labels = dense_groups(self.points, fewest)
         members = [self.rows[labels == label] for label in range(labels.max() + 1)]
         described = [(rows, self._describe(rows, len(members))) for rows in members if len(rows) >= fewest]
+        # Most failures, with nothing in common, are the cloud itself rather than a group in it.
+        described = [
+            (rows, traits) for rows, traits in described if traits or 2 * len(rows) <= len(self.rows)
+        ]
         usual_rate = self.failed.sum() / self._matched.sum()
 
         def weight(group: tuple[Ints, list[Slice]]) -> tuple[float, int]:

@@ -67,7 +67,14 @@ def _embedded(points: Floats) -> Floats:
     points = points + np.random.default_rng(SEED).normal(0, 1e-3, points.shape)
     # One thread adds in one order, so that reruns draw the same map.
     with threadpool_limits(1):
-        tsne = TSNE(perplexity=min(25, len(points) / 4), max_iter=_TSNE_STEPS, angle=0.7, random_state=SEED)
+        tsne = TSNE(
+            perplexity=min(25, len(points) / 4),
+            early_exaggeration=4,
+            learning_rate=len(points) / 4,
+            max_iter=_TSNE_STEPS,
+            angle=0.7,
+            random_state=SEED,
+        )
         return np.asarray(tsne.fit_transform(points), np.float64)
 
 

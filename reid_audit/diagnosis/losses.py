@@ -20,7 +20,7 @@ _FALSE_ALARMS = 0.05
 def losses(audited: Result, traits: Sequence[Trait]) -> list[Slice]:
     """A slice's cost is the figure without its queries, minus the audited figure.
 
-    It is `clear` if a random slice of its size would rarely do so badly, given how many were tried.
+    It is `significant` if a random slice of its size would rarely do so badly, given how many were tried.
     """
     metric, weights = audited.protocol.metric_names[0], audited.weights
     values, overall, scored = audited.per_query(metric), audited.metric(metric), audited.scored
@@ -40,10 +40,12 @@ def losses(audited: Result, traits: Sequence[Trait]) -> list[Slice]:
             if cost >= _LEAST_COST
         ]
 
-    def with_clarity(entry: Slice) -> Slice:
+    def with_significance(entry: Slice) -> Slice:
         error = math.sqrt(variance / entry["queries"] * (scored - entry["queries"]) / (scored - 1))
         chance = math.erfc((overall - entry[metric]) / error / math.sqrt(2)) / 2
-        return entry | {"clear": chance * tried < _FALSE_ALARMS}
+        return entry | {"significant": chance * tried < _FALSE_ALARMS}
 
-    judged = sorted(map(with_clarity, weak), key=lambda each: (not each["clear"], -round(each["cost"], 12)))
+    judged = sorted(
+        map(with_significance, weak), key=lambda each: (not each["significant"], -round(each["cost"], 12))
+    )
     return judged[:_MOST_SLICES]

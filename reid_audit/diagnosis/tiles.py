@@ -19,8 +19,8 @@ def tile_at(side: Side, row: int, with_picture: bool) -> Tile:
     image, file_row = cells.get("image", ""), int(side.file_rows(np.array([row]))[0])
     return Tile(
         name=image.replace("\\", "/").rpartition("/")[2] or cells.get("key") or f"row {file_row}",
-        row=file_row,
         labels=[f"{name} {cells[name]}" for name in ("id", "camera", "city") if cells.get(name)],
+        time=cells.get("time", ""),
         picture=_picture(side.folder / image) if with_picture and side.folder and image else "",
     )
 
@@ -32,7 +32,7 @@ def tile_of_file_row(states: list[Experiment], place: Row, with_picture: bool) -
         side = experiment.query if name == "query" else experiment.gallery
         if (rows := np.flatnonzero(side.file_rows(np.arange(len(side))) == file_row)).size:
             return tile_at(side, int(rows[0]), with_picture)
-    return Tile(f"row {file_row}", file_row)
+    return Tile(f"row {file_row}")
 
 
 def _picture(path: Path) -> str:

@@ -18,7 +18,7 @@ _LABELS = {"id", "camera", "sequence", "clothes", "city"}
 # A column with more distinct numbers than this is a quantity, and is cut into quarters.
 _MOST_CATEGORIES = 24
 # An image is dark under this grey level, or under this share of the median image's.
-_DARK_LEVEL, _DARK_SHARE = 50, 0.6
+_DARK_LEVEL, _DARK_SHARE = 50, 0.7
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 

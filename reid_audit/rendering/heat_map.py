@@ -1,4 +1,4 @@
-"""Lays out the camera pairs: a table of figures, and a mosaic when there are too many cameras for one."""
+"""Lays out the camera pairs: a table of figures, or a mosaic when there are too many cameras for one."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reid_audit.report import Slice
 
-_MOST_IN_TABLE, _WEAKEST_IN_TABLE, _MOST_IN_MOSAIC = 20, 10, 200
+_MOST_IN_TABLE, _WEAKEST_LISTED, _MOST_IN_MOSAIC = 20, 12, 200
 # Shades on each side of the mean, and the least distance from it that earns the deepest.
 _SHADES, _LEAST_REACH = 4, 0.15
 _FEWEST_QUERIES = 5
@@ -21,27 +21,21 @@ class HeatMap:
     cameras: list[str]
 
     @property
-    def is_whole(self) -> bool:
-        """Whether the table holds every camera."""
+    def fits_a_table(self) -> bool:
         return len(self.cameras) <= _MOST_IN_TABLE
 
     @property
-    def weakest(self) -> Slice:
-        """A pair with a handful of queries is weakest only if all are so small."""
-        return min(self.cells.values(), key=lambda cell: (cell["queries"] < _FEWEST_QUERIES, cell["mAP"]))
+    def weakest(self) -> list[Slice]:
+        """Pairs with a handful of queries come last, since chance alone makes some of them weak."""
+        cells = sorted(self.cells.values(), key=lambda cell: (cell["queries"] < _FEWEST_QUERIES, cell["mAP"]))
+        return cells[:_WEAKEST_LISTED]
 
     @property
     def in_mosaic(self) -> int:
         return min(len(self.cameras), _MOST_IN_MOSAIC)
 
     def in_table(self, side: str) -> list[str]:
-        present = {cell[side] for cell in self.cells.values()}
-        cameras = [each for each in self.cameras if each in present]
-        return (
-            sorted(cameras, key=lambda name: (len(name), name))
-            if self.is_whole
-            else cameras[:_WEAKEST_IN_TABLE]
-        )
+        return sorted({cell[side] for cell in self.cells.values()}, key=lambda name: (len(name), name))
 
     def shade(self, value: float) -> int:
         """From 0, the weakest, to 8."""

@@ -1,8 +1,9 @@
 """The HTML report: one offline file, with no scripts."""
 
+from functools import cache
 from html import escape
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from reid_audit import wording
 from reid_audit.finding import Finding, Row
@@ -18,29 +19,15 @@ _MOST_ILLUSTRATED = 30
 
 
 def render_html(report: Report, thumbnails: bool = False) -> str:
-    environment = Environment(
-        loader=PackageLoader("reid_audit_templates", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if hasattr(value, "__html__") else plain_text.printable(value),
-    )
-    environment.filters |= {"percent": wording.percent, "points": wording.points, "grouped": "{:,}".format}
     findings = [
         (check_id, finding, _shown_rows(finding) if at < _MOST_ILLUSTRATED else [])
         for at, (check_id, finding) in enumerate(report.findings())
     ]
     rows = [row for _, _, groups in findings for group in groups for row in group]
-    environment.globals |= {
-        "report": report,
-        "shown": report.illustrate(rows, thumbnails) if report.illustrate else Illustrations(),
-        "text": plain_text,
-        "wording": wording,
-        "charts": charts,
-    }
-    return environment.get_template("report.html.jinja").render(
+    return _page().render(
+        report=report,
         findings=findings,
+        shown=report.illustrate(rows, thumbnails) if report.illustrate else Illustrations(),
         heat=heat_map(report.breakdowns.get("camera-pairs", [])),
         sentence=protocol_sentence(report),
     )
@@ -60,3 +47,18 @@ def _shown_rows(finding: Finding) -> list[list[Row]]:
     rows = [("query", int(row)) for row in queries]
     rows += [("gallery", int(row)) for row in finding.gallery[: _MOST_EXAMPLES - len(rows)]]
     return [rows] if rows else []
+
+
+@cache
+def _page() -> Template:
+    environment = Environment(
+        loader=PackageLoader("reid_audit_templates", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if hasattr(value, "__html__") else plain_text.printable(value),
+    )
+    environment.filters |= {"percent": wording.percent, "points": wording.points, "grouped": "{:,}".format}
+    environment.globals |= {"text": plain_text, "wording": wording, "charts": charts}
+    return environment.get_template("report.html.jinja")

@@ -118,7 +118,7 @@ def clear_losses(report: Report) -> list[str]:
         f"{each['name']} cost{'' if re.search('images|queries', each['name']) else 's'} "
         f"{percent(each['cost'])} points"
         for each in report.breakdowns.get("losses", ())
-        if each["clear"]
+        if each["significant"]
     ]
 
 

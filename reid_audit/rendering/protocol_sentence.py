@@ -39,8 +39,16 @@ def protocol_sentence(report: Report) -> str:
     return (
         f"We obtain {figures(report.audited.metrics)} on {count(report.audited.scored, 'query')}, "
         "ranking the "
-        f"gallery by {_METRICS[protocol.metric]}; {'; '.join(clauses)}."
+        f"gallery by {_ranking(protocol)}; {'; '.join(clauses)}."
     )
+
+
+def _ranking(protocol: Protocol) -> str:
+    steps = ["query expansion"] * (protocol.query_expansion != "no")
+    if protocol.rerank != "no":
+        k1, k2, blend, _ = protocol.rerank_parameters
+        steps.append(f"k-reciprocal re-ranking (k1 = {k1}, k2 = {k2}, lambda = {blend:g})")
+    return " with ".join(filter(None, [_METRICS[protocol.metric], listing(steps)]))
 
 
 def _identity_clauses(protocol: Protocol) -> list[str]:

@@ -101,10 +101,11 @@ def _figures(report: Report, width: int) -> Lines:
         for label, cells, remark in rows:
             numbers = "".join(map(str.rjust, cells[part], widths)) if any(cells[part]) else ""
             line = Text(f"{label:<7}{numbers}", "bold" if label == "audited" else "")
-            if not start:
-                yield from _wrapped(line + "  ", remark, width, "dim", indent=9)
+            if not start and (not numbers or len(line) + 2 + len(remark) <= width):
+                yield from _wrapped(line + "  ", remark, width, "dim")
             elif numbers:
                 yield line
+                yield from () if start else _wrapped(" " * 9, remark, width, "dim")
 
 
 def _level(finding: Finding) -> Text:
