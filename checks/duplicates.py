@@ -158,11 +158,11 @@ def lookalike_galleries(experiment: Experiment, limits: Limits, truth: Truth) ->
     groups = [
         each for each in np.split(rows, np.flatnonzero(np.diff(ids.gallery[rows])) + 1) if len(each) > 1
     ]
-    inverse = (1 / np.where(gallery.usable, gallery.norms, 1)).astype(gallery.vectors.dtype)
+    inverse = (1 / np.where(gallery.usable, gallery.norms, 1)).astype(gallery.precision)
     alike = []
     for members in groups:
         # The squared length of a sum of unit vectors adds up all their pairwise cosines.
-        total, size = inverse[members] @ gallery.vectors[members], len(members)
+        total, size = inverse[members] @ gallery.pick(members), len(members)
         if (total @ total - size) / (size * (size - 1)) > limits.identity_similarity:
             alike.append(members)
     if alike:

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from reid_audit.claim import Claim
+from reid_audit.cluster import on_cluster
 from reid_audit.errors import InputError
+from reid_audit.evidence.benchmark_splits import benchmark_name
 from reid_audit.presets import Declaration
 from reid_audit.protocol import Protocol, choose, parse_settings
 from reid_audit.reading.claims import read_claim
@@ -31,6 +33,8 @@ class Opened:
     loaded: Loaded
     settings: Settings
     config: Config
+    # The address of a Dask scheduler whose workers are to do the scoring.
+    scheduler: str | None = None
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -65,8 +69,9 @@ class Opened:
 
     def run(self) -> tuple[Audit, Report]:
         checks = installed_checks()
-        finished = run_checks(self.loaded.experiment, self.settings, checks)
-        return finished, build_report(finished, self.inputs, documentation_by_id(checks))
+        with on_cluster(self.scheduler):
+            finished = run_checks(self.loaded.experiment, self.settings, checks)
+            return finished, build_report(finished, self.inputs, documentation_by_id(checks))
 
 
 def audit(experiment: PathLike | Mapping[str, object] | None = None, /, **options: Any) -> Report:
@@ -86,6 +91,8 @@ def open_experiment(
     claim: Claim | Mapping[str, object] | PathLike | Literal[False] | None = None,
     protocol: str | None = None,
     config: PathLike | None = None,
+    benchmark: str | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Opened:
     """`claim=False` looks for none."""
@@ -125,7 +132,9 @@ def open_experiment(
     if given and loaded.experiment.places is not None:
         given = given.about_places()
     settings = replace(configured.settings, declaration=declaration, claim=given, gate=gate)
-    return Opened(loaded, settings, configured)
+    if benchmark is not None:
+        settings = replace(settings, benchmark=benchmark_name(benchmark, "--benchmark"))
+    return Opened(loaded, settings, configured, scheduler)
 
 
 def _claim(claim: Claim | Mapping[str, object] | PathLike | None) -> Claim | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from reid_audit.times import Times
 
 SideName = Literal["query", "gallery"]
 SIDES: tuple[SideName, SideName] = ("query", "gallery")
+
+# Features up to this size are converted once and held. Larger ones are converted a part at a time.
+HELD_BYTES = 400 << 20
+_CHUNK_VALUES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,23 +59,45 @@ class Side:
             self, table=table, named=named, times=times, kept_rows=self.file_rows(rows), windows=windows
         )
 
+    @property
+    def stored(self) -> Array:
+        """The features, for callers that know there are some."""
+        assert self.features is not None
+        return self.features
+
+    @property
+    def precision(self) -> np.dtype[np.floating[Any]]:
+        """What the features are multiplied in."""
+        return np.dtype(np.float64 if self.stored.dtype == np.float64 else np.float32)
+
     @cached_property
     def vectors(self) -> Floats:
-        """The features in the precision that they are multiplied in."""
-        assert self.features is not None
-        precision = np.float64 if self.features.dtype == np.float64 else np.float32
-        return np.ascontiguousarray(self.features, dtype=precision)
+        """All the features, in that precision. Use `pick` where a huge gallery must not be copied."""
+        return np.ascontiguousarray(self.stored, dtype=self.precision)
+
+    def pick(self, rows: Ints | slice) -> Floats:
+        """Some rows of `vectors`."""
+        if self.stored.size * self.precision.itemsize <= HELD_BYTES:
+            return self.vectors[rows]
+        return np.ascontiguousarray(self.stored[rows], dtype=self.precision)
+
+    def chunks(self) -> Iterator[Floats]:
+        step = _CHUNK_VALUES // self.stored.shape[1] + 1
+        return (self.pick(slice(start, start + step)) for start in range(0, len(self.stored), step))
 
     @cached_property
     def norms(self) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            squares: Floats = np.einsum("ij,ij->i", self.vectors, self.vectors).astype(np.float64)
+            squares: Floats = np.concatenate(
+                [np.vecdot(chunk, chunk) for chunk in self.chunks()], dtype=np.float64
+            )
             # The square of a finite float32 can leave its range.
             extreme = np.flatnonzero(~((squares > 1e-30) & (squares < 1e30)))
-            squares[extreme] = np.square(self.vectors[extreme], dtype=np.float64).sum(axis=1)
+            for rows in np.array_split(extreme, len(extreme) // 4096 + 1):
+                squares[rows] = np.square(self.pick(rows), dtype=np.float64).sum(axis=1)
         return np.sqrt(squares)
 
-    @property
+    @cached_property
     def usable(self) -> Bools:
         """Rows that have a direction: no NaN, no Inf, not all zero."""
         return np.isfinite(self.norms) & (self.norms > 0)

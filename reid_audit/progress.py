@@ -24,3 +24,13 @@ def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
         for item in items:
             advance(1)
             yield item
+
+
+@contextmanager
+def without_display() -> Iterator[None]:
+    """For a step within a step that already has a bar."""
+    token = display.set(_silent)
+    try:
+        yield
+    finally:
+        display.reset(token)

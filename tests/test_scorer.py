@@ -140,7 +140,7 @@ def test_row_order_and_block_size_change_nothing_for_a_matrix(seed, monkeypatch)
 @pytest.mark.parametrize("block_rows", [16, 23, 256])
 def test_identical_rows_stay_tied_in_any_order_and_block(metric, block_rows, monkeypatch):
     monkeypatch.setattr(blocks, "PRODUCT_ROWS", block_rows)
-    monkeypatch.setattr(blocks, "SMALL_PRODUCT", 0)
+    monkeypatch.setattr("reid_audit.scoring.features.SMALL_PRODUCT", 0)
     run, random = make_run(1, dimensions=131, noise=2), np.random.default_rng(block_rows)
     twins = run.gallery[::3]
     twins.columns["id"] = twins.columns["id"] + 100
@@ -157,7 +157,7 @@ def test_identical_rows_stay_tied_in_any_order_and_block(metric, block_rows, mon
 
 @pytest.mark.parametrize("scale", [1e-25, 1e25])
 def test_extreme_lengths_do_not_leave_float32(scale, monkeypatch):
-    monkeypatch.setattr(blocks, "SMALL_PRODUCT", 0)
+    monkeypatch.setattr("reid_audit.scoring.features.SMALL_PRODUCT", 0)
     run = make_run()
     features = {f"{name}_features": side.features * np.float32(scale) for name, side in run.sides.items()}
     for metric in ("cosine", "euclidean"):

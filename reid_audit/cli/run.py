@@ -49,6 +49,7 @@ def run(
     benchmark: Annotated[
         str | None, typer.Option(metavar="NAME", help="Fail unless this is the benchmark's official split.")
     ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Score on a Dask cluster.")] = None,
     format: Annotated[Format, typer.Option(help="What to print.")] = Format.TERMINAL,
     html: Annotated[
         Path | None, _file(f"Where to write the HTML report. A terminal run writes {DEFAULT_HTML}.")
@@ -74,7 +75,7 @@ def run(
 
     show_progress()
     options |= {"fail_on": fail_on, "require": require, "select": select, "ignore": ignore}
-    options |= {"predictions": predictions, "benchmark": benchmark}
+    options |= {"predictions": predictions, "benchmark": benchmark, "scheduler": scheduler}
     opened = open_experiment(experiment, claim=_claim(claim or [], experiment), **options)
     html = None if no_html else html or (DEFAULT_HTML if format == Format.TERMINAL else None)
     raise typer.Exit(_audit_and_print(opened, format, html, thumbnails, per_query, per_image))

@@ -23,12 +23,12 @@ def pair_scores(experiment: Experiment, queries: Ints, gallery: Ints) -> Floats:
     if not experiment.has_features and experiment.matrix is not None:
         return experiment.matrix.at(queries, gallery).astype(np.float64)
     one, other = experiment.query, experiment.gallery
-    products, step = np.empty(len(queries)), _CHUNK_VALUES // one.vectors.shape[1] + 1
+    products, step = np.empty(len(queries)), _CHUNK_VALUES // one.stored.shape[1] + 1
     with np.errstate(all="ignore"):
         for start in range(0, len(queries), step):
             chunk = slice(start, start + step)
             products[chunk] = np.einsum(
-                "ij,ij->i", one.vectors[queries[chunk]], other.vectors[gallery[chunk]], dtype=np.float64
+                "ij,ij->i", one.pick(queries[chunk]), other.pick(gallery[chunk]), dtype=np.float64
             )
         cosines: Floats = products / one.norms[queries] / other.norms[gallery]
     return cosines

@@ -96,10 +96,10 @@ class Alignment:
         )
 
     def _vectors(self, rows: Ints) -> Floats:
-        query, gallery = self._experiment.query.vectors, self._experiment.gallery.vectors
+        query, gallery = self._experiment.query, self._experiment.gallery
         in_query = rows < len(query)
         if in_query.all():
-            return query[rows]
-        vectors = gallery[np.maximum(rows - len(query), 0)]
-        vectors[in_query] = query[rows[in_query]]
+            return query.pick(rows)
+        vectors = gallery.pick(np.maximum(rows - len(query), 0))
+        vectors[in_query] = query.pick(rows[in_query])
         return vectors

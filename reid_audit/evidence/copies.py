@@ -79,7 +79,7 @@ class Copies:
         """For each row, the first with the same features."""
         query, gallery = self._experiment.query, self._experiment.gallery
         usable = np.concatenate([query.usable, gallery.usable])
-        return np.where(usable, first_twins([query.vectors, gallery.vectors]), self._rows)
+        return np.where(usable, first_twins([query.stored, gallery.stored]), self._rows)
 
     @cached_property
     def identities_sharing(self) -> Ints:
@@ -90,7 +90,7 @@ class Copies:
     def few_values(self) -> bool:
         """The features are binary codes, or short lists of whole numbers."""
         gallery = self._experiment.gallery
-        sample = np.sort(gallery.vectors[:: max(1, len(gallery) // 64)], axis=1)
+        sample = np.sort(gallery.pick(slice(None, None, max(1, len(gallery) // 64))), axis=1)
         steps = np.median((sample[:, 1:] != sample[:, :-1]).sum(axis=1))
         return bool(
             steps < min(4, sample.shape[1] / 2)
@@ -115,13 +115,12 @@ class Copies:
     def _same_but_for_rounding(self) -> Ints:
         """A query embedded again as a gallery image, in another batch, differs in its last bits."""
         query, gallery = self._experiment.query, self._experiment.gallery
-        directions = (
-            np.random.default_rng(0).standard_normal((gallery.vectors.shape[1], 4)).astype(np.float32)
-        )
+        directions = np.random.default_rng(0).standard_normal((gallery.stored.shape[1], 4)).astype(np.float32)
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
             sketch = np.concatenate(
-                [side.vectors @ directions / side.norms[:, None] for side in (query, gallery)]
+                [chunk @ directions for side in (query, gallery) for chunk in side.chunks()]
             )
+            sketch /= np.concatenate([query.norms, gallery.norms])[:, None]
             ids = self._experiment.codes("id").both
             order = np.lexsort((sketch[:, 0], ids))
             steps = np.abs(np.diff(sketch[order], axis=0)).max(axis=1)
@@ -159,7 +158,7 @@ class Copies:
 
     def _unit(self, rows: Ints) -> Floats:
         query, gallery, in_query = self._experiment.query, self._experiment.gallery, rows < self.queries
-        unit = np.empty((len(rows), query.vectors.shape[1]))
+        unit = np.empty((len(rows), query.stored.shape[1]))
         unit[in_query], unit[~in_query] = (
             unit_rows(query, rows[in_query]),
             unit_rows(gallery, rows[~in_query] - self.queries),

@@ -6,7 +6,7 @@ import numpy as np
 
 from reid_audit.arrays import Array, Floats
 from reid_audit.experiment import Experiment, Matrix
-from reid_audit.scoring.blocks import FeatureScores
+from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.scorer import FEATURE_METRICS
 from reid_audit.scoring.truth import Truth
 

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 import numpy as np
 
 from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.experiment import Matrix, Side
+from reid_audit.experiment import Matrix
 from reid_audit.progress import track
-from reid_audit.scoring.twins import first_twins
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
@@ -25,8 +24,6 @@ T = TypeVar("T")
 BYTES_IN_FLIGHT = 400 << 20
 PRODUCT_ROWS = 256
 COPY_BYTES = 4 << 20
-# Below this many multiplications float64 is free, and one chance tie in float32 could move a printed digit.
-SMALL_PRODUCT = 10**9
 
 
 class Scores(Protocol):
@@ -38,42 +35,6 @@ class Scores(Protocol):
 
     def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
         """Which of these queries have no scores at all."""
-
-
-class FeatureScores:
-    """Every metric from one product. Terms that are constant along a row are left out."""
-
-    def __init__(self, query: Side, gallery: Side) -> None:
-        self.shape = len(query.vectors), len(gallery.vectors)
-        self._sides = query, gallery
-        is_small = query.vectors.size * len(gallery.vectors) < SMALL_PRODUCT
-        dtype = np.dtype(np.float64) if is_small else np.result_type(query.vectors, gallery.vectors)
-        scale = safe_scale(np.concatenate([query.norms[query.usable], gallery.norms[gallery.usable]]))
-        self._query, self._gallery = (_finite(side, scale).astype(dtype, copy=False) for side in self._sides)
-        norms = np.where(gallery.usable, gallery.norms * scale, 0)
-        self._inverse_norms = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0).astype(dtype)
-        self._half_squares = (norms**2 / 2).astype(dtype)
-        first = first_twins([self._gallery])
-        self._twins = np.flatnonzero(first != np.arange(len(first)))
-        self._originals = first[self._twins]
-        row_bytes = 2 * dtype.itemsize * max(self.shape[1], 1)
-        self.block_rows = int(np.clip(BYTES_IN_FLIGHT // (worker_count() * row_bytes), 16, PRODUCT_ROWS))
-
-    def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
-        product = -self._query[rows] @ self._gallery.T
-        for position, metric in enumerate(metrics, 1):
-            block = product if position == len(metrics) else product.copy()
-            if metric == "cosine":
-                block *= self._inverse_norms
-            elif metric == "euclidean":
-                block += self._half_squares
-            # BLAS gives identical rows different last bits, which would break their tie.
-            block[:, self._twins] = block[:, self._originals]
-            block[:, np.flatnonzero(broken_rows(self._sides[1], metric))] = np.inf
-            yield block
-
-    def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
-        return broken_rows(self._sides[0], metric)[rows]
 
 
 class MatrixScores:
@@ -122,6 +83,10 @@ def map_blocks(scores: Scores, reduce: Callable[[Ints], T], order: Ints | None =
         pool.shutdown(cancel_futures=True)
 
 
+def rows_per_block(row_bytes: int) -> int:
+    return int(np.clip(BYTES_IN_FLIGHT // (worker_count() * max(row_bytes, 1)), 16, PRODUCT_ROWS))
+
+
 def worker_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, 8)
@@ -136,19 +101,3 @@ def _thread_pools() -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
-
-
-def broken_rows(side: Side, metric: str) -> Bools:
-    return ~side.usable if metric == "cosine" else ~np.isfinite(side.norms)
-
-
-def safe_scale(norms: Floats) -> float:
-    """A power of two that keeps products within float32's range; it changes no ranking."""
-    largest = float(norms.max(initial=0))
-    return 1.0 if largest == 0 or 1e-12 < largest < 1e15 else float(2.0 ** -np.round(np.log2(largest)))
-
-
-def _finite(side: Side, scale: float) -> Floats:
-    finite = np.isfinite(side.norms)
-    vectors = side.vectors if finite.all() else np.where(finite[:, None], side.vectors, 0)
-    return vectors if scale == 1 else (vectors * np.float64(scale)).astype(vectors.dtype)

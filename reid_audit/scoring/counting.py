@@ -6,7 +6,6 @@ metric follows from this small table, with no second look at the scores.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -52,9 +51,20 @@ class RankCounts:
     failed: Bools
 
 
-def count_ranks(scores: Scores, layout: Layout, metrics: Sequence[str]) -> list[RankCounts]:
-    """One pass over the scores, however many metrics."""
-    counter = _Counter(scores, layout, metrics)
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Says that the scores cover only some gallery rows, and so cannot supply every related pair's."""
+
+    start: int
+    # Per metric, for the layout's pairs.
+    pair_scores: Sequence[Floats]
+
+
+def count_ranks(
+    scores: Scores, layout: Layout, metrics: Sequence[str], shard: Shard | None = None
+) -> list[RankCounts]:
+    """One pass over the scores, however many metrics. The counts of a gallery's shards add up."""
+    counter = _Counter(scores, layout, metrics, shard)
     by_site = None if layout.sites is None else np.argsort(layout.sites.query, kind="stable")
     map_blocks(scores, counter.count, by_site)
     return counter.counts
@@ -63,26 +73,28 @@ def count_ranks(scores: Scores, layout: Layout, metrics: Sequence[str]) -> list[
 class _Counter:
     """Fills in the counts block by block. Blocks write to separate slots, so threads need no lock."""
 
-    def __init__(self, scores: Scores, layout: Layout, metrics: Sequence[str]) -> None:
-        self.scores, self.layout, self.metrics = scores, layout, metrics
+    def __init__(self, scores: Scores, layout: Layout, metrics: Sequence[str], shard: Shard | None) -> None:
+        self.scores, self.layout, self.metrics, self.shard = scores, layout, metrics, shard
+        start = shard.start if shard else 0
+        self.window = slice(start, start + scores.shape[1])
         self.lengths = np.bincount(layout.query, minlength=scores.shape[0])
         self.starts = np.cumsum(self.lengths) - self.lengths
-        sizes = np.bincount(layout.classes)
+        self.classes = layout.classes[self.window]
+        self.minor = _members(self.classes)
         # The largest class is what remains of the total, which saves gathering its columns.
-        self.largest = int(sizes.argmax())
-        self.minor = {
-            kind: np.flatnonzero(layout.classes == kind)
-            for kind in np.flatnonzero(sizes)
-            if kind != self.largest
-        }
-        count, shape = len(layout.query), (2, len(sizes), len(layout.query))
+        self.largest = max(self.minor, key=lambda kind: len(self.minor[kind]))
+        del self.minor[self.largest]
+        self.sites = {} if layout.sites is None else _members(layout.sites.gallery[self.window])
+        self.strata = {} if layout.strata is None else _members(layout.strata[self.window])
+        count = len(layout.query)
+        self.shape = 2, int(layout.classes.max()) + 1
         self.counts = [
             RankCounts(
                 layout,
                 pairs=np.empty(count, np.int64),
                 scores=np.empty(count),
-                rivals=np.zeros(shape, np.int32),
-                rivals_at_site=None if layout.sites is None else np.zeros(shape, np.int32),
+                rivals=np.zeros((*self.shape, count), np.int32),
+                rivals_at_site=None if layout.sites is None else np.zeros((*self.shape, count), np.int32),
                 rivals_in_stratum=None if layout.strata is None else np.zeros((2, count), np.int32),
                 nearly_tied=np.empty(count, bool),
                 failed=np.empty(scores.shape[0], bool),
@@ -93,21 +105,23 @@ class _Counter:
     def count(self, rows: Ints) -> None:
         slots = spans(self.starts[rows], self.lengths[rows])
         line = np.repeat(np.arange(len(rows)), self.lengths[rows])
-        columns = self.layout.gallery[slots]
-        blocks = self.scores.blocks(rows, self.metrics)
-        for counts, metric, block in zip(self.counts, self.metrics, blocks, strict=True):
-            counts.failed[rows] = self.scores.failed(rows, block, metric)
-            own = block[line, columns]
+        gallery = self.layout.gallery[slots]
+        inside = (gallery >= self.window.start) & (gallery < self.window.stop) if self.shard else slice(None)
+        related = line[inside], gallery[inside] - self.window.start
+        for at, block in enumerate(self.scores.blocks(rows, self.metrics)):
+            counts = self.counts[at]
+            counts.failed[rows] = self.scores.failed(rows, block, self.metrics[at])
+            own = self.shard.pair_scores[at][slots] if self.shard else block[related]
             # NaN sorts last and compares false, which takes related rows out of every count.
-            block[line, columns] = np.nan
-            best_first = np.lexsort((own, line))
+            block[related] = np.nan
+            best_first = _best_first(line, own)
             own = own[best_first]
             counts.pairs[slots], counts.scores[slots] = slots[best_first], own
             if counts.rivals_at_site is not None:
                 counts.rivals_at_site[:, :, slots] = self._at_site(rows, block, line, own)
             if counts.rivals_in_stratum is not None:
-                counts.rivals_in_stratum[:, slots] = self._in_stratum(block, line, own, columns[best_first])
-            rivals = np.zeros((*counts.rivals.shape[:2], len(slots)), np.int32)
+                counts.rivals_in_stratum[:, slots] = self._in_stratum(block, line, own, gallery[best_first])
+            rivals = np.zeros((*self.shape, len(slots)), np.int32)
             for kind, members in self.minor.items():
                 rivals[:, kind] = count_rivals(block.take(members, axis=1), line, own)
             total = count_rivals(block, line, own)
@@ -115,35 +129,41 @@ class _Counter:
             counts.rivals[:, :, slots] = rivals
             counts.nearly_tied[slots] = _nearly_tied(block, line, own, total[BETTER])
 
-    def _in_stratum(self, block: Floats, line: Ints, own: Floats, columns: Ints) -> Ints:
+    def _in_stratum(self, block: Floats, line: Ints, own: Floats, gallery: Ints) -> Ints:
         assert self.layout.strata is not None
-        rivals, strata = np.zeros((2, len(line)), np.int32), self.layout.strata[columns]
-        by_stratum = np.argsort(strata, kind="stable")
-        for pairs in np.split(by_stratum, np.flatnonzero(np.diff(strata[by_stratum])) + 1):
-            if pairs.size and strata[pairs[0]] >= 0:
-                part = block.take(self._strata_members[strata[pairs[0]]], axis=1)
-                rivals[:, pairs] = count_rivals(part, line[pairs], own[pairs])
+        rivals = np.zeros((2, len(line)), np.int32)
+        for stratum, pairs in _members(self.layout.strata[gallery]).items():
+            if stratum in self.strata:
+                rivals[:, pairs] = count_rivals(
+                    block.take(self.strata[stratum], axis=1), line[pairs], own[pairs]
+                )
         return rivals
-
-    @cached_property
-    def _strata_members(self) -> list[Ints]:
-        assert self.layout.strata is not None
-        ends = np.cumsum(np.bincount(self.layout.strata + 1))
-        return [*np.split(np.argsort(self.layout.strata, kind="stable"), ends)[1:]]
 
     def _at_site(self, rows: Ints, block: Floats, line: Ints, own: Floats) -> Ints:
-        sites, classes = self.layout.sites, self.layout.classes
-        assert sites is not None
-        rivals = np.zeros((*self.counts[0].rivals.shape[:2], len(line)), np.int32)
-        firsts = np.flatnonzero(run_starts(sites.query[rows])).tolist()
+        assert self.layout.sites is not None
+        rivals, sites = np.zeros((*self.shape, len(line)), np.int32), self.layout.sites.query[rows]
+        firsts = np.flatnonzero(run_starts(sites)).tolist()
         for first, end in zip(firsts, [*firsts[1:], len(rows)], strict=True):
-            site = sites.query[rows[first]]
-            members = np.flatnonzero(sites.gallery == site) if site >= 0 else np.empty(0, np.int64)
-            pairs = slice(*np.searchsorted(line, [first, end]))
-            for kind in np.flatnonzero(np.bincount(classes[members])):
-                part = block[first:end].take(members[classes[members] == kind], axis=1)
-                rivals[:, kind, pairs] = count_rivals(part, line[pairs] - first, own[pairs])
+            if (members := self.sites.get(sites[first])) is not None:
+                pairs = slice(*np.searchsorted(line, [first, end]))
+                for kind, chosen in _members(self.classes[members]).items():
+                    part = block[first:end].take(members[chosen], axis=1)
+                    rivals[:, kind, pairs] = count_rivals(part, line[pairs] - first, own[pairs])
         return rivals
+
+
+def _members(codes: Ints) -> dict[int, Ints]:
+    """The positions of each code that is not negative."""
+    order = np.argsort(codes, kind="stable")
+    starts = np.flatnonzero(run_starts(codes[order]))
+    groups = zip(codes[order[starts]].tolist(), np.split(order, starts[1:]), strict=False)
+    return {code: positions for code, positions in groups if code >= 0}
+
+
+def _best_first(line: Ints, own: Floats) -> Ints:
+    """As `np.lexsort((own, line))`, but faster: a stable sort of 16-bit keys is a radix sort."""
+    by_score = np.argsort(own)
+    return by_score[np.argsort(line[by_score].astype(np.min_scalar_type(line.max(initial=0))), kind="stable")]
 
 
 def count_rivals(block: Floats, line: Ints, own: Floats) -> Ints:

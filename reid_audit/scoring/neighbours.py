@@ -7,7 +7,7 @@ import numpy as np
 
 from reid_audit.arrays import Array, Bools, Floats, Ints
 from reid_audit.experiment import Side
-from reid_audit.scoring.blocks import broken_rows, safe_scale
+from reid_audit.scoring.features import broken_rows, safe_scale
 from reid_audit.scoring.nearest import find_nearest, finish_points, partners
 from reid_audit.scoring.pooling import unit_rows
 from reid_audit.scoring.ragged import spans

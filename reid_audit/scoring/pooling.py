@@ -52,7 +52,7 @@ def normalised(experiment: Experiment) -> Experiment:
 
 def unit_rows(side: Side, rows: Ints | slice = slice(None)) -> Floats:
     """Rows scaled to length 1. Unusable rows become zero."""
-    vectors = side.vectors[rows]
+    vectors = side.pick(rows)
     unit = np.zeros_like(vectors)
     return np.divide(
         vectors, side.norms[rows, None], out=unit, where=side.usable[rows, None], casting="same_kind"

@@ -7,7 +7,7 @@ from threading import Lock
 import numpy as np
 
 from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.scoring.blocks import BYTES_IN_FLIGHT, PRODUCT_ROWS, worker_count
+from reid_audit.scoring.blocks import rows_per_block
 from reid_audit.scoring.neighbours import Neighbours, Sparse, entry_rows
 from reid_audit.scoring.ragged import run_starts
 
@@ -27,8 +27,7 @@ class RerankedScores:
         if not (0 < k1 < neighbours.depth and 0 < k2 <= neighbours.depth):
             raise ValueError(f"lists of {neighbours.depth} cannot serve k1={k1} and k2={k2}")
         self.shape = neighbours.shape
-        row_bytes = 8 * max(sum(self.shape), 1)
-        self.block_rows = int(np.clip(BYTES_IN_FLIGHT // (worker_count() * row_bytes), 16, PRODUCT_ROWS))
+        self.block_rows = rows_per_block(8 * sum(self.shape))
         self._neighbours, self._k1, self._k2, self._blend, self._power = neighbours, k1, k2, blend, power
         self._member = np.full(self.shape[0], -1)
         self._member[neighbours.query_rows] = np.arange(len(neighbours.query_rows))

@@ -10,13 +10,15 @@ import numpy as np
 from reid_audit.arrays import Bools, Ints
 from reid_audit.experiment import Experiment
 from reid_audit.protocol import Protocol
-from reid_audit.scoring.blocks import FeatureScores, Scores
+from reid_audit.scoring.blocks import Scores
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import Layout, RankCounts, count_ranks
+from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.place_truth import truth_of
 from reid_audit.scoring.predicted import PredictedScores
 from reid_audit.scoring.ranking import Ranking, Rules, rank
 from reid_audit.scoring.result import Result
+from reid_audit.scoring.shards import count_features
 from reid_audit.scoring.sources import Sources, SourcesOfSome
 
 FEATURE_METRICS = ("cosine", "euclidean", "dot")
@@ -119,7 +121,11 @@ class Scorer:
             layout = replace(
                 layout, strata=np.where(self._dropped(protocol), -1, self.experiment.codes("camera").gallery)
             )
-        counted = count_ranks(scores, layout, metrics)
+        counted = (
+            count_features(scores, layout, metrics)
+            if isinstance(scores, FeatureScores)
+            else count_ranks(scores, layout, metrics)
+        )
         if isinstance(scores, PredictedScores):
             counted = list(map(scores.completed, counted))
         passes += [

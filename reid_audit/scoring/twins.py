@@ -4,17 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
+from reid_audit.arrays import Array, Floats, Ints
 from reid_audit.record import row_hashes
 
 _SAMPLED_COLUMNS = 32
+_CHUNK = 1 << 15
 
 
-def first_twins(parts: Sequence[Floats]) -> Ints:
+def first_twins(parts: Sequence[Array]) -> Ints:
     """For each row of the stacked parts, the first row that is identical to it."""
-    dtype = np.result_type(*parts)
+    dtype = np.result_type(*parts, np.float32)
     # A few columns rule out nearly every pair, so that only the rest need hashing.
-    sketches = np.concatenate([_sketch(part[:, :_SAMPLED_COLUMNS].astype(dtype)) for part in parts])
+    sketches = np.concatenate(
+        [
+            _sketch(part[start : start + _CHUNK, :_SAMPLED_COLUMNS].astype(dtype, order="C"))
+            for part in parts
+            for start in range(0, max(len(part), 1), _CHUNK)
+        ]
+    )
     _, group, sizes = np.unique(sketches, return_inverse=True, return_counts=True)
     suspect = sizes[group] > 1
     masks = np.split(suspect, np.cumsum([len(part) for part in parts])[:-1])
