@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from reid_audit.api import audit as audit
+    from reid_audit.comparing.api import compare as compare
     from reid_audit.errors import InputError as InputError
     from reid_audit.evaluation import evaluate_rank as evaluate_rank
     from reid_audit.finding import Finding as Finding
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 # Each name is imported when it is first used, so that `--help` and `save` start at once.
 _MODULES = {
     "audit": "api",
+    "compare": "comparing.api",
     "save": "saving",
     "evaluate_rank": "evaluation",
     "InputError": "errors",

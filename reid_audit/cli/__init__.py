@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from reid_audit.cli import explain, fix, init, probe, run
+from reid_audit.cli import compare, explain, fix, init, probe, run
 from reid_audit.errors import InputError
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, run.demo, fix.fix, probe.probe, init.init, explain.explain):
+for command in (run.run, run.demo, fix.fix, probe.probe, compare.compare, init.init, explain.explain):
     app.command()(command)
 
 

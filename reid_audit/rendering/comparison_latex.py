@@ -26,9 +26,18 @@ _COMMANDS = {
     "\N{EN DASH}": "--",
     "\N{EM DASH}": "---",
     "\N{RIGHT SINGLE QUOTATION MARK}": "'",
-    **{each: f"\\{name}{{}}" for each, name in zip("ßøØłŁæÆ", ("ss", "o", "O", "l", "L", "ae", "AE"), strict=True)},
+    **{
+        each: f"\\{name}{{}}"
+        for each, name in zip("ßøØłŁæÆ", ("ss", "o", "O", "l", "L", "ae", "AE"), strict=True)
+    },
 }
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True))
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 # A longer name wraps, so that the table fits the page.
 _LONGEST_NAME = 28
@@ -47,7 +56,10 @@ def render_latex(comparison: Comparison) -> str:
         " & ".join(map(escaped, table.header)) + r" \\",
     ]
     for block in table.blocks:
-        lines += [r"\midrule", *(" & ".join(_cell(cell, at > 0) for at, cell in enumerate(row)) + r" \\" for row in block)]
+        lines += [
+            r"\midrule",
+            *(" & ".join(_cell(cell, at > 0) for at, cell in enumerate(row)) + r" \\" for row in block),
+        ]
     lines += [r"\bottomrule", r"\end{tabular}", r"\par\smallskip", r"\parbox{\linewidth}{\raggedright"]
     return "\n".join([*lines, *map(escaped, table.notes), "}", r"\end{table}"])
 
@@ -55,7 +67,9 @@ def render_latex(comparison: Comparison) -> str:
 def escaped(text: str) -> str:
     """A character that pdfLaTeX's standard fonts lack is written as its code point."""
     spaced = re.sub("-(?=-)", "-\0", printable(text))
-    return "".join("{}" if each == "\0" else _character(each) for each in unicodedata.normalize("NFC", spaced))
+    return "".join(
+        "{}" if each == "\0" else _character(each) for each in unicodedata.normalize("NFC", spaced)
+    )
 
 
 def _cell(cell: comparison_text.Cell, is_figure: bool) -> str:
@@ -71,7 +85,7 @@ def _character(character: str) -> str:
     if character in _GREEK:
         name = unicodedata.name(character).split()[-1].replace("LAMDA", "LAMBDA")
         return f"$\\{name.title() if character.isupper() else name.lower()}$"
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}{{]}}"

@@ -18,7 +18,10 @@ def render_markdown(comparison: Comparison) -> str:
         " ".join(map(_text, table.notes)),
     ]
     for section in comparison_text.sections(comparison):
-        items = (f"- **{label}:** {_text(text)}" if label else f"  - {_text(text)}" for label, text in section.lines)
+        items = (
+            f"- **{label}:** {_text(text)}" if label else f"  - {_text(text)}"
+            for label, text in section.lines
+        )
         parts += [f"### {_text(section.title)}", "\n".join(items)]
     return "\n\n".join(parts)
 

@@ -24,8 +24,16 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
             for at, line in enumerate(lines)
         ]
 
-    table, tone = comparison_text.table(comparison), comparison_text.tone([each.comparable for each in comparison.pairs])
-    lines = [*wrapped(comparison_text.headline(comparison), style=_STYLES[tone]), Text(), *_table(table, width), Text()]
+    table, tone = (
+        comparison_text.table(comparison),
+        comparison_text.tone([each.comparable for each in comparison.pairs]),
+    )
+    lines = [
+        *wrapped(comparison_text.headline(comparison), style=_STYLES[tone]),
+        Text(),
+        *_table(table, width),
+        Text(),
+    ]
     lines += [line for note in table.notes for line in wrapped(note, style="dim")]
     for section in comparison_text.sections(comparison):
         lines += [Text(), *wrapped(section.title, style=_STYLES[section.tone])]
@@ -51,10 +59,14 @@ def _table(table: comparison_text.Table, width: int) -> list[Text]:
     widths[0] = 0 if stacked else widths[0]
 
     def lines(row: list[Text]) -> list[Text]:
-        figures = [Text(" " * (size - cell.cell_len)) + cell for size, cell in zip(widths[1:], row[1:], strict=True)]
+        figures = [
+            Text(" " * (size - cell.cell_len)) + cell for size, cell in zip(widths[1:], row[1:], strict=True)
+        ]
         if stacked:
             return [*([row[0]] if row is not header else []), Text().join(figures)]
         return [Text().join([row[0], Text(" " * (widths[0] - row[0].cell_len)), *figures])]
 
     rule = Text("-" * (sum(widths) - 1), "dim")
-    return lines(header) + [line for block in blocks for line in (rule, *(each for row in block for each in lines(row)))]
+    return lines(header) + [
+        line for block in blocks for line in (rule, *(each for row in block for each in lines(row)))
+    ]

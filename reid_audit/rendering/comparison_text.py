@@ -37,11 +37,10 @@ class Section:
 
 
 def headline(comparison: Comparison) -> str:
-    first = comparison.entries[0].name
-    for verdict, verb in ((False, "cannot stand"), (None, "may or may not stand"), (True, "can stand")):
-        if names := [each.later for each in comparison.pairs if each.comparable is verdict]:
-            break
-    return f"{listing(names)} {verb} beside {first}."
+    verbs = {False: "cannot stand", None: "may or may not stand", True: "can stand"}
+    worst = min((each.comparable for each in comparison.pairs), key=list(verbs).index)
+    names = [each.later for each in comparison.pairs if each.comparable is worst]
+    return f"{listing(names)} {verbs[worst]} beside {comparison.entries[0].name}."
 
 
 def tone(comparable: Sequence[bool | None]) -> str:
@@ -68,7 +67,11 @@ def sections(comparison: Comparison) -> Iterator[Section]:
     for pair, entry in zip(comparison.pairs, comparison.entries[1:], strict=True):
         lines = [("result", text) for text in _results(pair, comparison.entries[0], entry, decimals)]
         for status in ("different", "unknown"):
-            lines += [(status, f"{each.name}: {_stop(each.detail)}") for each in pair.fields if each.status == status]
+            lines += [
+                (status, f"{each.name}: {_stop(each.detail)}")
+                for each in pair.fields
+                if each.status == status
+            ]
         if same := [each for each in pair.fields if each.status == "same"]:
             remarks = [each.detail for each in same if each.detail]
             lines.append(("same", " ".join([f"{', '.join(each.name for each in same)}.", *remarks])))
@@ -77,9 +80,16 @@ def sections(comparison: Comparison) -> Iterator[Section]:
         yield Section(title, tone([pair.comparable]), lines)
     for entry in comparison.entries:
         if entry.repairs or entry.errors:
-            lines = [*(("repaired", each) for each in entry.repairs), *(("error", each) for each in entry.errors)]
-            advice = "Its figures are the audited ones, with repairs made. `reid-audit run` gives the remedies."
-            yield Section(f"{entry.name} has faults", "error" if entry.errors else "warning", [*lines, ("note", advice)])
+            lines = [
+                *(("repaired", each) for each in entry.repairs),
+                *(("error", each) for each in entry.errors),
+            ]
+            advice = (
+                "Its figures are the audited ones, with repairs made. `reid-audit run` gives the remedies."
+            )
+            yield Section(
+                f"{entry.name} has faults", "error" if entry.errors else "warning", [*lines, ("note", advice)]
+            )
 
 
 def _blocks(comparison: Comparison) -> list[list[tuple[Entry, Pair | None]]]:
@@ -105,7 +115,9 @@ def _rows(block: list[tuple[Entry, Pair | None]], names: list[str], decimals: in
         own = "[{}, {}]".format(*(percent(each, decimals) for each in bounds)) if bounds else ""
         mark = {False: "†", None: "?", True: ""}[pair.comparable] if pair else ""
         lead = Cell(lead.text, lead.best, "*" if pair and pair.significant else "")
-        rows.append([Cell(entry.name, mark=mark), lead, Cell(own), *others, *map(Cell, _test(pair, decimals))])
+        rows.append(
+            [Cell(entry.name, mark=mark), lead, Cell(own), *others, *map(Cell, _test(pair, decimals))]
+        )
     return rows
 
 
@@ -117,7 +129,9 @@ def _seed_rows(seeds: Sequence[Seeds], names: list[str], decimals: int) -> list[
             Cell(mean.text and f"{mean.text} ± {percent(each.spread[name], decimals)}", mean.best)
             for name, mean in zip(names, means, strict=True)
         )
-        rows.append([Cell(f"{each.method}, {len(each.runs)} seeds"), lead, Cell(""), *others, *[Cell("")] * 3])
+        rows.append(
+            [Cell(f"{each.method}, {len(each.runs)} seeds"), lead, Cell(""), *others, *[Cell("")] * 3]
+        )
     return rows
 
 
@@ -162,13 +176,17 @@ def _results(pair: Pair, first: Entry, later: Entry, decimals: int) -> Iterator[
     run, paper = (later, first) if first.kind == "paper" else (first, later)
     if pair.rescored:
         before, after = (percent(each.metrics[pair.metric], decimals) for each in (run, pair.rescored))
-        yield f"Rescored under the paper's protocol, {run.name} has {pair.metric} {after} in place of {before}."
+        yield (
+            f"Rescored under the paper's protocol, {run.name} has {pair.metric} {after} in place of {before}."
+        )
     for inside, words in ((True, "Within"), (False, "Outside")):
         if names := [name for name, within in pair.within.items() if within is inside]:
             figures = listing((f"{name} {percent(paper.metrics[name], decimals)}" for name in names), 8)
             yield f"{words} the 95% interval of {run.name}: the paper's {figures}."
     if pair.p is not None and pair.delta is not None:
-        outcome = "more than the test set's sampling explains" if pair.significant else "no significant difference"
+        outcome = (
+            "more than the test set's sampling explains" if pair.significant else "no significant difference"
+        )
         sign = "" if pair.p < 0.001 else "= "
         yield f"{pair.metric} {_points(pair.delta, decimals)}, p {sign}{_p(pair.p)}: {outcome}."
 
@@ -182,7 +200,11 @@ def _diagnosis(diagnosis: Diagnosis, metric: str) -> Iterator[tuple[str, str]]:
         return
     moved, total = diagnosis.moved, count(diagnosis.paired_queries, "query")
     rose = sum(each.later > each.first for each in moved)
-    tally = f"{len(moved):,} of {total} ({rose:,} up, {len(moved) - rose:,} down)" if moved else f"none of {total}"
+    tally = (
+        f"{len(moved):,} of {total} ({rose:,} up, {len(moved) - rose:,} down)"
+        if moved
+        else f"none of {total}"
+    )
     yield "moved", f"{tally}, paired by {diagnosis.paired_by}."
     for query in moved[:_MOST_MOVED]:
         name = f" ({query.image})" if query.image else ""

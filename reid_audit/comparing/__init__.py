@@ -1,0 +1,1 @@
+"""Sets runs and papers side by side: whether their figures compare, and whether they differ."""

@@ -1,0 +1,115 @@
+"""A run beside a paper, rescored under the paper's protocol; and two papers beside each other."""
+
+from dataclasses import replace
+
+from reid_audit.claim import Claim
+from reid_audit.comparing.comparison import Field, Pair
+from reid_audit.comparing.fields import named_against_named, rule_fields, run_against_named
+from reid_audit.comparing.papers import Paper
+from reid_audit.comparing.runs import Run
+from reid_audit.errors import InputError
+from reid_audit.places import DEFAULT_RADIUS
+from reid_audit.wording import count
+
+
+def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
+    wanted = {name: value for name, value in paper.settings.items() if name in (*run.rules, "rerank-with")}
+    # A stored matrix has no other distance, and listed matches have no other radius.
+    for name in ("metric", "radius", "tolerance"):
+        if name not in run.active_rules or wanted.get(name) in ("given", "none"):
+            wanted.pop(name, None)
+    scored, refusal = run, ""
+    if any(run.active_rules.get(name, value) != value for name, value in wanted.items()):
+        try:
+            scored = run.under(f"{run.name}, scored as {paper.name}", wanted)
+        except InputError as problem:
+            refusal = problem.cause
+    fields = [*_split_fields(run, scored, paper), *_unknown_fields(run, paper)]
+    for name, value in wanted.items():
+        own = run.rules.get(name, value)
+        if scored.active_rules.get(name, value) != value:
+            reason = f"it cannot be rescored, as {refusal or 'the labels give that rule nothing to act on'}"
+            detail = f"{run.name} has {own} and the paper {value}; {reason}"
+            fields.append(Field(name, "different", detail, decides=name != "metric"))
+        elif own != value and name in run.active_rules | scored.active_rules:
+            detail = f"{run.name} has {own} and the paper {value}, so it was rescored with {value}"
+            fields.append(Field(name, "different", detail, decides=False))
+        elif name in scored.active_rules:
+            fields.append(Field(name, "same"))
+
+    metric, claim = run.lead_metric, claim_of(paper, run.protocol.is_for_places)
+    entry = scored.entry(list(claim.figures))
+    names = (paper.name, run.name) if paper_first else (run.name, paper.name)
+    pair = Pair(*names, metric, fields, rescored=None if scored is run else replace(entry, kind="rescored"))
+    sign = -1 if paper_first else 1
+    if metric in claim.figures:
+        pair = replace(pair, delta=sign * (claim.metrics[metric] - entry.metrics[metric]))
+    if pair.comparable is False or not entry.intervals:
+        return pair
+    if metric in claim.figures:
+        low, high = sorted(sign * (claim.metrics[metric] - end) for end in entry.intervals[metric])
+        pair = replace(pair, interval=(low, high))
+    # A printed figure stands for everything that rounds to it.
+    within = {
+        name: entry.intervals[name][0] - figure.last_digit / 2
+        <= figure.value
+        <= entry.intervals[name][1] + figure.last_digit / 2
+        for name, figure in claim.figures.items()
+    }
+    return replace(pair, within=within)
+
+
+def compare_papers(first: Paper, later: Paper, for_places: bool) -> Pair:
+    fields = [named_against_named(first.benchmark, later.benchmark)]
+    if first.split and later.split:
+        fields = [each for each in fields if each.status != "unknown"] + [
+            _same_split(first.split, later.split)
+        ]
+    fields += [each for paper in (first, later) for each in _unstated(paper)]
+    shown = ("ranks", "balanced")
+    fields += rule_fields(
+        {name: value for name, value in first.settings.items() if name not in shown}, later.settings
+    )
+    metric = "recall@1" if for_places else "mAP"
+    one, other = (claim_of(each, for_places).metrics.get(metric) for each in (first, later))
+    return Pair(first.name, later.name, metric, fields, None if one is None or other is None else other - one)
+
+
+def claim_of(paper: Paper, for_places: bool) -> Claim:
+    return paper.claim.about_places() if for_places else paper.claim
+
+
+def _split_fields(run: Run, scored: Run, paper: Paper) -> list[Field]:
+    fields = [run_against_named(run.name, run.benchmark, paper.benchmark)]
+    if paper.split:
+        fields = [each for each in fields if each.status != "unknown"] + [
+            _same_split(scored.split, paper.split)
+        ]
+    if run.benchmark and run.benchmark.scored_junk and paper.settings.get("junk") != "keep":
+        junk = count(run.benchmark.scored_junk, "junk image")
+        fields.append(Field("labels", "different", f"{run.name} scores {junk}, which do not have id -1"))
+    return fields
+
+
+def _same_split(one: str, other: str) -> Field:
+    if one == other:
+        return Field("split", "same")
+    return Field("split", "different", f"the signatures' fingerprints differ ({one} and {other})")
+
+
+def _unknown_fields(run: Run, paper: Paper) -> list[Field]:
+    fields = _unstated(paper)
+    # The hash of an official split's matches is taken at the usual radius.
+    usual = run.benchmark is not None and paper.settings.get("radius") == f"{DEFAULT_RADIUS:g}"
+    for name in ("radius", "tolerance") if paper.has_protocol and run.protocol.is_for_places else ():
+        stated = paper.settings.get(name, "none") != "none"
+        if name in run.active_rules and not stated:
+            fields.append(Field(name, "unknown", f"{paper.name} does not state it"))
+        elif stated and name not in run.active_rules and not usual:
+            fields.append(Field(name, "unknown", f"the matches of {run.name} are not drawn by it"))
+    return fields
+
+
+def _unstated(paper: Paper) -> list[Field]:
+    given = {"protocol": paper.has_protocol, "rerank": "rerank" in paper.settings}
+    return [Field(name, "unknown", f"{paper.name} does not state it") for name in given if not given[name]]

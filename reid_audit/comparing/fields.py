@@ -1,0 +1,59 @@
+"""Protocols and benchmarks, compared field by field."""
+
+import difflib
+from collections.abc import Mapping
+
+from reid_audit.comparing.comparison import Field
+from reid_audit.evidence.benchmark import Benchmark
+from reid_audit.evidence.benchmark_splits import Split, known_name, splits_named
+
+
+def rule_fields(first: Mapping[str, str], later: Mapping[str, str]) -> list[Field]:
+    """Of the settings that both have. The distance is each method's own choice, so it decides nothing."""
+    return [
+        Field(name, "same")
+        if value == later[name]
+        else Field(name, "different", f"{value} against {later[name]}", decides=name != "metric")
+        for name, value in first.items()
+        if name in later
+    ]
+
+
+def run_against_named(run: str, found: Benchmark | None, written: str | None) -> Field:
+    """A run's benchmark against the one that a paper names."""
+    if written is None:
+        return Field("benchmark", "unknown", "the paper names none")
+    name = known_name(written)
+    if found is None or found.id is None:
+        actual = "no known benchmark" if found is None else found.title
+        actual += f" ({found.difference or 'queries and gallery are swapped'})" if found else ""
+        if name is None:
+            return Field("benchmark", "unknown", f"{written} cannot be recognised from labels")
+        return Field("benchmark", "different", f"the paper is on {written}, and {run} is {actual}")
+    if name is None and difflib.get_close_matches(
+        written.lower(), [found.id, found.title.lower()], cutoff=0.75
+    ):
+        return Field("benchmark", "unknown", f"{written} is not a known name; did you mean {found.id}?")
+    if name is None or found.split not in _meant(name):
+        return Field("benchmark", "different", f"the paper is on {written}, and {run} is {found.title}")
+    if name != found.split.name:
+        return Field(
+            "benchmark", "unknown", f"{run} is {found.split.name}; the paper does not say which variant"
+        )
+    return Field("benchmark", "same", found.split.caveat)
+
+
+def named_against_named(first: str | None, later: str | None) -> Field:
+    if first is None or later is None:
+        return Field("benchmark", "unknown", "a paper names none")
+    one, other = (known_name(each) or each.casefold() for each in (first, later))
+    if one == other:
+        return Field("benchmark", "same")
+    vague = not set(_meant(one)).isdisjoint(_meant(other))
+    return Field("benchmark", "unknown" if vague else "different", f"{first} against {later}")
+
+
+def _meant(name: str) -> list[Split]:
+    """A paper's market1501 is not the 500k variant, but its cuhk03-np may be either variant."""
+    splits = splits_named(name)
+    return [split for split in splits if split.name == name] or splits

@@ -1,0 +1,116 @@
+"""An experiment, repaired and scored, with no more of the audit than a comparison needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from reid_audit.api import PathLike, open_experiment
+from reid_audit.arrays import Bools
+from reid_audit.comparing.comparison import Entry
+from reid_audit.errors import InputError
+from reid_audit.finding import Status
+from reid_audit.fixes import Repair
+from reid_audit.registry import Stage, installed_checks
+from reid_audit.runner import run_checks
+from reid_audit.scoring.fingerprint import place_fingerprint, split_fingerprint
+from reid_audit.scoring.intervals import intervals
+from reid_audit.scoring.place_truth import PlaceTruth
+from reid_audit.settings import Gate
+
+Source = PathLike | Mapping[str, object]
+# The result checks that can find an error without a claim.
+_RESULT_CHECKS = ("feature-health", "labels", "query-coverage")
+# They pick what is reported, or which split this is.
+_NOT_RULES = ("truth", "ranks", "balanced", "cities", "split")
+
+
+class Run:
+    def __init__(self, name: str, source: Source, options: Mapping[str, Any]) -> None:
+        self.name, self._source, self._options = name, source, options
+        opened = open_experiment(source, claim=False, **options)
+        checks = [
+            each for each in installed_checks() if each.stage < Stage.RESULT or each.id in _RESULT_CHECKS
+        ]
+        self._audit = run_checks(opened.loaded.experiment, replace(opened.settings, gate=Gate()), checks)
+        evidence = self._audit.evidence
+        if evidence.protocol.truth == "none":
+            cause = "it has no ground truth, so there is no figure to compare"
+            raise InputError(evidence.experiment.source, cause, "Compare runs on a split with coordinates.")
+        self.experiment, self.truth, self.protocol = evidence.experiment, evidence.truth, evidence.protocol
+        self.result, self.benchmark = evidence.audited, evidence.benchmark
+
+    def under(self, name: str, settings: Mapping[str, str]) -> "Run":
+        """It is read afresh, since some settings decide how the files are read."""
+        changes = {key.replace("-", "_"): value for key, value in settings.items()}
+        return Run(name, self._source, {**self._options, **changes})
+
+    @property
+    def lead_metric(self) -> str:
+        return "recall@1" if self.protocol.is_for_places else "mAP"
+
+    @cached_property
+    def scored_gallery(self) -> Bools:
+        return ~self.truth.junk if self.protocol.junk == "ignore" else np.ones_like(self.truth.junk)
+
+    @cached_property
+    def split(self) -> str:
+        """The fingerprint in its signature."""
+        if self.protocol.is_for_places:
+            return place_fingerprint(self.truth, self.scored_gallery)
+        return split_fingerprint(self.experiment, self.scored_gallery, self.protocol.camera_rule != "off")
+
+    @cached_property
+    def rules(self) -> dict[str, str]:
+        """The settings that apply to this kind of experiment."""
+        spelled = (part.split("=", 1) for part in self.protocol.signature("").split(",") if "=" in part)
+        return {name: value for name, value in spelled if name not in _NOT_RULES}
+
+    @cached_property
+    def active_rules(self) -> dict[str, str]:
+        """Less those that have nothing to act on, whose value cannot matter."""
+        experiment, truth, protocol = self.experiment, self.truth, self.protocol
+        acts = {
+            "sequence-rule": truth.shares_sequences
+            if isinstance(truth, PlaceTruth)
+            else experiment.has("sequence"),
+            "leave-one-out": experiment.one_set or experiment.same_image is not None,
+            "unmatched": not self.result.matched.all(),
+            "junk": truth.junk.any(),
+            "distractors": truth.distractors.any(),
+            "window": protocol.task != "im2im",
+            "radius": protocol.radius is not None,
+            "tolerance": protocol.tolerance is not None,
+            "metric": protocol.metric != "given",
+        }
+        return {name: value for name, value in self.rules.items() if acts.get(name, True)}
+
+    def entry(self, further_metrics: Sequence[str] = ()) -> Entry:
+        names = list(dict.fromkeys([self.lead_metric, *self.protocol.metric_names, *further_metrics]))
+        found = intervals(self.result, self.truth, names)
+        findings = [(check_id, each) for check_id, own in self._audit.findings.items() for each in own]
+        return Entry(
+            self.name,
+            "run",
+            self.experiment.source,
+            {name: self.result.metric(name) for name in names},
+            self.benchmark.title if self.benchmark else None,
+            self.protocol.signature(self.split),
+            found.bounds,
+            found.groups,
+            found.unit,
+            found.caution,
+            repairs=[
+                f"{check_id}: {each.message}"
+                for check_id, each in findings
+                if isinstance(each.fix, Repair) and each.level.gravity >= Status.WARNING.gravity
+            ],
+            errors=[
+                f"{check_id}: {each.message}"
+                for check_id, each in findings
+                if each.level in (Status.ERROR, Status.CRASHED) and not isinstance(each.fix, Repair)
+            ],
+            crashed=any(each.level == Status.CRASHED for _, each in findings),
+        )
