@@ -167,6 +167,7 @@ LAYOUTS = {
     "layumi's variables": {"predictions.npz": keyed("{}{}", "qg", "flc")},
     "cross-modal names": {"dump.mat": keyed("{}_{}", ("query", "gall"), ("feat", "label", "cam"))},
     "camel case": {"dump.mat": keyed("{}{}", ("probe", "test"), ("Feat", "ID", "CAM"))},
+    "a dict within a dict": {"dump.pkl": {"market": LAYUMI}},
     "groups": {"dump.h5": keyed("{}/{}", parts=("embeddings", "labels", "cameras"))},
     "a file per array": keyed("{}_{}.npy", parts=("feat", "pids", "camids")),
     "part before side": keyed("{1}_{0}.npy", ("q", "g"), ("feats", "targets", "cams")),

@@ -69,6 +69,7 @@ CASES = {
         {"features.npy": BOTH.features, "zoo.csv": {"who": SPLIT, "zone": SPLIT}},
         "[columns]",
     ),
+    "cameras on one side": (PLAIN | {"gallery.csv": {"id": G.columns["id"]}}, "gives no cameras"),
     "only a header": (PLAIN | {"query.csv": "id,camera\n"}, "no rows"),
     "one side": ({"query_features.npy": Q.features} | TABLES, "no gallery features"),
     "cameras of another length": (ARRAYS | {"query_camids.npy": np.ones(7)}, "query_camids.npy holds 7"),
@@ -85,6 +86,7 @@ CASES = {
     "split features too short": (whole(BOTH.features[:9], split=["val", "test"] * 35), "9 feature rows"),
     "split without queries": (whole(split=["gallery", "train"] * 35), "no query rows"),
     "two evaluations": (whole(split=["val_query", "test_query", *SPLIT[2:]]), "could be the query rows"),
+    "a typo in the split": (whole(split=["qeury", *SPLIT[1:]]), "holds 'qeury'"),
     "odd flags": (whole(is_query=["ja", "nein"] * 35), "holds 'ja'"),
     "a list's image has no vector": (vectors("features", BOTH[1:]) | LISTS, Q.columns["image"][0]),
     "names that miss an image": (

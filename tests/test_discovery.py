@@ -174,6 +174,16 @@ def test_odd_ids_stay_text_and_zero_padding_does_not_count(tmp_path):
     assert_right(write(tmp_path, FEATURES | tables))
 
 
+def test_ids_as_savetxt_writes_them_or_in_full_width_digits(tmp_path):
+    wide = [
+        f"{who}".translate({48 + digit: 0xFF10 + digit for digit in range(10)}) for who in Q.columns["id"]
+    ]
+    write(tmp_path, FEATURES | {"query.csv": labels(Q) | {"id": wide}})
+    for part, cells in labels(G).items():
+        np.savetxt(tmp_path / f"gallery_{part}s.txt", cells)
+    assert_right(tmp_path)
+
+
 def test_windows_paths_lead_to_the_images(tmp_path):
     tables = {
         f"{name}.csv": {"path": [f"{folder}\\{image}" for image in side.columns["image"]]}

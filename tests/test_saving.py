@@ -241,7 +241,7 @@ def test_the_record_shows_moved_rows_but_does_not_judge_other_features(tmp_path)
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"query_ids": Q.columns["id"][1:], "query_cameras": None}, "19 label rows"),
+        ({"query_ids": Q.columns["id"][1:], "query_cameras": Q.columns["camera"][1:]}, "19 label rows"),
         ({"gallery_features": None}, "no gallery features"),
         ({"qurey_ids": [1]}, "not known"),
         ({"qf": Q.features}, "both query_features and qf"),

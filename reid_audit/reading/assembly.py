@@ -41,6 +41,8 @@ def assemble(
                 "0001_c1s1_000151_01.jpg",
                 'Add an id column, or name yours under [columns] in reid-audit.toml, as in id = "animal".',
             )
+    if declaration.protocol.camera_rule != "off":
+        _require_cameras_on_both_sides(drafts, query, gallery)
     if "time" in query.table and "time" in gallery.table:
         cells = np.concatenate([query.table["time"], gallery.table["time"]])
         times = parse_times(
@@ -86,6 +88,14 @@ def _require_parts(gathered: Gathered, source: str) -> None:
         if not gathered.drafts[name].table:
             remedy = f"Add {name}.csv with an id column or {name}.txt with file names, {_NAME_THEM}"
             raise InputError(source, f"there are no {name} labels", remedy)
+
+
+def _require_cameras_on_both_sides(drafts: dict[str | None, Draft], query: Side, gallery: Side) -> None:
+    """Otherwise the camera rule would lapse, and the score rise, over one forgotten file."""
+    for name, other in (("query", gallery), ("gallery", query)):
+        if any(drafts[name].table.get("camera", ())) and "camera" not in other.table:
+            cause = f"it gives no cameras, though the {name} labels do"
+            raise InputError(other.label_source, cause, "Add them, or pass --camera-rule off.")
 
 
 def _side(draft: Draft, name: str | None, locate: Locate) -> Side:

@@ -48,6 +48,12 @@ def _with_bundle(discovery: Discovery, folder: Folder, name: str) -> list[Piece]
 def _displaces(chosen: Piece, found: Piece) -> bool:
     if chosen.name == found.name and chosen.is_labels == found.is_labels:
         return True
+    if (
+        found.part == "id"
+        and chosen.part == "table"
+        and found.name.lower().endswith((".csv", ".tsv", ".xlsx"))
+    ):
+        found = replace(found, part="table")
     if chosen.part in MATRICES:
         return found.part in MATRICES
     if chosen.side is None and found.side in SIDES:

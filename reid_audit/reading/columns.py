@@ -41,6 +41,7 @@ _FOLDER_HEADERS = {"folder", "foldername", "directory", "imagedir", "imgdir", "i
 # Parts whose values matter only for which rows share them.
 _GROUPINGS = {"id", "camera", "sequence", "clothes", "city"}
 _FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
+_OTHER_NOTATION = re.compile(r"-?(?:[0-9](?:\.[0-9]+)?[eE]\+(?:0[0-9]|1[0-4])|[\uff10-\uff19]{1,15})")
 _TIME_OF_DAY = re.compile(r"(?<![\d:])\d{1,2}:\d\d")
 
 
@@ -91,6 +92,7 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
             taken |= {column.header for column in (rivals if part in ("image", "time") else [parts[part]])}
 
     named = {part: column.cells for part, column in parts.items()}
+    named |= {part: _with_plain_numbers(named[part]) for part in _GROUPINGS & named.keys()}
     if "image" in named and "\\" in "".join(named["image"]):
         named["image"] = [cell.replace("\\", "/") for cell in named["image"]]
     for column in columns:
@@ -100,6 +102,16 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
                 name = f"other_{name}"
             named[name] = column.cells
     return {name: np.array(cells, dtype=object) for name, cells in named.items()}
+
+
+def _with_plain_numbers(cells: Sequence[str]) -> Sequence[str]:
+    """Whole numbers as `np.savetxt` writes them, or in full-width digits. An id such as `1e5` stays text."""
+    plain = {
+        cell: str(int(float(cell)))
+        for cell in set(cells)
+        if _OTHER_NOTATION.fullmatch(cell) and float(cell).is_integer()
+    }
+    return [plain.get(cell, cell) for cell in cells] if plain else cells
 
 
 def _renamed(path: Path, part: str, header: str, columns: list[_Column]) -> _Column:

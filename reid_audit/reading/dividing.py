@@ -1,6 +1,6 @@
 """Cuts the labels and scores that cover both sides into queries and gallery."""
 
-from collections import Counter
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,9 @@ from reid_audit.wording import count, listing
 
 Rows = dict[str, Ints]
 
-_MARK_ROWS = "Mark each row as query, gallery or train in a split column, or give num_query."
+_MARK_ROWS = "Mark each row as query, gallery, train or unused in a split column, or give num_query."
+_VALIDATION = ("val", "valid", "validation", "dev")
+_UNUSED = ("", "unused", "unassigned", "none", "ignore")
 _TRUE = {"1", "1.0", "true", "yes", "y", "t"}
 _FALSE = {"0", "0.0", "false", "no", "n", "f", "", "nan", "na", "none"}
 
@@ -178,11 +180,16 @@ def _rows_by_count(gathered: Gathered) -> Rows:
 
 def _rows_by_split(gathered: Gathered) -> Rows:
     whole = gathered.drafts[None]
-    values = Counter(whole.table.get("split", ()))
+    values = sorted(set(whole.table.get("split", ())))
     has_flags = bool(whole.table.keys() & {"is_query", "is_gallery"})
     if len(values) < 2 and not has_flags:
         return {}
-    roles = _roles(list(values), whole.label_source)
+    # Beside flags, the split column only tells the training rows.
+    roles = (
+        {cell: meaning_of(cell).side or "" for cell in values}
+        if has_flags
+        else _roles(values, whole.label_source)
+    )
     split = np.array([roles[cell] for cell in whole.table.get("split", ())] or [""] * whole.rows)
     masks: dict[str, Bools] = {side: split == side for side in (*SIDES, "train", "test")}
     gathered.division = "by the split column"
@@ -197,7 +204,7 @@ def _rows_by_split(gathered: Gathered) -> Rows:
         gathered.division = f"test rows are the queries, and {other} rows the gallery"
     for side in (each for each in SIDES if not masks[each].any()):
         cause = f"its split has no {side} rows" + (
-            f" (it has {listing(map(repr, sorted(values)))})" if values else ""
+            f" (it has {listing(map(repr, values))})" if values else ""
         )
         raise InputError(whole.label_source, cause, _MARK_ROWS)
     scored = masks["query"] | masks["gallery"]
@@ -209,15 +216,21 @@ def _rows_by_split(gathered: Gathered) -> Rows:
 
 def _roles(values: list[str], source: str) -> dict[str, str]:
     """The side that each value of a split column stands for, or ""."""
-    roles = {cell: meaning_of(cell).side or "" for cell in values}
+    roles = {cell: meaning_of(_folded(cell)).side or "" for cell in values}
+    if odd := [cell for cell in values if not roles[cell] and cell.lower() not in (*_VALIDATION, *_UNUSED)]:
+        raise InputError(source, f"its split column holds {odd[0]!r}, which is no side", _MARK_ROWS)
     if not {"test", *SIDES} & set(roles.values()):
-        roles |= {cell: "test" for cell in values if cell.lower() in ("val", "valid", "validation")}
+        roles |= {cell: "test" for cell in values if cell.lower() in _VALIDATION}
     for side in (*SIDES, "test"):
-        spellings = sorted({cell.lower() for cell, role in roles.items() if role == side})
+        spellings = sorted({_folded(cell) for cell, role in roles.items() if role == side})
         if len(spellings) > 1:
             cause = f"both {spellings[0]!r} and {spellings[1]!r} in its split column could be the {side} rows"
             raise InputError(source, cause, "Keep the rows of one evaluation, under one name.")
     return roles
+
+
+def _folded(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).lower().rstrip(".")
 
 
 def _flagged(whole: Draft, may_be_scored: Bools) -> dict[str, Bools]:

@@ -71,6 +71,9 @@ def _candidates(
                 raise
             problems.append(problem)
             continue
+        if piece.part == "id" and len(table) > 1 and not piece.is_chosen:
+            # `labels.csv` turns out to hold more than ids.
+            piece = replace(piece, part="table")
         if piece.is_chosen or (_holds_labels(piece, table) and not _is_own_output(table)):
             labels.append((piece, table))
         elif not piece.is_vague and not _is_own_output(table):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from reid_audit.reading.columns import canonical_column
 
@@ -86,7 +87,9 @@ def meaning_of(name: str) -> Meaning:
     if part := _part("".join(rest)):
         rest = []
     else:
-        found = {word: each for word in rest if word not in _ONLY_ALONE and (each := _part(word))}
+        after_side = {word for before, word in pairwise(words) if before in _SIDES}
+        telling = [word for word in rest if word not in _ONLY_ALONE or (word == "f" and word in after_side)]
+        found = {word: each for word in telling if (each := _part(word))}
         # `image_features` are features, and `camera_labels` cameras.
         part = min(
             found.values(),
