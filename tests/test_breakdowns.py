@@ -165,6 +165,7 @@ def test_a_planted_weak_camera_comes_out_on_top():
         spoil(side, side.columns["camera"] == 5)
     breakdowns = run.audit().breakdowns
     assert (breakdowns["losses"][0]["name"], breakdowns["losses"][0]["significant"]) == ("camera 5", True)
+    assert breakdowns["failures"]["groups"][0]["traits"][0]["name"] == "camera 5"
     weakest = sorted(breakdowns["camera-pairs"], key=lambda each: each["mAP"])[:10]
     assert all("5" in (each["query"], each["gallery"]) for each in weakest)
 

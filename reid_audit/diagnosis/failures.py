@@ -46,20 +46,20 @@ class Failures:
 
     @cached_property
     def points(self) -> Floats:
-        """The features' main axes, and one for each image fault that goes with failing."""
+        """The features' main axes, and one for each slice that goes with failing."""
         vectors = self._vectors()
         vectors -= vectors.mean(axis=0)
         with single_threaded_blas():
             variances, axes = np.linalg.eigh(vectors @ vectors.T)
         points = axes[:, -_AXES:] * np.sqrt(variances[-_AXES:].clip(0))
         points /= max(math.sqrt(np.square(points).sum(axis=1).mean()), 1e-6)
-        # Features need not record why an image is hard, so like faults are drawn together here.
-        faults = [
-            2.0 * (trait.codes[self.rows] == 0)
+        # Features need not record why a query is hard, so failures with a likely cause are drawn together.
+        causes = [
+            2.0 * (trait.codes[self.rows] == code)
             for trait in self._traits
-            if trait.is_image_fault and self._stands_out(trait, self.failed, 0, 0, 1)
+            if trait.column != "id" and (code := self._standing_out(trait, self.failed, 0, 1)) is not None
         ]
-        return np.column_stack([points, *faults])
+        return np.column_stack([points, *causes])
 
     @cached_property
     def groups(self) -> list[tuple[Ints, list[Slice]]]:
@@ -110,9 +110,7 @@ class Failures:
         members, found = np.zeros_like(self.failed), list[Slice]()
         members[rows] = True
         for trait in self._traits:
-            code = int(trait.totals(members).argmax())
-            tried = groups * len(self._traits) * len(trait.names)
-            if self._stands_out(trait, members, code, _LEAST_SHARE, tried):
+            if (code := self._standing_out(trait, members, _LEAST_SHARE, groups)) is not None:
                 holders = self._matched & (trait.codes == code)
                 found.append(
                     {
@@ -125,11 +123,28 @@ class Failures:
                 )
         return sorted(found, key=lambda each: each["usual_share"] - each["share"])[:_MOST_TRAITS]
 
-    def _stands_out(self, trait: Trait, members: Bools, code: int, least_share: float, tried: int) -> bool:
-        """Whether the members have this value more often than chance allows, by the Chernoff bound."""
-        share, usual = (float(np.mean(trait.codes[each] == code)) for each in (members, self._matched))
-        if share == 0 or share < max(least_share, _LEAST_LIFT * usual):
-            return False
-        divergence = share * math.log(share / usual)
-        divergence += (1 - share) * math.log((1 - share) / (1 - usual)) if share < 1 else 0
-        return bool(members.sum() * divergence > math.log(tried / _FALSE_ALARMS))
+    def _standing_out(self, trait: Trait, members: Bools, least_share: float, groups: int) -> int | None:
+        """The slice, if any, that holds more of the members than chance allows, given all that are tried."""
+        found, held = trait.totals(members), trait.totals(self._matched)
+        size, everyone = int(members.sum()), int(self._matched.sum())
+        code = int((found - held * size / everyone).argmax())
+        if found[code] < size * max(least_share, _LEAST_LIFT * held[code] / everyone):
+            return None
+        chance = _chance_of_at_least(int(found[code]), size, int(held[code]), everyone)
+        return code if chance * groups * len(self._traits) * len(trait.names) < _FALSE_ALARMS else None
+
+
+def _chance_of_at_least(found: int, drawn: int, held: int, everyone: int) -> float:
+    """The hypergeometric tail: `drawn` of `everyone` are taken, of whom `held` have the trait."""
+
+    def log_choices(among: int, taken: int) -> float:
+        return math.lgamma(among + 1) - math.lgamma(taken + 1) - math.lgamma(among - taken + 1)
+
+    return sum(
+        math.exp(
+            log_choices(held, each)
+            + log_choices(everyone - held, drawn - each)
+            - log_choices(everyone, drawn)
+        )
+        for each in range(found, min(drawn, held) + 1)
+    )

@@ -30,7 +30,6 @@ class Trait:
     # Per query: a position in `names`, or BLANK.
     codes: Ints
     names: Sequence[str]
-    is_image_fault: bool = False
 
     def totals(self, values: Floats | Bools) -> Floats:
         """Sums a value of each query by slice."""
@@ -40,7 +39,7 @@ class Trait:
 def traits_of(evidence: Evidence) -> list[Trait]:
     query = evidence.experiment.query
     traits = [
-        *(_flag(*fault, is_image_fault=True) for fault in _image_faults(evidence)),
+        *(_flag(*fault) for fault in _image_faults(evidence)),
         _flag("scores", "queries without scores", evidence.audited.counts.failed),
         *(_column(name, cells) for name, cells in query.table.items() if name not in _NO_TRAITS),
     ]
@@ -63,8 +62,8 @@ def _image_faults(evidence: Evidence) -> Iterator[tuple[str, str, Bools]]:
             yield "occlusion", name, shares.query > evidence.limits.occlusion
 
 
-def _flag(column: str, name: str, holds: Bools, is_image_fault: bool = False) -> Trait:
-    return Trait(column, np.where(holds, 0, BLANK), [name], is_image_fault)
+def _flag(column: str, name: str, holds: Bools) -> Trait:
+    return Trait(column, np.where(holds, 0, BLANK), [name])
 
 
 def _column(column: str, cells: Texts) -> Trait:

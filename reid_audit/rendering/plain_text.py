@@ -20,6 +20,8 @@ PLACE_TITLES = {
     "radii": "By radius",
 }
 _ARRAY_IN_FILE = re.compile(r"(.+\.\w+):(.+)")
+# Names of slices, as in "dark images".
+_PLURAL = re.compile(r"(\w+ )?(images|queries)\b.*")
 # Control characters, the marks that reverse the direction of text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -115,8 +117,8 @@ def breakdown_lines(report: Report) -> Iterator[tuple[str, str]]:
 def clear_losses(report: Report) -> list[str]:
     """As in "camera 6 costs 3.1 points". Slices that may be weak by chance are left out."""
     return [
-        f"{each['name']} cost{'' if re.search('images|queries', each['name']) else 's'} "
-        f"{percent(each['cost'])} points"
+        f"{each['name']} {'cost' if _PLURAL.fullmatch(each['name']) else 'costs'} {percent(each['cost'])} "
+        "points"
         for each in report.breakdowns.get("losses", ())
         if each["significant"]
     ]
