@@ -58,8 +58,8 @@ class Diagnosis:
 
     aspects: Sequence[Field]
     paired_by: str
-    # The largest move first.
-    moved: Sequence[MovedQuery]
+    # The largest move first. None when the splits differ, or the rows cannot be paired.
+    moved: Sequence[MovedQuery] | None
     paired_queries: int
     # The median cosine between an image's two feature rows.
     feature_similarity: float | None

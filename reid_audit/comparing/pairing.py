@@ -1,17 +1,16 @@
 """Which row of one run is which row of another."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
+from reid_audit.arrays import Ints
 from reid_audit.comparing.runs import Run
 from reid_audit.evidence.benchmark_prints import IdentityPrints
 from reid_audit.experiment import SIDES, Side, SideName
 from reid_audit.geography import coordinate_columns, coordinates
-from reid_audit.scoring.pooling import unit_rows
 
 _DEEPEST_FOLDER = 4
 # More rows than this under one label are paired in their order.
@@ -122,16 +121,28 @@ def _in_step(one: list[Hashable], other: list[Hashable], same_labels: bool) -> b
 def _paired(by: str, runs: Sequence[Run], keys: Sequence[Keys], other_names: bool) -> Pairing:
     rows, alone = dict[SideName, Ints](), dict[SideName, tuple[int, int]]()
     for name in SIDES:
-        members: list[dict[Hashable, list[int]]] = [defaultdict(list), defaultdict(list)]
-        for own, run, each in zip(members, runs, keys, strict=True):
-            for key, row in zip(each[name], _scored_rows(run, name).tolist(), strict=True):
-                own[key].append(row)
-        sides, pairs = [run.experiment.side(name) for run in runs], list[tuple[int, int]]()
-        for key, one in members[0].items():
-            other = members[1].get(key, [])
-            pairs += zip(one, other, strict=False) if len(other) < 2 else _most_alike(sides, one, other)
-        rows[name] = np.array(sorted(pairs), np.int64).reshape(-1, 2).T
-        alone[name] = len(keys[0][name]) - len(pairs), len(keys[1][name]) - len(pairs)
+        numbers: dict[Hashable, int] = {}
+        one, other = (
+            np.array([numbers.setdefault(key, len(numbers)) for key in each[name]]) for each in keys
+        )
+        own, theirs = (_scored_rows(run, name) for run in runs)
+        sizes = np.stack([np.bincount(codes, minlength=len(numbers)) for codes in (one, other)])
+        single, alike = (sizes == 1).all(axis=0), (sizes.min(axis=0) > 0) & (sizes.max(axis=0) > 1)
+        sides, starts = [run.experiment.side(name) for run in runs], np.cumsum(sizes, axis=1) - sizes
+        own, theirs = own[np.argsort(one, kind="stable")], theirs[np.argsort(other, kind="stable")]
+        further = [
+            pair
+            for (a, b), (m, n) in zip(starts.T[alike].tolist(), sizes.T[alike].tolist(), strict=True)
+            for pair in _most_alike(sides, own[a : a + m].tolist(), theirs[b : b + n].tolist())
+        ]
+        pairs = np.hstack(
+            [
+                [own[starts[0, single]], theirs[starts[1, single]]],
+                np.array(further, np.int64).reshape(-1, 2).T,
+            ]
+        )
+        rows[name] = pairs[:, np.argsort(pairs[0])]
+        alone[name] = len(one) - pairs.shape[1], len(other) - pairs.shape[1]
     return Pairing(by, rows, alone, other_names)
 
 
@@ -139,7 +150,10 @@ def _most_alike(sides: Sequence[Side], one: list[int], other: list[int]) -> list
     """Rows that the keys do not tell apart go to their nearest features; the rest keep their order."""
     taken: dict[int, int] = {}
     if share_dimensions(*sides) and max(len(one), len(other)) <= _MOST_ALIKE:
-        cosines: Floats = unit_rows(sides[0], np.array(one)) @ unit_rows(sides[1], np.array(other)).T
+        with np.errstate(all="ignore"):
+            cosines = sides[0].vectors[one] @ sides[1].vectors[other].T
+            cosines /= np.outer(sides[0].norms[one], sides[1].norms[other])
+        cosines[~np.isfinite(cosines)] = -2
         nearest = cosines.argmax(axis=1).tolist()
         taken = {other[nearest[at]]: one[at] for at in np.argsort(cosines.max(axis=1)).tolist()}
     paired = set(taken.values())

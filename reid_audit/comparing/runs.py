@@ -14,10 +14,11 @@ from reid_audit.errors import InputError
 from reid_audit.finding import Status
 from reid_audit.fixes import Repair
 from reid_audit.registry import Stage, installed_checks
-from reid_audit.runner import run_checks
+from reid_audit.runner import _run, run_checks
 from reid_audit.scoring.fingerprint import place_fingerprint, split_fingerprint
 from reid_audit.scoring.intervals import intervals
 from reid_audit.scoring.place_truth import PlaceTruth
+from reid_audit.scoring.scorer import Scorer
 from reid_audit.settings import Gate
 
 Source = PathLike | Mapping[str, object]
@@ -31,14 +32,25 @@ class Run:
     def __init__(self, name: str, source: Source, options: Mapping[str, Any]) -> None:
         self.name, self._source, self._options = name, source, options
         opened = open_experiment(source, claim=False, **options)
-        checks = [
-            each for each in installed_checks() if each.stage < Stage.RESULT or each.id in _RESULT_CHECKS
-        ]
-        self._audit = run_checks(opened.loaded.experiment, replace(opened.settings, gate=Gate()), checks)
-        evidence = self._audit.evidence
+        original, checks = opened.loaded.experiment, installed_checks()
+        # With no record to check, that stage would only hash the features for the report.
+        idle = (Stage.RESULT,) if original.record else (Stage.RESULT, Stage.RECORD)
+        audit = run_checks(
+            original,
+            replace(opened.settings, gate=Gate()),
+            [each for each in checks if each.stage not in idle],
+        )
+        evidence = audit.evidence
         if evidence.protocol.truth == "none":
             cause = "it has no ground truth, so there is no figure to compare"
             raise InputError(evidence.experiment.source, cause, "Compare runs on a split with coordinates.")
+        if original.places is None:
+            # The audit's own scorer also ranks within each camera, for breakdowns that are not wanted here.
+            evidence.scorer = Scorer(evidence.experiment)
+        self._findings = [(check_id, each) for check_id, own in audit.findings.items() for each in own]
+        for check in checks:
+            if check.stage == Stage.RESULT and check.id in _RESULT_CHECKS:
+                self._findings += [(check.id, each) for each in _run(check, evidence)[0]]
         self.experiment, self.truth, self.protocol = evidence.experiment, evidence.truth, evidence.protocol
         self.result, self.benchmark = evidence.audited, evidence.benchmark
 
@@ -90,7 +102,6 @@ class Run:
     def entry(self, further_metrics: Sequence[str] = ()) -> Entry:
         names = list(dict.fromkeys([self.lead_metric, *self.protocol.metric_names, *further_metrics]))
         found = intervals(self.result, self.truth, names)
-        findings = [(check_id, each) for check_id, own in self._audit.findings.items() for each in own]
         return Entry(
             self.name,
             "run",
@@ -104,13 +115,13 @@ class Run:
             found.caution,
             repairs=[
                 f"{check_id}: {each.message}"
-                for check_id, each in findings
+                for check_id, each in self._findings
                 if isinstance(each.fix, Repair) and each.level.gravity >= Status.WARNING.gravity
             ],
             errors=[
                 f"{check_id}: {each.message}"
-                for check_id, each in findings
+                for check_id, each in self._findings
                 if each.level in (Status.ERROR, Status.CRASHED) and not isinstance(each.fix, Repair)
             ],
-            crashed=any(each.level == Status.CRASHED for _, each in findings),
+            crashed=any(each.level == Status.CRASHED for _, each in self._findings),
         )

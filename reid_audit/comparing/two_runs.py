@@ -35,7 +35,12 @@ def compare_runs(first: Run, later: Run) -> Pair:
         features, similarity = Field("features", "unknown", "the rows cannot be paired"), None
     else:
         split = _split(first, later, pairing, features)
-    moved = _moved(first, later, pairing.rows["query"]) if labels.decides else []
+    # On another split every query moves, which says nothing.
+    moved = (
+        _moved(first, later, pairing.rows["query"])
+        if labels.decides and split.status != "different"
+        else None
+    )
     aspects = [features, _order(pairing), labels, _protocol(rules)]
     diagnosis = Diagnosis(aspects, pairing.by, moved, pairing.rows["query"].shape[1], similarity)
     delta = later.result.metric(metric) - first.result.metric(metric)

@@ -24,10 +24,9 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
             for at, line in enumerate(lines)
         ]
 
-    table, tone = (
-        comparison_text.table(comparison),
-        comparison_text.tone([each.comparable for each in comparison.pairs]),
-    )
+    table = comparison_text.table(comparison)
+    table = table if sum(_widths(table)) <= width else comparison_text.table(comparison, brief=True)
+    tone = comparison_text.tone([each.comparable for each in comparison.pairs])
     lines = [
         *wrapped(comparison_text.headline(comparison), style=_STYLES[tone]),
         Text(),
@@ -53,8 +52,7 @@ def _table(table: comparison_text.Table, width: int) -> list[Text]:
         ]
         for block in table.blocks
     ]
-    rows = [header, *(row for block in blocks for row in block)]
-    widths = [max(cell_len(cell.plain) for cell in column) + 1 for column in zip(*rows, strict=True)]
+    widths = _widths(table)
     stacked = sum(widths) > width
     widths[0] = 0 if stacked else widths[0]
 
@@ -69,4 +67,13 @@ def _table(table: comparison_text.Table, width: int) -> list[Text]:
     rule = Text("-" * (sum(widths) - 1), "dim")
     return lines(header) + [
         line for block in blocks for line in (rule, *(each for row in block for each in lines(row)))
+    ]
+
+
+def _widths(table: comparison_text.Table) -> list[int]:
+    """With room for a mark and a gap."""
+    rows = [[cell.text for cell in row] for block in table.blocks for row in block]
+    return [
+        max(cell_len(printable(text)) for text in column) + 2
+        for column in zip(table.header, *rows, strict=True)
     ]

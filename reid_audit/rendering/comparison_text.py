@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from reid_audit.comparing.comparison import SCOPE, Comparison, Diagnosis, Entry, Pair, Seeds
 from reid_audit.wording import count, listing, percent
 
+_BRIEF_COLUMNS = ("mAP", "rank-1", "recall@1", "recall@5")
 _USUAL_COLUMNS = ("mAP", "rank-1", "rank-5", "rank-10", "recall@1", "recall@5", "recall@10")
 _MOST_MOVED = 5
 _VERDICTS = {True: "comparable", False: "not comparable", None: "comparability unknown"}
@@ -47,11 +48,12 @@ def tone(comparable: Sequence[bool | None]) -> str:
     return "error" if False in comparable else "warning" if None in comparable else "pass"
 
 
-def table(comparison: Comparison) -> Table:
+def table(comparison: Comparison, brief: bool = False) -> Table:
     entries, lead = comparison.entries, comparison.pairs[0].metric
     measured = {name for each in entries for name in each.metrics}
     quoted = [name for each in entries if each.kind == "paper" for name in each.metrics]
-    names = list(dict.fromkeys([lead, *(name for name in _USUAL_COLUMNS if name in measured), *quoted]))
+    usual = [name for name in (_BRIEF_COLUMNS if brief else _USUAL_COLUMNS) if name in measured]
+    names = list(dict.fromkeys([lead, *usual, *quoted]))
     decimals = _decimals(comparison)
     blocks = [_rows(block, names, decimals) for block in _blocks(comparison)]
     blocks += [_seed_rows(comparison.seeds, names, decimals)] if comparison.seeds else []
@@ -154,7 +156,12 @@ def _notes(comparison: Comparison, marks: set[str]) -> Iterator[str]:
     runs = [each for each in comparison.entries if each.kind == "run"]
     if len(benchmarks := {each.benchmark for each in runs}) == 1 and (benchmark := benchmarks.pop()):
         yield f"Benchmark: {benchmark}."
-    yield f"Percentages; the best of each block is bold. Δ is in points from {first.name}."
+    rescored = (
+        " as scored in that block"
+        if first.kind == "run" and any(each.rescored for each in comparison.pairs)
+        else ""
+    )
+    yield f"Percentages; the best of each block is bold. Δ is in points from {first.name}{rescored}."
     if runs:
         yield f"{SCOPE} They resample {listing(dict.fromkeys(each.unit for each in runs))}."
     if tested > 1:
@@ -196,16 +203,13 @@ def _diagnosis(diagnosis: Diagnosis, metric: str) -> Iterator[tuple[str, str]]:
         # The fields above already say how labels and protocol differ.
         if each.name in ("features", "order"):
             yield each.name, _stop(": ".join(filter(None, [each.status, each.detail])))
-    if any(each.name == "labels" and not each.decides for each in diagnosis.aspects):
+    if diagnosis.moved is None:
         return
     moved, total = diagnosis.moved, count(diagnosis.paired_queries, "query")
     rose = sum(each.later > each.first for each in moved)
-    tally = (
-        f"{len(moved):,} of {total} ({rose:,} up, {len(moved) - rose:,} down)"
-        if moved
-        else f"none of {total}"
-    )
-    yield "moved", f"{tally}, paired by {diagnosis.paired_by}."
+    far = sum(abs(each.later - each.first) >= 0.01 for each in moved)
+    tally = f"{len(moved):,} of {total}: {rose:,} up, {len(moved) - rose:,} down, {far:,} by a point or more"
+    yield "moved", f"{tally if moved else f'none of {total}'}. Rows were paired by {diagnosis.paired_by}."
     for query in moved[:_MOST_MOVED]:
         name = f" ({query.image})" if query.image else ""
         values = f"{percent(query.first, 2)} to {percent(query.later, 2)}"
