@@ -166,6 +166,10 @@ def _headline(checks: Sequence[CheckOutcome], audited: Result | None, verdict: V
         sentence += f", but {listing(errors)} found {'an error' if len(errors) == 1 else 'errors'}"
     elif unmet := [each.id for each in checks if each.fails and each.skipped]:
         sentence += f", and the required {listing(unmet)} could not run"
+    elif not claim_failed and (
+        warned := [each.id for each in checks if each.fails and each.status == Status.WARNING]
+    ):
+        sentence += f", but the warning{'s' * (len(warned) > 1)} from {listing(warned)} failed the run"
     return f"{sentence}."
 
 

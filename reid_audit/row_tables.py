@@ -27,7 +27,7 @@ def per_query(evidence: Evidence) -> Columns:
     absent = f"{'place' if audited.protocol.is_for_places else 'id'} absent from the gallery"
     reasons = np.where(evidence.truth.has_match, "all matches ignored", absent)
     return {
-        "row": side.file_rows(np.arange(len(side))),
+        "row": side.row_numbers,
         **{column: side.table[column] for column in ("image", "key", "id", "camera") if column in side.table},
         "ap": _numbers(np.where(audited.weights > 0, audited.per_query("mAP"), np.nan), ".9g"),
         "matches": ranking.matches,
@@ -52,7 +52,7 @@ def per_image(evidence: Evidence) -> Columns:
         occlusion, source = np.full(len(measured.readable), np.nan), ""
     return {
         "side": np.repeat(SIDES, [len(side) for side in sides]),
-        "row": np.concatenate([side.file_rows(np.arange(len(side))) for side in sides]),
+        "row": np.concatenate([side.row_numbers for side in sides]),
         "image": np.concatenate([side.column("image") for side in sides]),
         "phash": [
             f"{bits:016x}" if ok else ""

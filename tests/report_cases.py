@@ -67,7 +67,7 @@ def _collapsed():
     return run.audit()
 
 
-def _places():
+def _places(**options):
     random = np.random.default_rng(0)
     features, arrays = random.standard_normal((80, 16)), {}
     for side in ("query", "gallery"):
@@ -78,7 +78,7 @@ def _places():
             "city": np.repeat(["north", "south"], 40),
             "night": np.arange(80) % 3 == 0,
         }
-    return reid_audit.audit(arrays)
+    return reid_audit.audit(arrays, **options)
 
 
 def _one_set():
@@ -99,6 +99,7 @@ CASES = {
     "broken-rows": _broken_rows,
     "collapsed": _collapsed,
     "places": _places,
+    "unscorable": lambda: _places(truth="none"),
 }
 
 

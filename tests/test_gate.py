@@ -38,6 +38,13 @@ def test_fail_on(level, codes):
     assert [run().audit(fail_on=level).exit_code for run in (make_run, half_zoned, padded)] == codes
 
 
+def test_the_verdict_says_when_a_warning_failed_the_run():
+    assert (
+        half_zoned().audit(fail_on="warning").headline.endswith("the warning from timezone failed the run.")
+    )
+    assert "warning" not in half_zoned().audit().headline
+
+
 def test_require_fails_a_skip_and_says_so():
     report = make_run().audit(require="blur,junk", fail_on="never")
     assert [each.id for each in report.checks if each.fails] == ["blur"]

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -87,16 +88,16 @@ def test_markdown_reads_back_as_the_report(case):
     markdown = render_markdown(report)
     blocks = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
     inline = [child for block in blocks for child in block.children or ()]
-    assert {each.type for each in inline} <= {"text", "strong_open", "strong_close"}
+    assert {each.type for each in inline} <= {"text", "code_inline", "strong_open", "strong_close"}
     assert "html_block" not in {each.type for each in blocks}
-    text = "".join(each.content for each in inline)
+    text = "".join(f"`{each.content}`" if each.type == "code_inline" else each.content for each in inline)
     for said in (report.headline, *(finding.message for _, finding in report.findings())):
         assert printable(said) in text
     assert markdown.splitlines()[-1] == closing_line(report)
 
 
 def test_markdown_shows_the_slices_of_places():
-    assert "**By city:** recall\\@1 (queries): north" in render_markdown(report_of("places"))
+    assert re.search(r"By city:\*\* recall@1 [\d.]+ \(north, n=40\)", render_markdown(report_of("places")))
 
 
 def read_csv(path):

@@ -151,6 +151,13 @@ def test_a_report_survives_pickling():
     assert "by camera pair" in copy.to_html()
 
 
+def test_a_prediction_file_gives_strips_but_no_scores(reference_data):
+    predictions = reference_data / "msls-amman-predictions" / "im2im.csv"
+    text = Page(reid_audit.audit(reference_data / "msls-amman", predictions=predictions).to_html()).text
+    assert all(words in text for words in ("By day and night", "Night queries cost", " m away"))
+    assert "Match against non-match" not in text
+
+
 def test_the_market_page_is_small(reference_data):
     page = reid_audit.audit(reference_data / "market-osnet").to_html()
     assert len(page.encode()) < 2_000_000

@@ -23,7 +23,7 @@ _MATRIX_COLUMNS = 512
 _AXES = 8
 _MOST_GROUPS, _MOST_TRAITS = 6, 3
 # A trait describes a group if this share of it has the trait, and that is this many times the usual share.
-_LEAST_SHARE, _LEAST_LIFT = 0.4, 1.5
+_LEAST_SHARE, _LEAST_LIFT = 0.4, 1.25
 _FALSE_ALARMS = 0.05
 
 

@@ -1,6 +1,7 @@
 """What only the HTML report shows. Each part works on a bounded, seeded sample."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from reid_audit.diagnosis.failures import SEED, Failures, sample
 from reid_audit.diagnosis.pair_scores import measure_of, pair_scores
 from reid_audit.diagnosis.tiles import tile_at
 from reid_audit.evidence.supply import Evidence
-from reid_audit.illustrations import Dot, ScoreSpread, Strip
+from reid_audit.illustrations import Dot, ScoreSpread, Strip, Tile
+from reid_audit.scoring.place_truth import RadiusTruth
 
 _PAIRS, _SCORE_BINS = 20_000, 32
 _STRIPS, _STRIP_LENGTH = 6, 5
@@ -81,25 +83,35 @@ def _embedded(points: Floats) -> Floats:
 def worst_strips(evidence: Evidence, with_pictures: bool) -> Iterator[Strip]:
     """The queries with the lowest AP, one for each identity."""
     experiment, audited = evidence.experiment, evidence.audited
-    aps, ranking = audited.per_query("mAP"), audited.ranking
+    aps = audited.per_query("mAP")
     rows = np.flatnonzero(audited.matched & ~audited.counts.failed & (aps < 1 - 1e-9))
     rows = rows[np.argsort(aps[rows], kind="stable")]
     ids = experiment.codes("id").query[rows]
     firsts = np.unique(np.where(ids < 0, -1 - rows, ids), return_index=True)[1]
     for row in rows[np.sort(firsts)[:_STRIPS]].tolist():
-        top, matches = _top_of_list(evidence, row)
-        best = np.flatnonzero(ranking.query == row)[:1]
-        yield Strip(
-            query=tile_at(experiment.query, row, with_pictures),
-            ap=float(aps[row]),
-            top=[
-                (tile_at(experiment.gallery, each, with_pictures), each in matches) for each in top.tolist()
-            ],
-            first_match=tile_at(
-                experiment.gallery, int(ranking.gallery[best[0]] if best.size else matches[0]), with_pictures
-            ),
-            first_rank=int(ranking.before[best[0]]) + 1 if best.size else None,
-        )
+        yield _strip(evidence, row, float(aps[row]), with_pictures)
+
+
+def _strip(evidence: Evidence, row: int, ap: float, with_pictures: bool) -> Strip:
+    experiment, truth, ranking = evidence.experiment, evidence.truth, evidence.audited.ranking
+
+    def listed(gallery_row: int) -> Tile:
+        tile = tile_at(experiment.gallery, gallery_row, with_pictures)
+        if isinstance(truth, RadiusTruth):
+            (distance,) = truth.distances(np.array([row]), np.array([gallery_row]))
+            unit = "frames" if evidence.protocol.truth == "frames" else "m"
+            return replace(tile, labels=[f"{distance:,.0f} {unit} away"]) if distance < np.inf else tile
+        return tile
+
+    top, matches = _top_of_list(evidence, row)
+    best = np.flatnonzero(ranking.query == row)[:1]
+    return Strip(
+        query=tile_at(experiment.query, row, with_pictures),
+        ap=ap,
+        top=[(listed(each), each in matches) for each in top.tolist()],
+        first_match=listed(int(ranking.gallery[best[0]] if best.size else matches[0])),
+        first_rank=int(ranking.before[best[0]]) + 1 if best.size else None,
+    )
 
 
 def _top_of_list(evidence: Evidence, row: int) -> tuple[Ints, Ints]:

@@ -45,6 +45,9 @@ def losses(audited: Result, traits: Sequence[Trait]) -> list[Slice]:
         chance = math.erfc((overall - entry[metric]) / error / math.sqrt(2)) / 2
         return entry | {"significant": chance * tried < _FALSE_ALARMS}
 
+    # Two columns may mark the same queries. The first names them.
+    first = {(each["queries"], each["cost"]): each["column"] for each in reversed(weak)}
+    weak = [each for each in weak if first[each["queries"], each["cost"]] == each["column"]]
     judged = sorted(
         map(with_significance, weak), key=lambda each: (not each["significant"], -round(each["cost"], 12))
     )

@@ -30,7 +30,7 @@ def tile_of_file_row(states: list[Experiment], place: Row, with_picture: bool) -
     name, file_row = place
     for experiment in states:
         side = experiment.query if name == "query" else experiment.gallery
-        if (rows := np.flatnonzero(side.file_rows(np.arange(len(side))) == file_row)).size:
+        if (rows := np.flatnonzero(side.row_numbers == file_row)).size:
             return tile_at(side, int(rows[0]), with_picture)
     return Tile(f"row {file_row}")
 

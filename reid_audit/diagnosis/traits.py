@@ -14,6 +14,7 @@ from reid_audit.labels import BLANK, encode
 
 # Columns that name or locate a row, or that another trait stands for.
 _NO_TRAITS = {"image", "key", "time", "occlusion", "night", "easting", "northing", "lat", "lon"}
+_NO_TRAITS |= {"frame", "unique_cluster"}
 _LABELS = {"id", "camera", "sequence", "clothes", "city"}
 # A column with more distinct numbers than this is a quantity, and is cut into quarters.
 _MOST_CATEGORIES = 24
@@ -41,10 +42,12 @@ def traits_of(evidence: Evidence) -> list[Trait]:
     traits = [
         *(_flag(*fault) for fault in _image_faults(evidence)),
         _flag("scores", "queries without scores", evidence.audited.counts.failed),
-        *(_column(name, cells) for name, cells in query.table.items() if name not in _NO_TRAITS),
     ]
     if query.times is not None or "night" in query.table:
         traits.append(_flag("night", "night queries", day_or_night(query) == "night"))
+    # The MSLS subtask flags restate the night flag and the dates.
+    columns = [name for name in query.table if name not in _NO_TRAITS and not name.startswith("subtask_")]
+    traits += [_column(name, query.table[name]) for name in columns]
     return [each for each in traits if (each.codes != BLANK).any()]
 
 

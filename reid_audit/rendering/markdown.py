@@ -9,7 +9,9 @@ from reid_audit.report import Report
 from reid_audit.wording import headline_names, points
 
 # What can begin markup, a link, a mention or mathematics within a line. An underscore inside a word cannot.
-_MARKUP = re.compile(r"[\\`*\[\]|~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|@(?!\d)|(?<!\w)@|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+# Messages put settings and commands between backticks.
+_CODE = re.compile(r"(?<!`)(`[\w-][\w =-]*`)(?!`)")
 
 
 def render_markdown(report: Report) -> str:
@@ -68,4 +70,6 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: int) -
 
 
 def _text(text: str) -> str:
-    return html.escape(_MARKUP.sub(r"\\\g<0>", plain_text.printable(text)), quote=False)
+    pieces = _CODE.split(plain_text.printable(text))
+    pieces[::2] = [html.escape(_MARKUP.sub(r"\\\g<0>", each), quote=False) for each in pieces[::2]]
+    return "".join(pieces)

@@ -108,10 +108,10 @@ def breakdown_lines(report: Report) -> Iterator[tuple[str, str]]:
     for key, title in PLACE_TITLES.items():
         if slices := report.breakdowns.get(key):
             lead = report.lead_metric
-            parts = [f"{each['name']} {percent(each[lead])} ({each['queries']:,})" for each in slices]
-            yield title, f"{lead} (queries): {listing(parts, 8)}"
+            parts = [f"{percent(each[lead])} ({each['name']}, n={each['queries']:,})" for each in slices]
+            yield title, f"{lead} {listing(parts, 8)}"
     if losses := clear_losses(report):
-        yield f"{report.lead_metric} lost", listing(losses[:3])
+        yield f"Where {report.lead_metric} is lost", listing(losses[:3])
 
 
 def clear_losses(report: Report) -> list[str]:

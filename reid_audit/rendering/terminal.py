@@ -93,10 +93,11 @@ def _figures(report: Report, width: int) -> Lines:
     if not names:
         return
     # With many metrics, as places have, the table continues below.
-    per_line = max((width - 7) // (max(map(len, names)) + 1), 1)
+    sizes = [max(len(name), 6) + 1 for name in names]
+    per_line = len(names) if 7 + sum(sizes) <= width else max((width - 7) // max(sizes), 1)
     for start in range(0, len(names), per_line):
         part = slice(start, start + per_line)
-        widths = [max(len(name), 6) + 1 for name in names[part]]
+        widths = sizes[part]
         yield Text(" " * 7 + "".join(map(str.rjust, names[part], widths)), "dim")
         for label, cells, remark in rows:
             numbers = "".join(map(str.rjust, cells[part], widths)) if any(cells[part]) else ""
