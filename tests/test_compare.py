@@ -235,3 +235,5 @@ def test_usage_errors(run, tmp_path):
     assert [cli("compare", folder, *rest).returncode for rest in ([], [tmp_path / "absent"])] == [2, 2]
     with pytest.raises(InputError, match="1 name for 2 arguments"):
         compare(folder, folder, names=["a"])
+    with pytest.raises(InputError, match="Did you mean metric"):
+        compare(folder, folder, metrik="dot")

@@ -92,6 +92,6 @@ def test_places_are_grouped_by_sequence_or_else_by_location():
         return len(set(found.codes)), found.unit
 
     listed = Places("lists", listed=np.nonzero(east[:, None] == east))
-    assert groups(Places("radius")) == groups(listed) == (20, "locations")
+    assert (groups(Places("radius")), groups(listed)) == ((20, "areas"), (20, "locations"))
     assert groups(Places("radius"), sequence=east // 1000) == (4, "sequences")
-    assert groups(Places("radius"), sequence=east * 0) == (20, "locations")
+    assert groups(Places("radius"), sequence=east * 0) == (20, "areas")

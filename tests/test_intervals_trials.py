@@ -73,7 +73,7 @@ def rates(population, trials):
 
 @pytest.mark.parametrize("population", [POPULATIONS[2], POPULATIONS[6]], ids=lambda each: each.title)
 def test_coverage_and_false_positives(population):
-    # The bounds allow for 300 trials' own noise. Resampling queries one by one covers about 80%.
+    # The bounds allow for 300 trials' own noise.
     covered, difference_covered, called_different = rates(population, 300)
     assert 0.91 <= covered <= 0.99
     assert 0.91 <= difference_covered <= 0.99

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -16,6 +16,7 @@ from reid_audit.comparing.runs import Run, Source
 from reid_audit.comparing.two_runs import compare_runs
 from reid_audit.errors import InputError
 from reid_audit.evidence.benchmark_splits import known_name, splits_named
+from reid_audit.protocol import Protocol, choose
 from reid_audit.scoring.intervals import holm
 from reid_audit.wording import count
 
@@ -41,6 +42,8 @@ def compare(*sources: Source, names: Sequence[str] | None = None, **options: Any
             "arguments"
         )
         raise InputError("names", cause, "Give one name for each, in their order.")
+    for option in options:
+        choose(option, ["protocol", "config", *(each.name for each in fields(Protocol))], "option", "compare")
     papers = [None if isinstance(each, Mapping) else _paper(Path(each)) for each in sources]
     titles = (
         [*map(str, names)]
@@ -51,21 +54,20 @@ def compare(*sources: Source, names: Sequence[str] | None = None, **options: Any
     )
     unique = _numbered(titles)
     first, first_entry = _read(sources[0], papers[0], unique[0], options)
-    entries, pairs, identical = [first_entry], [], [False]
+    entries, pairs, repeated = [first_entry], [], []
     # One later run is in memory at a time.
     for source, paper, name in zip(sources[1:], papers[1:], unique[1:], strict=True):
         later, entry = _read(source, paper, name, options)
         pairs.append(_pair(first, later))
         entries.append(entry)
-        identical.append(not isinstance(source, Mapping) and source in sources[: len(identical)])
+        repeated.append(not isinstance(source, Mapping) and source in sources[: len(pairs)])
     if any(each.metric == "recall@1" for each in pairs):
         entries = [_about_places(entry, paper) for entry, paper in zip(entries, papers, strict=True)]
     methods = titles if names else [_SEED.sub("", each).strip("-_./ ") for each in titles]
-    usable = [True, *(each.comparable is not False for each in pairs)]
-    members = [
-        (method or "the method", entry)
-        for method, entry, fits, repeated in zip(methods, entries, usable, identical, strict=True)
-        if entry.kind == "run" and fits and not repeated
+    members = [(methods[0], entries[0])] + [
+        (method, pair.rescored or entry if entry.kind == "run" else entry)
+        for method, entry, pair, again in zip(methods[1:], entries[1:], pairs, repeated, strict=True)
+        if pair.comparable is not False and not again
     ]
     return Comparison(entries, _corrected(pairs), _seeds(members))
 
@@ -133,9 +135,10 @@ def _numbered(names: Sequence[str]) -> list[str]:
 def _seeds(members: Sequence[tuple[str, Entry]]) -> list[Seeds]:
     by_method = defaultdict(list)
     for method, entry in members:
-        by_method[method].append(entry)
+        if entry.kind != "paper":
+            by_method[method or "the method", entry.signature].append(entry)
     seeds = []
-    for method, runs in by_method.items():
+    for (method, _), runs in by_method.items():
         if len(runs) > 1:
             shared = [name for name in runs[0].metrics if all(name in each.metrics for each in runs)]
             mean, spread = (

@@ -23,7 +23,7 @@ class Entry:
     benchmark: str | None = None
     signature: str | None = None
     intervals: Mapping[str, Interval] = field(default_factory=dict)
-    # How many identities, sequences or locations were resampled, and which of these.
+    # How many groups of queries were resampled, and what they are, as in "identities".
     groups: int | None = None
     unit: str | None = None
     caution: str = ""

@@ -6,6 +6,9 @@ from reid_audit.comparing.comparison import Comparison
 from reid_audit.rendering import comparison_text
 from reid_audit.rendering.plain_text import printable
 
+# About how many characters fit across the page.
+_PAGE = 120
+
 
 def render_html(comparison: Comparison) -> str:
     environment = Environment(
@@ -20,6 +23,6 @@ def render_html(comparison: Comparison) -> str:
         entries=comparison.entries,
         headline=comparison_text.headline(comparison),
         tone=comparison_text.tone([each.comparable for each in comparison.pairs]),
-        table=comparison_text.table(comparison),
+        table=comparison_text.table(comparison, _PAGE),
         sections=list(comparison_text.sections(comparison)),
     )

@@ -39,19 +39,17 @@ _ACCENTS = dict(
     )
 )
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
-# A longer name wraps, so that the table fits the page.
-_LONGEST_NAME = 28
+# About how many characters fit across an article's page in this type.
+_PAGE = 90
 
 
 def render_latex(comparison: Comparison) -> str:
-    table = comparison_text.table(comparison)
-    longest = max(len(row[0].text) for block in table.blocks for row in block)
-    names = r"p{0.22\linewidth}" if longest > _LONGEST_NAME else "l"
+    table = comparison_text.table(comparison, _PAGE)
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\begin{{tabular}}{{{names}{'r' * (len(table.header) - 1)}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         r"\toprule",
         " & ".join(map(escaped, table.header)) + r" \\",
     ]

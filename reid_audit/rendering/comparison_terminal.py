@@ -2,7 +2,6 @@
 
 import textwrap
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -24,8 +23,7 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
             for at, line in enumerate(lines)
         ]
 
-    table = comparison_text.table(comparison)
-    table = table if sum(_widths(table)) <= width else comparison_text.table(comparison, brief=True)
+    table = comparison_text.table(comparison, width)
     tone = comparison_text.tone([each.comparable for each in comparison.pairs])
     lines = [
         *wrapped(comparison_text.headline(comparison), style=_STYLES[tone]),
@@ -52,7 +50,7 @@ def _table(table: comparison_text.Table, width: int) -> list[Text]:
         ]
         for block in table.blocks
     ]
-    widths = _widths(table)
+    widths = table.widths()
     stacked = sum(widths) > width
     widths[0] = 0 if stacked else widths[0]
 
@@ -67,13 +65,4 @@ def _table(table: comparison_text.Table, width: int) -> list[Text]:
     rule = Text("-" * (sum(widths) - 1), "dim")
     return lines(header) + [
         line for block in blocks for line in (rule, *(each for row in block for each in lines(row)))
-    ]
-
-
-def _widths(table: comparison_text.Table) -> list[int]:
-    """With room for a mark and a gap."""
-    rows = [[cell.text for cell in row] for block in table.blocks for row in block]
-    return [
-        max(cell_len(printable(text)) for text in column) + 2
-        for column in zip(table.header, *rows, strict=True)
     ]

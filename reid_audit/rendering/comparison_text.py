@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from rich.cells import cell_len
+
 from reid_audit.comparing.comparison import SCOPE, Comparison, Diagnosis, Entry, Pair, Seeds
+from reid_audit.rendering.plain_text import printable
 from reid_audit.wording import count, listing, percent
 
 _BRIEF_COLUMNS = ("mAP", "rank-1", "recall@1", "recall@5")
@@ -27,6 +30,12 @@ class Table:
     blocks: list[list[list[Cell]]]
     notes: list[str]
 
+    def widths(self) -> list[int]:
+        """In characters, with room for a mark and a gap."""
+        rows = [[cell.text for cell in row] for block in self.blocks for row in block]
+        columns = zip(self.header, *rows, strict=True)
+        return [max(cell_len(printable(text)) for text in column) + 2 for column in columns]
+
 
 @dataclass(frozen=True)
 class Section:
@@ -48,11 +57,17 @@ def tone(comparable: Sequence[bool | None]) -> str:
     return "error" if False in comparable else "warning" if None in comparable else "pass"
 
 
-def table(comparison: Comparison, brief: bool = False) -> Table:
+def table(comparison: Comparison, width: int | None = None) -> Table:
+    """With fewer ranks if it would be wider than `width` characters."""
+    full = _table(comparison, _USUAL_COLUMNS)
+    return full if width is None or sum(full.widths()) <= width else _table(comparison, _BRIEF_COLUMNS)
+
+
+def _table(comparison: Comparison, columns: Sequence[str]) -> Table:
     entries, lead = comparison.entries, comparison.pairs[0].metric
     measured = {name for each in entries for name in each.metrics}
     quoted = [name for each in entries if each.kind == "paper" for name in each.metrics]
-    usual = [name for name in (_BRIEF_COLUMNS if brief else _USUAL_COLUMNS) if name in measured]
+    usual = [name for name in columns if name in measured]
     names = list(dict.fromkeys([lead, *usual, *quoted]))
     decimals = _decimals(comparison)
     blocks = [_rows(block, names, decimals) for block in _blocks(comparison)]
@@ -158,7 +173,8 @@ def _notes(comparison: Comparison, marks: set[str]) -> Iterator[str]:
         yield f"Benchmark: {benchmark}."
     rescored = (
         " as scored in that block"
-        if first.kind == "run" and any(each.rescored for each in comparison.pairs)
+        if first.kind == "run"
+        and any(each.rescored and each.comparable is not False for each in comparison.pairs)
         else ""
     )
     yield f"Percentages; the best of each block is bold. Δ is in points from {first.name}{rescored}."

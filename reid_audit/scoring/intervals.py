@@ -31,7 +31,7 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Each query's group, and what the groups are: "identities", "sequences" or "locations"."""
+    """Each query's group, and what the groups are: "identities", "sequences", "areas" or "locations"."""
 
     codes: Ints
     unit: str
@@ -98,9 +98,7 @@ def query_groups(truth: Truth) -> Groups:
     cells: Ints = np.zeros(len(points), np.uint64)
     for axis in np.floor(np.nan_to_num(points) / max(2 * truth.radius, stretch, 1)).astype(np.int64).T:
         cells = _mix(cells + axis.astype(np.uint64))
-    return Groups(
-        _blanks_apart(np.where(known, np.unique(cells, return_inverse=True)[1], BLANK)), "locations"
-    )
+    return Groups(_blanks_apart(np.where(known, np.unique(cells, return_inverse=True)[1], BLANK)), "areas")
 
 
 def weighted_values(result: Result, name: str) -> tuple[Floats, Floats]:
