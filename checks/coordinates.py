@@ -223,7 +223,7 @@ def _swapped(columns: Columns, rows: Mapping[SideName, Ints], experiment: Experi
     for name, side in experiment.sides():
         # Degrees are still under easting and northing while the effect of their repair is measured.
         one, other = columns if columns[0] in side.table else PLANAR
-        chosen, table = np.isin(side.file_rows(np.arange(len(side))), rows[name]), side.table
+        chosen, table = np.isin(side.row_numbers, rows[name]), side.table
         table = table | {
             one: np.where(chosen, table[other], table[one]),
             other: np.where(chosen, table[one], table[other]),

@@ -17,7 +17,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from reid_audit.arrays import Ints
-from reid_audit.evidence.offsets import steady_offset
 from reid_audit.evidence.recorded import compare_with_record
 from reid_audit.evidence.row_orders import RowOrder, better_order
 from reid_audit.fixes import joint_reordering, reordering, swap_features
@@ -28,11 +27,9 @@ from reid_audit.plugin import (
     Experiment,
     Finding,
     Repair,
-    Result,
     SideName,
     Stage,
     StoredScores,
-    Truth,
     check,
     count,
     error,
@@ -117,7 +114,7 @@ def known_slips(experiment: Experiment, alignment: Alignment) -> Iterator[Findin
 @check("id-order")
 def scores_at_chance(chance: Chance, stored_scores: StoredScores | None) -> Iterator[Finding]:
     # Each of these has a likelier cause, which another check reports.
-    if chance.renumbered_per_side or (stored_scores and stored_scores.is_damaged):
+    if chance.renumbered_per_side or chance.offset or (stored_scores and stored_scores.is_damaged):
         return
     if chance.at_chance and not chance.structureless:
         scrambled = [name for name in SIDES if (chance.coherence(name) or 1) < 0.65]
@@ -149,8 +146,8 @@ def scores_at_chance(chance: Chance, stored_scores: StoredScores | None) -> Iter
 
 
 @check("id-order", only="places")
-def offset_between_places(truth: Truth, audited: Result) -> Iterator[Finding]:
-    if offset := steady_offset(truth, audited):
+def offset_between_places(chance: Chance) -> Iterator[Finding]:
+    if offset := chance.offset:
         shift = (
             f"a steady {offset.start:+} rows"
             if offset.start == offset.end

@@ -245,7 +245,7 @@ def _from_names(columns: list[str], experiment: Experiment) -> Experiment:
 def _with_cameras(found: Experiment, cameras: Mapping[SideName, Texts], experiment: Experiment) -> Experiment:
     for name, side in experiment.sides():
         # By rows of the file, since padding is still there when the effect of its repair is measured.
-        cells, rows = side.column("camera").copy(), side.file_rows(np.arange(len(side)))
+        cells, rows = side.column("camera").copy(), side.row_numbers
         cells[np.isin(rows, found.side(name).file_rows(np.arange(len(cameras[name]))))] = cameras[name]
         experiment = experiment.with_side(name, replace(side, table=side.table | {"camera": cells}))
     return experiment

@@ -54,7 +54,14 @@ def mismatch_that_cosine_hides(
 ) -> Iterator[Finding]:
     if not experiment.has_features:
         raise Unavailable("Supply the features.")
-    if finding := _mismatch(experiment):
+    query, gallery = (side.windows[0] if side.windows else side for _, side in experiment.sides())
+    if finding := _mismatch(Experiment(query, gallery)):
+        # Under a sequence task the fault lies in frames, which are not the rows that findings name.
+        finding = (
+            replace(finding, query=(), gallery=())
+            if experiment.query.windows or experiment.gallery.windows
+            else finding
+        )
         if verdict and verdict.status == ClaimStatus.CONFIRMED:
             yield replace(
                 finding,
@@ -68,9 +75,7 @@ def mismatch_that_cosine_hides(
             )
             yield replace(finding, message=message, effect=what_if(metric="euclidean"))
     else:
-        yield passed(
-            "Both sides are unit-length." if _unit(experiment.gallery).any() else "Both sides are raw."
-        )
+        yield passed("Both sides are unit-length." if _unit(gallery).any() else "Both sides are raw.")
 
 
 def _mismatch(experiment: Experiment) -> Finding | None:

@@ -37,11 +37,8 @@ def unscored_queries(
         yield passed(f"Every one of {count(total, 'query')} has a match.")
         return
     absent = np.count_nonzero(~truth.has_match[rows])
-    reasons = {
-        f"{absent:,} whose {'place' if audited.protocol.is_for_places else 'id'} is not in the "
-        "gallery": absent,
-        f"{rows.size - absent:,} whose matches are all ignored": rows.size - absent,
-    }
+    what = "place" if audited.protocol.is_for_places else "id"
+    reasons = {f"the {what} is not in the gallery": absent, "every match is ignored": rows.size - absent}
     if "unmatched" in declaration.settings:
         report = note
     elif audited.protocol.is_for_places:
@@ -55,7 +52,7 @@ def unscored_queries(
     dropped, as_zero = (figures(what_if.result(unmatched=rule).metrics) for rule in ("drop", "zero"))
     yield report(
         f"{total - rows.size:,} of {count(total, 'query')} have a match; "
-        f"there are {' and '.join(text for text, size in reasons.items() if size)}. "
+        f"{', and '.join(f'for {size:,} {text}' for text, size in reasons.items() if size)}. "
         f"Over those {total - rows.size:,} the score is {dropped}; over all {total:,} it is {as_zero}.",
         "Check that both sides come from one split. If they do, declare --unmatched drop or zero, "
         "and report the count.",

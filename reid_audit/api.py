@@ -45,6 +45,7 @@ class Opened:
         }
         claim, config = self.settings.claim, self.config.path
         further = {
+            "layout": self.loaded.layout,
             "sides": self.loaded.division,
             "claim": claim and claim.source,
             "config": config and Path(os.path.relpath(config.resolve(), self._root.resolve())).as_posix(),
@@ -91,6 +92,7 @@ def open_experiment(
     claim: Claim | Mapping[str, object] | PathLike | Literal[False] | None = None,
     protocol: str | None = None,
     config: PathLike | None = None,
+    predictions: PathLike | None = None,
     benchmark: str | None = None,
     scheduler: str | None = None,
     **options: Any,
@@ -101,7 +103,7 @@ def open_experiment(
     if config is not None:
         configured = read_config(Path(config))
     else:
-        configured = Config() if path is None else find_config(path if path.is_dir() else path.parent)
+        configured = Config() if path is None else find_config(path if os.path.isdir(path) else path.parent)
 
     # `gallery` names both a setting and a side; the setting is always text.
     stated = {
@@ -127,7 +129,10 @@ def open_experiment(
                 "option",
                 "audit",
             )
-        loaded = load_path(path, configured, declaration, wants_claim=given is None and claim is not False)
+        wants_claim = given is None and claim is not False
+        loaded = load_path(
+            path, configured, declaration, wants_claim, Path(predictions) if predictions else None
+        )
     given = given or loaded.claim
     if given and loaded.experiment.places is not None:
         given = given.about_places()

@@ -47,6 +47,11 @@ class Side:
         """The cells of a column; all blank if there is no such column."""
         return self.table[name] if name in self.table else np.full(len(self), "", dtype=object)
 
+    @property
+    def row_numbers(self) -> Ints:
+        """Each row's number in the user's file."""
+        return self.file_rows(np.arange(len(self)))
+
     def file_rows(self, rows: Ints) -> Ints:
         return rows if self.kept_rows is None else self.kept_rows[rows]
 

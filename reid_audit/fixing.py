@@ -1,28 +1,34 @@
 """Writes a repaired experiment, with a list of every row that was dropped or moved."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Ints
+from reid_audit.arrays import Ints
 from reid_audit.csv_text import csv_text
 from reid_audit.errors import InputError
-from reid_audit.experiment import Experiment, Side
+from reid_audit.evidence.supply import Evidence
+from reid_audit.experiment import Experiment
 from reid_audit.files import staged
-from reid_audit.fixes import Change
-from reid_audit.labels import BLANK
+from reid_audit.finding import Status
+from reid_audit.fixes import Change, Repair, StrictRule
 from reid_audit.protocol import Protocol
 from reid_audit.reading.config import CONFIG_FILE
+from reid_audit.reading.places.prediction_file import predictions_text
+from reid_audit.requery import requeried
 from reid_audit.runner import Audit
 from reid_audit.saving import Contents, plain_form, write_content
 from reid_audit.scoring.pooling import normalised
+from reid_audit.scoring.predicted import unit_keys
+from reid_audit.scoring.top_lists import top_lists
 from reid_audit.settings import Limits
 from reid_audit.strict import Strict
 from reid_audit.times import TimeKind
 from reid_audit.toml_text import toml_text
 
-CHANGES_FILE = "changes.csv"
+CHANGES_FILE, PREDICTIONS_FILE = "changes.csv", "predictions.csv"
 
 
 @dataclass(frozen=True)
@@ -42,57 +48,80 @@ def require_new_folder(out: Path) -> None:
 
 def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
     require_new_folder(out)
-    experiment = audit.evidence.experiment
+    experiment, protocol = _with_plain_times(audit.repaired), audit.evidence.protocol
     settings = dict(audit.settings.declaration.settings)
-    summary = [
-        f"{check_id}: {finding.message}"
+    repairs = [
+        (check_id, each)
         for check_id, findings in audit.findings.items()
-        for finding in findings
-        if any(finding.fix is repair for _, repair in audit.repairs)
+        for each in findings
+        if isinstance(each.fix, Repair)
+    ]
+    summary = [
+        f"{check_id}: {finding.message}" for check_id, finding in repairs if finding.level != Status.PASS
     ]
     changes = [(change, check_id) for check_id, repair in audit.repairs for change in repair.changes]
     if experiment.same_image is not None:
         # A query's own image must stay in the gallery, where it is a match or a miss for the other queries.
-        settings["leave_one_out"] = audit.evidence.protocol.leave_one_out
-    if audit.evidence.protocol.metric == "cosine" and any(
-        each.query or each.gallery for each in audit.findings.get("normalization", [])
+        settings["leave_one_out"] = protocol.leave_one_out
+    if experiment.places is not None:
+        # The plain folder no longer shows the layout that these came from.
+        settings |= {name: getattr(protocol, name) for name in ("truth", "unmatched", "task", "window")}
+    if protocol.metric == "cosine" and any(
+        len(each.query) + len(each.gallery) for each in audit.findings.get("normalization", [])
     ):
         # Cosine hid the mismatch from the audit, but the next evaluator may not use it.
         experiment = normalised(experiment)
         summary.append("normalization: both sides were normalised")
-    if strict:
-        rules = Strict(audit)
-        for check_id, rule in rules.rules:
-            rows = experiment.gallery.file_rows(np.asarray(rule.drop_gallery, dtype=np.int64)).tolist()
-            changes += [(Change("gallery", row, "dropped", rule.title), check_id) for row in rows]
-            summary.append(f"{check_id}: {rule.title}")
-            settings |= rule.settings
-        if (dropped := rules.dropped(rules.all_rules)).all():
-            raise InputError(
-                experiment.source, "the strict rules leave no gallery image", "Relax [thresholds]."
-            )
-        if dropped.any():
-            experiment = replace(experiment.take("gallery", np.flatnonzero(~dropped)), one_set=False)
+    for check_id, rule in _strict_rules(audit) if strict else ():
+        rows = audit.evidence.experiment.gallery.file_rows(np.asarray(rule.drop_gallery, dtype=np.int64))
+        experiment = _without_gallery_rows(experiment, rows)
+        changes += [(Change("gallery", row, "dropped", rule.title), check_id) for row in rows.tolist()]
+        summary.append(f"{check_id}: {rule.title}")
+        settings |= rule.settings
     if requery:
-        experiment, moves = _requeried(experiment, audit)
+        experiment, moves = requeried(experiment, audit.evidence)
         changes += [(move, "--requery") for move in moves]
         summary.append("--requery: each id's queries now come from the camera that saw it least")
-    if experiment.matrix is not None and experiment.matrix.higher_is_better is None:
-        raise InputError(
-            experiment.matrix.source,
-            "its direction could not be settled",
-            "Name it distances.npy or similarities.npy.",
-        )
 
     listed = {name: [getattr(change, name) for change, _ in changes] for name in Change._fields}
     further: Contents = {CHANGES_FILE: csv_text(listed | {"reason": [reason for _, reason in changes]})}
     further[CONFIG_FILE] = _config_text(audit, settings)
-    contents = plain_form(_with_plain_times(experiment), out, further)
+    if experiment.has_predictions or (experiment.places is not None and experiment.has("key") and not strict):
+        further[PREDICTIONS_FILE] = predictions_text(_ranked_keys(audit.evidence))
+        summary.append(f"{PREDICTIONS_FILE} holds the ranked lists in the MSLS toolbox's format")
+    contents = plain_form(experiment, out, further)
     with staged(out) as draft:
         draft.mkdir()
         for name, content in contents.items():
             write_content(draft / name, content)
     return Fixed(summary, changes)
+
+
+def _strict_rules(audit: Audit) -> list[tuple[str, StrictRule]]:
+    protocol = audit.evidence.protocol
+    if protocol.truth == "none" or protocol.task.endswith("seq") or audit.repaired.has_predictions:
+        cause = "--strict needs a scored gallery of single images, with descriptors"
+        raise InputError(audit.repaired.source, cause, "Leave the flag out.")
+    return Strict(audit).rules
+
+
+def _without_gallery_rows(experiment: Experiment, file_rows: Ints) -> Experiment:
+    kept = np.flatnonzero(~np.isin(experiment.gallery.row_numbers, file_rows))
+    if not kept.size:
+        raise InputError(experiment.source, "the strict rules leave no gallery image", "Relax [thresholds].")
+    return replace(experiment.take("gallery", kept), one_set=False) if file_rows.size else experiment
+
+
+def _ranked_keys(evidence: Evidence) -> Iterable[tuple[str, Sequence[str]]]:
+    experiment = evidence.experiment
+    if experiment.places is not None and (given := experiment.places.predictions) is not None:
+        return [(line.query, line.entries) for line in given.lines]
+    gallery = unit_keys(experiment.gallery)
+    lists = (
+        [gallery[row] for row in rows if row >= 0]
+        for rows in top_lists(evidence.scorer, evidence.protocol).tolist()
+    )
+    return zip(unit_keys(experiment.query), lists, strict=True)
 
 
 def _config_text(audit: Audit, settings: dict[str, object]) -> str:
@@ -124,72 +153,3 @@ def _with_plain_times(experiment: Experiment) -> Experiment:
             ]
             experiment = experiment.with_side(name, replace(side, table=side.table | {"time": cells}))
     return experiment
-
-
-def _requeried(experiment: Experiment, audit: Audit) -> tuple[Experiment, list[Change]]:
-    """Pools both sides, then makes queries of each queried id's images from its least-seen camera."""
-    if experiment.matrix is not None or not experiment.has("camera"):
-        raise InputError(
-            experiment.source, "--requery needs features and cameras", "Save both, or leave the flag out."
-        )
-    ids, cameras, cut = experiment.codes("id"), experiment.codes("camera").both, len(experiment.query)
-    copies = audit.evidence.copies
-    # A query that is in the gallery too enters the pool once.
-    gallery_images = copies.codes.gallery[
-        np.searchsorted(_file_rows(audit.evidence.experiment.gallery), _file_rows(experiment.gallery))
-    ]
-    pooled = np.concatenate(
-        [~np.isin(copies.codes.query, gallery_images), np.ones(len(experiment.gallery), bool)]
-    )
-    is_query = _least_seen(
-        np.where(pooled & np.isin(ids.both, ids.query[audit.evidence.truth.has_match]), ids.both, BLANK),
-        cameras,
-    )
-    if not is_query.any():
-        raise InputError(experiment.source, "no queried id was seen by two cameras", "Leave out --requery.")
-    file_rows = np.concatenate([_file_rows(experiment.query), _file_rows(experiment.gallery)]).tolist()
-    changes = [
-        Change(
-            "query" if row < cut else "gallery",
-            file_rows[row],
-            *(
-                ("moved", f"to the {'query set' if is_query[row] else 'gallery'}")
-                if pooled[row]
-                else ("dropped", "it is in the gallery too")
-            ),
-        )
-        for row in np.flatnonzero((is_query != (np.arange(len(pooled)) < cut)) | ~pooled)
-    ]
-    query, gallery = (_pooled_side(experiment, rows) for rows in (is_query, pooled & ~is_query))
-    return Experiment(query, gallery, train=experiment.train, source=experiment.source), changes
-
-
-def _file_rows(side: Side) -> Ints:
-    return side.file_rows(np.arange(len(side)))
-
-
-def _least_seen(ids: Ints, cameras: Ints) -> Bools:
-    """Among equals, the first camera. An id seen by one camera gives no query."""
-    width = int(cameras.max()) + 1
-    keys = np.where((ids != BLANK) & (cameras != BLANK), ids * width + cameras, BLANK)
-    groups, sizes = np.unique(keys[keys != BLANK], return_counts=True)
-    groups = groups[np.lexsort((sizes, groups // width))]
-    _, first, seen_by = np.unique(groups // width, return_index=True, return_counts=True)
-    return np.isin(keys, groups[first[seen_by > 1]])
-
-
-def _pooled_side(experiment: Experiment, rows: Bools) -> Side:
-    sides = [_with_plain_times(experiment).side(name) for name in ("query", "gallery")]
-    table = {
-        name: np.concatenate([side.column(name) for side in sides])[rows]
-        for name in sides[0].table | sides[1].table
-    }
-    if "image" in table:
-        paths = [
-            (side.folder.resolve() / name).as_posix() if side.folder and name else name
-            for side in sides
-            for name in side.column("image")
-        ]
-        table["image"] = np.array(paths, dtype=object)[rows]
-    features = np.concatenate([np.asarray(side.features) for side in sides])[rows]
-    return Side(table, features)

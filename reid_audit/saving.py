@@ -18,6 +18,7 @@ from reid_audit.errors import InputError
 from reid_audit.evidence.padding import find_padding
 from reid_audit.experiment import SIDES, Experiment, Side
 from reid_audit.files import staged
+from reid_audit.places import DEFAULT_RADIUS
 from reid_audit.presets import Declaration
 from reid_audit.reading.claim_discovery import CLAIM_FILE
 from reid_audit.reading.config import CONFIG_FILE, read_config
@@ -25,6 +26,8 @@ from reid_audit.reading.loading import load_arrays
 from reid_audit.reading.pieces import to_array
 from reid_audit.reading.vocabulary import SCORES
 from reid_audit.record import RECORD_FILE, read_record, record_text
+from reid_audit.scoring.place_truth import truth_of
+from reid_audit.scoring.ragged import spans
 from reid_audit.toml_text import toml_text
 from reid_audit.validation import require_consistent_shapes
 
@@ -34,7 +37,7 @@ _TABLES = ("query", "gallery", "train", "multi_query")
 _PLAIN_FILES = {
     *(f"{name}{ending}" for name in _TABLES for ending in (".csv", "_features.npy")),
     *(f"{name}.npy" for name in SCORES),
-    *("labels.csv", CLAIM_FILE, CONFIG_FILE),
+    *("labels.csv", "threshold.npy", "positives.npy", CLAIM_FILE, CONFIG_FILE),
 }
 
 
@@ -130,18 +133,39 @@ def plain_form(experiment: Experiment, folder: Path, further: Contents) -> Conte
         if experiment.one_set and name == "gallery":
             continue
         alone = experiment.one_set and name == "query"
-        contents["labels.csv" if alone else f"{name}.csv"] = csv_text(tables[name], for_reading_back=True)
+        if tables[name].keys() != {"row"}:
+            contents["labels.csv" if alone else f"{name}.csv"] = csv_text(tables[name], for_reading_back=True)
         if side.features is not None:
             contents["features.npy" if alone else f"{name}_features.npy"] = side.features
     if (matrix := experiment.matrix) is not None:
         kind = {False: "distances", True: "similarities", None: "scores"}[matrix.higher_is_better]
         is_whole = all(picked is None for picked in matrix.picked)
         contents[f"{kind}.npy"] = matrix.values if is_whole else matrix.rows(np.arange(matrix.shape[0]))
-    contents |= further
+    contents |= _ground_truth(experiment) | further
     recorded = {str(name): (tables[name], sides[name].features) for name in SIDES}
     return contents | {
         RECORD_FILE: record_text(recorded, {name: _sha256(content) for name, content in contents.items()})
     }
+
+
+def _ground_truth(experiment: Experiment) -> Contents:
+    """What the tables of a place experiment do not say."""
+    places = experiment.places
+    contents: Contents = {}
+    if (
+        places is not None
+        and places.truth in ("radius", "frames")
+        and (places.truth, places.radius) != ("radius", DEFAULT_RADIUS)
+    ):
+        contents["threshold.npy"] = np.array(places.radius)
+    if places is not None and places.truth == "lists":
+        truth = truth_of(experiment)
+        query, gallery = (rows[truth.matching] for rows in truth.pairs)
+        sizes = np.bincount(query, minlength=len(experiment.query))
+        # Ragged arrays would need a pickle. A last column of -1 keeps this from reading as a mask.
+        contents["positives.npy"] = rectangle = np.full((len(sizes), sizes.max() + 1), -1)
+        rectangle[query, spans(np.zeros_like(sizes), sizes)] = gallery
+    return contents
 
 
 def write_content(path: Path, content: Array | str) -> None:

@@ -60,6 +60,8 @@ def fix(
         "Its figures are not comparable with papers"
         if strict or requery
         else f"It scores {figures(report.audited.metrics)}"
+        if report.audited.metrics
+        else "It cannot be scored offline"
     )
     lines.append(f"Wrote {out}. {outcome}; {CHANGES_FILE} lists every row that changed.")
     print("\n".join(map(printable, lines)))

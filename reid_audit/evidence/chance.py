@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from reid_audit.arrays import Floats, Ints
+from reid_audit.evidence.offsets import Offset, steady_offset
 from reid_audit.experiment import SIDES, SideName
 from reid_audit.scoring.pooling import unit_rows
 from reid_audit.scoring.result import Result
@@ -32,6 +33,7 @@ class Chance:
 
     def __init__(self, scorer: Scorer, audited: Result) -> None:
         self._experiment = experiment = scorer.experiment
+        self._truth, self._audited = scorer.truth, audited
         plain = replace(audited.protocol, camera_rule="off", sequence_rule="keep")
         ranking = (scorer.score(plain) if experiment.places is None else audited).ranking
         misses = (ranking.length - ranking.matches)[ranking.query]
@@ -55,6 +57,11 @@ class Chance:
             return False
         error = float(depths.std(ddof=1) / np.sqrt(len(depths)))
         return self.depth > 0.5 - max(0.05, 3 * error) and self.depth - 2 * error > 0.3
+
+    @cached_property
+    def offset(self) -> Offset | None:
+        """For places only."""
+        return steady_offset(self._truth, self._audited) if self._experiment.places else None
 
     @cached_property
     def collapsed(self) -> bool:

@@ -5,7 +5,7 @@ Rows are numbered queries first, then gallery.
 
 import os
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -57,8 +57,8 @@ class Copies:
             spread = {}
             for name, side in experiment.sides():
                 rows, known = (
-                    side.file_rows(np.arange(len(side))),
-                    found.side(name).file_rows(np.arange(len(found.side(name)))),
+                    side.row_numbers,
+                    found.side(name).row_numbers,
                 )
                 by_file_row = np.full(max(rows.max(), known.max()) + 1, BLANK)
                 by_file_row[known] = getattr(codes, name)
@@ -191,5 +191,9 @@ def _first_equal(keys: Array) -> Ints:
 
 
 def resolved_paths(side: Side) -> list[str]:
-    folder = os.path.realpath(side.folder or "")
-    return [name and os.path.normpath(os.path.join(folder, name)) for name in side.column("image")]
+    """With links among the folders followed. Linked files are found by their bytes."""
+    resolved = cache(
+        lambda folder: os.path.join(os.path.realpath(os.path.join(side.folder or "", folder)), "")
+    )
+    parts = (name.rpartition("/") for name in side.column("image").tolist())
+    return [file and resolved(folder or slash) + file for folder, slash, file in parts]

@@ -59,7 +59,8 @@ def better_order(experiment: Experiment, alignment: Alignment) -> BetterOrder | 
     proven = agreement.rescues(
         standing, best.near_chance, max(len(np.unique(moved[name])) for name in best.sides)
     )
-    return BetterOrder(best, agreement, proven) if proven or agreement.clearly_beats(standing) else None
+    is_suspect = not experiment.places and agreement.clearly_beats(standing)
+    return BetterOrder(best, agreement, proven) if proven or is_suspect else None
 
 
 def gathered_positions(rows: int, gpus: int, batch: int | None = None) -> Ints:
@@ -86,7 +87,8 @@ def _scrambles(experiment: Experiment) -> Iterator[RowOrder]:
         yield from _placements(experiment, cause, orders)
     total = len(experiment.query) + len(experiment.gallery)
     movable = experiment.matrix is None and not experiment.one_set
-    for batch in (None, *BATCH_SIZES):
+    # Small batches move rows only a little way, which a mere offset between places can mimic.
+    for batch in (None, *(size for size in BATCH_SIZES if size >= 32 or not experiment.places)):
         for gpus in GPU_COUNTS if batch is None else (2, 4, 8):
             cause = f"interleaved, as gathered from {gpus} GPUs" + (
                 f" in batches of {batch}" if batch else ""
@@ -96,8 +98,10 @@ def _scrambles(experiment: Experiment) -> Iterator[RowOrder]:
             if movable:
                 yield RowOrder(cause, ("query", "gallery"), gathered_positions(total, gpus, batch), 0.6)
     if movable:
-        order = np.roll(np.arange(total), -len(experiment.gallery))
-        yield RowOrder("swapped between the sides", ("query", "gallery"), order, 0.3)
+        for _, side in experiment.sides():
+            yield RowOrder(
+                "swapped between the sides", ("query", "gallery"), np.roll(np.arange(total), -len(side)), 0.3
+            )
 
 
 def _sortings(side: Side) -> dict[str, Ints]:

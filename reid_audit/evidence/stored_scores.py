@@ -42,7 +42,8 @@ class StoredScores:
         """Stored as float16, or widened from float16 or bfloat16."""
         if self.is_whole or self._sample.dtype == np.float16:
             return not self.is_whole
-        singles = self._finite.astype(np.float32)
+        with np.errstate(over="ignore"):
+            singles = self._finite.astype(np.float32)
         spare_bits = np.bitwise_or.reduce(singles.view(np.uint32)) & 0x1FFF
         return bool(self.distinct > 64 and spare_bits == 0 and (singles == self._finite).all())
 

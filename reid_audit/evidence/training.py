@@ -2,12 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from reid_audit.arrays import Bools, Ints
 from reid_audit.evidence.copies import resolved_paths
-from reid_audit.evidence.images import Images, image_paths, measure
+from reid_audit.evidence.images import Images, measure
 from reid_audit.experiment import Experiment, Side
 from reid_audit.labels import BLANK, DISTRACTOR_ID, JUNK_ID, encode
 
@@ -50,14 +51,15 @@ def _telling_names(side: Side, unique: bool) -> list[str]:
 
 def _digests_worth_comparing(train: Side, experiment: Experiment) -> Ints:
     """Only a file of the same size can have the same bytes, which spares reading most of a training set."""
+    test_sizes = {_size(path) for _, side in experiment.sides() for path in resolved_paths(side)} - {0}
+    return measure([Path(path) for path in resolved_paths(train) if _size(path) in test_sizes]).digest
 
-    def sizes(side: Side) -> list[int]:
-        return [os.path.getsize(path) if os.path.isfile(path) else 0 for path in resolved_paths(side)]
 
-    test_sizes = {*sizes(experiment.query), *sizes(experiment.gallery)} - {0}
-    return measure(
-        [path for path, size in zip(image_paths(train), sizes(train), strict=True) if size in test_sizes]
-    ).digest
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except (OSError, ValueError):
+        return 0
 
 
 def shared_identities(experiment: Experiment) -> tuple[SharedIdentities, bool]:

@@ -15,6 +15,8 @@ from reid_audit.labels import differ
 from reid_audit.names import labels_from_names
 from reid_audit.presets import Declaration
 from reid_audit.reading.gathering import Draft, Gathered
+from reid_audit.reading.places.at_names import columns_from_at_names
+from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, with_places
 from reid_audit.times import TimeKind, parse_times
 
 # Given a side's name and its image names: the folder that they lie in, and their paths within it.
@@ -25,24 +27,24 @@ _NAME_THEM = "or name yours under [paths] in reid-audit.toml."
 
 
 def assemble(
-    gathered: Gathered, source: str, declaration: Declaration, locate: Locate, day_first: bool | None = None
+    gathered: Gathered,
+    source: str,
+    declaration: Declaration,
+    locate: Locate,
+    places: PlaceInputs,
+    day_first: bool | None = None,
 ) -> Experiment:
     drafts = gathered.drafts
     one_set = gathered.one_set or (bool(declaration.stated.get("leave_one_out")) and _make_one_set(gathered))
-    _require_parts(gathered, source)
+    if places.predictions is None:
+        _require_scores(gathered, source)
+    _require_labels(gathered, source)
     if declaration.protocol.metric == "given" and gathered.matrix is not None:
         drafts["query"].features = drafts["gallery"].features = None
-    query, gallery = (_side(drafts[name], None if one_set else name, locate) for name in SIDES)
-    for name, side in zip(SIDES, (query, gallery), strict=True):
-        if "id" not in side.table:
-            raise InputError(
-                side.label_source,
-                f"it gives no {name} ids: it has no id column, and no file names such as "
-                "0001_c1s1_000151_01.jpg",
-                'Add an id column, or name yours under [columns] in reid-audit.toml, as in id = "animal".',
-            )
-    if declaration.protocol.camera_rule != "off":
-        _require_cameras_on_both_sides(drafts, query, gallery)
+    folders_are_ids = not (places.positives or places.is_msls or places.is_sequences)
+    query, gallery = (
+        _side(drafts[name], None if one_set else name, locate, folders_are_ids) for name in SIDES
+    )
     if "time" in query.table and "time" in gallery.table:
         cells = np.concatenate([query.table["time"], gallery.table["time"]])
         times = parse_times(
@@ -52,9 +54,26 @@ def assemble(
             query = replace(query, times=times.take(slice(len(query))))
             gallery = replace(gallery, times=times.take(slice(len(query), None)))
     train = _side(drafts["train"], "train", locate) if drafts["train"].table else None
-    return Experiment(
+    experiment = Experiment(
         query, gallery, gathered.matrix, train, _multi_query(drafts, locate), source, one_set, gathered.joined
     )
+    experiment = with_places(experiment, places, declaration)
+    if experiment.places is None:
+        _require_ids(experiment)
+        if declaration.protocol.camera_rule != "off":
+            _require_cameras_on_both_sides(drafts, query, gallery)
+    return experiment
+
+
+def _require_ids(experiment: Experiment) -> None:
+    for name, side in experiment.sides():
+        if "id" not in side.table:
+            raise InputError(
+                side.label_source,
+                f"it gives no {name} ids: it has no id column, no coordinates, "
+                "and no file names such as 0001_c1s1_000151_01.jpg",
+                'Add an id column, or name yours under [columns] in reid-audit.toml, as in id = "animal".',
+            )
 
 
 def _make_one_set(gathered: Gathered) -> bool:
@@ -73,7 +92,7 @@ def _make_one_set(gathered: Gathered) -> bool:
     return bool(np.array_equal(query.features, gallery.features))
 
 
-def _require_parts(gathered: Gathered, source: str) -> None:
+def _require_scores(gathered: Gathered, source: str) -> None:
     query, gallery = (gathered.drafts[name] for name in SIDES)
     for name, draft, other in (("query", query, gallery), ("gallery", gallery, query)):
         if draft.features is None and (gathered.matrix is None or other.features is not None):
@@ -84,6 +103,9 @@ def _require_parts(gathered: Gathered, source: str) -> None:
             )
             cause = f"there are no {name} features" + ("" if alone else ", and no matrix of distances")
             raise InputError(source, cause, f"Save them as {name}_features.npy, {_NAME_THEM}{alone}")
+
+
+def _require_labels(gathered: Gathered, source: str) -> None:
     for name in SIDES:
         if not gathered.drafts[name].table:
             remedy = f"Add {name}.csv with an id column or {name}.txt with file names, {_NAME_THEM}"
@@ -98,14 +120,14 @@ def _require_cameras_on_both_sides(drafts: dict[str | None, Draft], query: Side,
             raise InputError(other.label_source, cause, "Add them, or pass --camera-rule off.")
 
 
-def _side(draft: Draft, name: str | None, locate: Locate) -> Side:
+def _side(draft: Draft, name: str | None, locate: Locate, folders_are_ids: bool = True) -> Side:
     table = {column: unguarded(cells) for column, cells in draft.table.items()}
     folder, named = None, None
     if "image" in table:
         named = labels_from_names(table["image"])
-        table = _filled(
-            table, named.columns if named else {} if "id" in table else _from_folders(table["image"])
-        )
+        table = _filled(table, named.columns if named else columns_from_at_names(table["image"]))
+        if folders_are_ids and "id" not in table and not has_place_columns(table):
+            table = _filled(table, _from_folders(table["image"]))
         # Per-image features give their names, but are no images.
         if not table["image"][0].lower().endswith(".npy"):
             folder, table["image"] = locate(name, table["image"])

@@ -29,11 +29,12 @@ _LABELS = (
 )
 PATH_SETTINGS = [
     *("bundle", "features", "distances", "similarities", "scores", "labels", "num-query", "images", "claim"),
+    *("positives", "threshold", "predictions"),
     *(part.replace("_", "-") for part in _LABELS),
     *(
         "-".join(filter(None, [side, part.replace("_", "-")]))
         for side in ("query", "gallery", "train", "multi-query")
-        for part in ("", "features", "images", "rows", *_LABELS)
+        for part in ("", "features", "images", "rows", "utm", *_LABELS)
     ),
 ]
 _SECTION_OF = {

@@ -21,6 +21,7 @@ from reid_audit.reading.gathering import Gathered, gather
 from reid_audit.reading.image_folders import locate
 from reid_audit.reading.listed_sides import Folders
 from reid_audit.reading.pieces import pieces_in_memory
+from reid_audit.reading.places.reader import PlaceReader
 from reid_audit.reading.vocabulary import MATRICES
 from reid_audit.record import RECORD_FILE, Record, read_record
 from reid_audit.wording import listing
@@ -34,16 +35,24 @@ class Loaded:
     claim: Claim | None = None
     # How one set of rows was divided into sides.
     division: str = ""
+    # The known layout, if any, that gave the labels.
+    layout: str = ""
 
 
 def load_arrays(arrays: Mapping[str, object], declaration: Declaration, source: str = "arrays") -> Loaded:
-    gathered = gather(pieces_in_memory(arrays))
+    places = PlaceReader(declaration)
+    gathered = gather(places.before_gathering(pieces_in_memory(arrays)))
+    places.add_ground_truth(gathered)
     divide(gathered, declaration)
-    experiment = assemble(gathered, source, declaration, lambda side, names: locate(names, [Path()]))
+    experiment = assemble(
+        gathered, source, declaration, lambda side, names: locate(names, [Path()]), places.inputs
+    )
     return Loaded(experiment, _names(gathered), division=gathered.division)
 
 
-def load_path(path: Path, config: Config, declaration: Declaration, wants_claim: bool) -> Loaded:
+def load_path(
+    path: Path, config: Config, declaration: Declaration, wants_claim: bool, predictions: Path | None = None
+) -> Loaded:
     if not os.path.exists(path):
         raise InputError(
             path, "there is no such file or folder", "Give the folder that holds the features and labels."
@@ -54,16 +63,25 @@ def load_path(path: Path, config: Config, declaration: Declaration, wants_claim:
     claim_file = files.pop("claim", None)
 
     discovery = Discovery(folder.path, config.columns)
-    gathered = gather(choose_pieces(discovery, folder, files))
+    if "predictions" in files:
+        named = folder.path / str(files.pop("predictions"))
+        predictions = predictions or named
+    places = PlaceReader(declaration, folder, predictions)
+    gathered = gather(places.before_gathering(choose_pieces(discovery, folder, files)))
+    places.add_layout(gathered)
     folders = Folders(folder, chosen_folders)
     folders.add_labels(gathered)
-    if not is_bundle:
-        folders.add_features(gathered)
-    if gathered.matrix is None and all(draft.features is None for draft in gathered.drafts.values()):
-        raise _nothing_to_score(path, discovery)
+    if places.inputs.predictions is None:
+        if not is_bundle:
+            folders.add_features(gathered)
+        if gathered.matrix is None and all(draft.features is None for draft in gathered.drafts.values()):
+            raise _nothing_to_score(path, discovery)
+    places.add_ground_truth(gathered)
     divide(gathered, declaration)
     try:
-        experiment = assemble(gathered, str(path), declaration, folders.locate, config.day_first)
+        experiment = assemble(
+            gathered, str(path), declaration, folders.locate, places.inputs, config.day_first
+        )
     except InputError as problem:
         if problem.source != str(path):
             raise
@@ -72,13 +90,15 @@ def load_path(path: Path, config: Config, declaration: Declaration, wants_claim:
         raise InputError(path, problem.cause + _unread(discovery), problem.remedy) from problem
 
     used = _names(gathered) | {key: _relative(each, folder) for key, each in folders.used.items()}
+    if places.inputs.predictions is not None:
+        used["predictions"] = Path(os.path.relpath(places.inputs.predictions.source, folder.path)).as_posix()
     experiment = replace(experiment, record=_record(folder, gathered))
     claim = None
     if wants_claim and claim_file is not None:
         claim, used["claim"] = read_claim(folder.path / str(claim_file)), str(claim_file)
     elif wants_claim and not is_bundle and (found := find_claim(folder, set(used.values()))):
         claim, used["claim"] = found
-    return Loaded(experiment, used, claim, gathered.division)
+    return Loaded(experiment, used, claim, gathered.division, places.layout)
 
 
 def _chosen_paths(

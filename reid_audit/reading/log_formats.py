@@ -29,6 +29,8 @@ FORMATS = (
     LogFormat("Simple-CCReID", r"top1:[\d.]+% top5:", ending="%"),
     LogFormat("layumi", r"(?:Rank@|top)1:[01]\.\d{6} ", ending=r"\.\d{6}"),
     LogFormat("MSLS", r"\b(?:all|[swodn]2[swodn])_recall@", ending=r"\.\d{3}"),
+    LogFormat("gsv-cities", r"Recall@K table "),
+    LogFormat("VPR-methods-evaluation", r"R@1: \d+\.\d, R@\d", percent=True, ending=r"\.\d"),
     PLAIN,
 )
 

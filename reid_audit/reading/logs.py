@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from reid_audit.claim import Claim, metric_name, rank_of
+from reid_audit.claim import Claim, cutoff_of, metric_name, rank_of
 from reid_audit.reading.log_formats import (
     CONFIG_HINTS,
     PLAIN,
@@ -29,13 +29,13 @@ _CUES = [
     *(re.compile(word + _THEN_VALUE) for word in (b"map", b"minp", b"mean ap")),
     *(
         re.compile(word + rb"[-@_ ]{0,2}\d{1,4}" + _THEN_VALUE)
-        for word in (b"rank", b"top", b"recall", b"cmc", b"r@")
+        for word in (b"rank", b"top", b"recall", b"cmc", b"r@", b"map@")
     ),
 ]
 _LOWER_CASE = bytes.maketrans(bytes(range(65, 91)), bytes(range(97, 123)))
 _VALUE = r"\d{1,3}(?:[.,]\d{1,30})?(?:e-\d\d)?(?: ?%)?"
 _FIGURE = re.compile(
-    r"(?<![a-z0-9])(?P<name>map|minp|mean ap|(?:rank|top|recall|cmc|r)[-@_ ]{0,2}\d{1,4})"
+    r"(?<![a-z0-9])(?P<name>map@\d{1,4}|map|minp|mean ap|(?:rank|top|recall|cmc|r)[-@_ ]{0,2}\d{1,4})"
     r"(?: accuracy| acc| precision)?(?P<percent> ?\(%\))?(?:[\"'* \t]{0,30}[:=][\"'* \t]{0,30}|[ \t]{1,30})"
     rf"(?:(?:tensor|array|np\.float\d\d)\()?(?P<value>(?>{_VALUE}))"
     # Not part of a longer word, of "88.3/71.2", or of a duration or a size.
@@ -48,8 +48,10 @@ _BEST_IN_BRACKETS = re.compile(r"(?i)[(\[]best\b[^()\[\]]{0,80}[)\]]")
 _BEST_HEADING = re.compile(r"(?i)\bbest(?: results?| scores?| so far| performance)*:\s*\Z")
 _TRAINING = re.compile(r"loss|\bacc\b ?[:=]|\blr\b|\btrain(?:ing)?[ _/](?:map|rank|top)")
 _ARGUMENTS = re.compile(r"Namespace\(|EXPECTED_RESULTS")
-_BETWEEN_FIGURES = re.compile(
-    r"(?:[-=*\s]|.*CMC (?:curve|Scores).*\n|.*map@\d.*\n|.*Warning: .*\n(?: .*\n)?)*+"
+_BETWEEN_FIGURES = re.compile(r"(?:[-=*\s]|.*CMC (?:curve|Scores).*\n|.*Warning: .*\n(?: .*\n)?)*+")
+# gsv-cities prints a boxed table: a row of ranks over a row of recalls.
+_RECALL_TABLE = re.compile(
+    r"\| {1,20}K {1,20}\|([\d |]{1,500})\n[^\n]{0,500}\n\| Recall@K \|([\d. |]{1,500})"
 )
 _COLUMN_ROW = re.compile(r"\s*(top-\d{1,4})((?:\s+[\d.]+%?)+)\s*")
 
@@ -76,6 +78,8 @@ def read_log(path: Path) -> Claim | None:
     # NUL bytes pad a log that was being written when its machine stopped.
     raw = read_bytes(path).replace(b"\0", b"").decode("utf-8-sig", errors="replace")
     numbered = _COLOUR.sub("", raw).replace("\r\n", "\n") if "\x1b" in raw or "\r" in raw else raw
+    if "Recall@K" in numbered:
+        numbered = _RECALL_TABLE.sub(_as_one_line, numbered)
     # A progress bar's carriage returns separate lines, but do not count in line numbers.
     text = numbered.replace("\r", "\n")
     claims: list[Claim] = []
@@ -91,6 +95,12 @@ def read_log(path: Path) -> Claim | None:
         return None
     hints = claims[-1].hints + phrases(CONFIG_HINTS, text[:last_start])
     return replace(claims[-1], earlier=tuple(claims[:-1]), hints=hints)
+
+
+def _as_one_line(table: re.Match[str]) -> str:
+    """On as many lines as before, so that line numbers hold."""
+    cells = zip(*(row.replace("|", " ").split() for row in table.groups()), strict=False)
+    return "\n\nRecall@K table " + ", ".join(f"R@{rank}: {recall}" for rank, recall in cells)
 
 
 def _claim(text: str, result: _Result, previous_end: int, place: str) -> Claim | None:
@@ -235,5 +245,8 @@ def _continues(text: str, result: _Result, piece: _Result) -> bool:
     new_ranks = [rank for metric in piece.figures if (rank := rank_of(metric))]
     if new_ranks:
         return min(new_ranks) > max(ranks) if ranks else min(new_ranks) == 1
+    if all(map(cutoff_of, piece.figures)):
+        # The MSLS toolbox prints each map@K below its recall.
+        return True
     # The toolboxes print mAP above the ranks, so below them it opens the next result.
     return not ranks or (1 in ranks and format_of(result.lines(text)) is PLAIN)

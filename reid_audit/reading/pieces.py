@@ -12,7 +12,7 @@ from reid_audit.errors import InputError
 from reid_audit.labels import as_texts
 from reid_audit.reading.columns import holds_images, name_columns
 from reid_audit.reading.table_layout import holds_names
-from reid_audit.reading.vocabulary import SCORES, meaning_of
+from reid_audit.reading.vocabulary import GROUND_TRUTH, SCORES, meaning_of
 
 # How the toolboxes' data sets list an image.
 _RECORD = ("image", "id", "camera")
@@ -41,7 +41,7 @@ class Piece:
 
     @property
     def is_labels(self) -> bool:
-        return self.part not in (*SCORES, "num_query", "rows")
+        return self.part not in (*SCORES, *GROUND_TRUTH, "num_query", "rows")
 
     def numbers(self) -> Array:
         """As a matrix of features or scores."""
@@ -77,6 +77,8 @@ class Piece:
         ):
             # One array per batch.
             loaded = np.concatenate([np.ravel(each) for each in loaded] or [loaded])
+        if self.part == "utm" and loaded.ndim == 2 and loaded.shape[1] == 2:
+            return {"easting": as_texts(loaded[:, 0]), "northing": as_texts(loaded[:, 1])}
         if self.part == "image" and _are_records(loaded):
             return {name: _cells(name, loaded[:, at]) for at, name in enumerate(_RECORD[: loaded.shape[1]])}
         if sum(size > 1 for size in loaded.shape) > 1:
@@ -134,6 +136,9 @@ def _in_memory(name: str, value: Any) -> Piece:
             )
         table = name_columns(Path(name), cells, {})
         return Piece(meaning.side, "table", name, name, lambda: table)
+    if meaning.part == "positives" and isinstance(value, list | tuple):
+        # One list per query, and they may differ in length.
+        value = np.fromiter((to_array(each, name) for each in value), object, len(value))
     array = to_array(value, name)
     part = part_by_type(array) if meaning.part in (None, "table") else str(meaning.part)
     return Piece(meaning.side, part, name, name, lambda: array)
@@ -162,7 +167,9 @@ def to_array(value: Any, name: str) -> Array:
             else np.array(value)
         )
     items = [to_array(item, name) for item in value]
-    are_batches = items[0].ndim > 1 or (items[0].ndim == 1 and meaning_of(name).part not in (*SCORES, None))
+    are_batches = items[0].ndim > 1 or (
+        items[0].ndim == 1 and meaning_of(name).part not in (*SCORES, "utm", None)
+    )
     try:
         return np.concatenate(items) if are_batches else np.stack(items)
     except ValueError as problem:

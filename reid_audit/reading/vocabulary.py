@@ -33,16 +33,40 @@ _PARTS = _lookup(
         "id": "target targets vid vids",
         "rows": "rows idx index indices",
         "table": "table metadata meta",
+        "positives": "gt positives",
+        "threshold": "threshold posdistthr",
+        "utm": "utm utms coordinates coords",
     }
 )
 MATRICES = ("distances", "similarities", "scores")
 SCORES = ("features", *MATRICES)
+GROUND_TRUTH = ("positives", "threshold")
 # Too short, or too common, to mean anything beside other words.
-_ONLY_ALONE = {"f", "vid", "target", "rows", "idx", "index", "indices"}
+_ONLY_ALONE = {"f", "vid", "target", "rows", "idx", "index", "indices", "threshold"}
 # The variables of layumi's evaluator.
 _ABBREVIATIONS = {"ql": "q label", "gl": "g label", "qc": "q cam", "gc": "g cam"}
+_PHRASES = {
+    r"(?i)multi[-_ ]?query": "mquery",
+    r"(?i)ground[-_ ]?truth|(?<![a-z])p_?idx": " gt ",
+    # Patch-NetVLAD calls the database its index.
+    r"imageNames_index": "names_gallery",
+}
 _QUERY_COUNTS = {"numquery", "numqueries", "nquery", "nqueries", "numq", "nq", "querynum", "querycount"}
-_FILLERS = {"all", "list", "set", "mat", "matrix", "array", "arr", "data", "info", "split", "val", "eval"}
+_FILLERS = {
+    "all",
+    "list",
+    "set",
+    "mat",
+    "matrix",
+    "array",
+    "arr",
+    "data",
+    "info",
+    "split",
+    "val",
+    "eval",
+    "msls",
+}
 # Words that make something else of a name: `query_track_ids` are not the ids.
 _NOT_SCORES = {"tsne", "umap", "pos", "positional", "logits", "centers", "centroids", "qq", "gg", "topk"}
 _NOT_LABELS = (
@@ -74,7 +98,9 @@ class Meaning:
 
 @lru_cache(maxsize=4096)
 def meaning_of(name: str) -> Meaning:
-    spelled = re.sub(r"(?i)multi[-_ ]?query", "mquery", _ABBREVIATIONS.get(name, name))
+    spelled = _ABBREVIATIONS.get(name, name)
+    for phrase, word in _PHRASES.items():
+        spelled = re.sub(phrase, word, spelled)
     words = [word.lower() for word in _WORD.findall(spelled)]
     if "".join(words) in _QUERY_COUNTS:
         return Meaning(None, "num_query")
@@ -93,7 +119,7 @@ def meaning_of(name: str) -> Meaning:
         # `image_features` are features, and `camera_labels` cameras.
         part = min(
             found.values(),
-            key=lambda each: (each not in MATRICES, each != "features", each == "id"),
+            key=lambda each: (each not in MATRICES, each != "features", each == "positives", each == "id"),
             default=None,
         )
         rest = [word for word in rest if word not in found]

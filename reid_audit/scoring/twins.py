@@ -11,6 +11,7 @@ _SAMPLED_COLUMNS = 32
 _CHUNK = 1 << 15
 
 
+@np.errstate(invalid="ignore")
 def first_twins(parts: Sequence[Array]) -> Ints:
     """For each row of the stacked parts, the first row that is identical to it."""
     dtype = np.result_type(*parts, np.float32)

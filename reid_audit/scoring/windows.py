@@ -32,7 +32,7 @@ def task_units(experiment: Experiment, protocol: Protocol) -> Experiment:
             experiment = experiment.take(name, members[:, members.shape[1] // 2])
         if members.shape[1] > 1:
             experiment = experiment.with_side(name, _pooled(experiment, name, side, members))
-    query, gallery = (side.file_rows(np.arange(len(side))) for _, side in experiment.sides())
+    query, gallery = (side.row_numbers for _, side in experiment.sides())
     alike = np.array_equal(query, gallery)
     return experiment if alike or not experiment.one_set else replace(experiment, one_set=False)
 

@@ -1,0 +1,1 @@
+"""What only place recognition has: coordinates, ground truth files, MSLS folders, prediction files."""

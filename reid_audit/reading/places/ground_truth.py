@@ -1,0 +1,189 @@
+"""Decides whether an experiment is about places, and what its ground truth is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reid_audit.arrays import Array, Ints, Table
+from reid_audit.errors import InputError
+from reid_audit.experiment import Experiment
+from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates
+from reid_audit.places import DEFAULT_RADIUS, Places, Predictions
+from reid_audit.presets import Declaration
+
+_PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
+_OTHER_NAMES = {"utm_zone": "zone", "is_pano": "pano"} | dict.fromkeys(
+    ["frame_number", "frame_id", "frame_index", "frame_idx"], "frame"
+)
+_PLACE_SETTINGS = ("radius", "tolerance")
+
+
+@dataclass(frozen=True, eq=False)
+class PlaceInputs:
+    """What was found beside the labels and the scores."""
+
+    # Each query's matching gallery rows, and the file that lists them.
+    positives: list[Ints] | None = None
+    positives_source: str = ""
+    # The ground truth file's own radius.
+    threshold: float | None = None
+    # The official MSLS folders or lists, whose toolbox drops queries with no match.
+    is_msls: bool = False
+    # Sequences laid out as MSLS's flat variant, which have no identities.
+    is_sequences: bool = False
+    predictions: Predictions | None = None
+
+
+def has_place_columns(table: Table) -> bool:
+    return any(table.keys() >= set(columns) for columns in (PLANAR, SPHERICAL, *zip(_PLACE_COLUMNS)))
+
+
+def index_lists(array: Array, where: str) -> list[Ints]:
+    """From ragged lists, a rectangle padded with -1, or a true-or-false matrix."""
+    is_mask = array.ndim == 2 and (
+        array.dtype == bool
+        or (array.dtype.kind in "iuf" and array.shape[1] > 2 and np.isin(array, (0, 1)).all())
+    )
+    if is_mask:
+        return [np.flatnonzero(row) for row in array]
+    try:
+        lists = [np.asarray(row, dtype=np.float64).ravel() for row in array]
+    except (TypeError, ValueError) as problem:
+        raise InputError(
+            where,
+            "it is not a list of gallery rows for each query",
+            "Save one array of row numbers per query.",
+        ) from problem
+    if not lists or any((np.nan_to_num(row, posinf=0.5, neginf=0.5) % 1).any() for row in lists):
+        raise InputError(
+            where,
+            "it is empty, or holds numbers that are not whole",
+            "Save one array of row numbers per query.",
+        )
+    return [row[row >= 0].astype(np.int64) for row in lists]
+
+
+def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration) -> Experiment:
+    """Unchanged if the experiment is about identities."""
+    stated = declaration.stated
+    as_given = experiment
+    for name, side in as_given.sides():
+        table = {_OTHER_NAMES.get(column, column): cells for column, cells in side.table.items()}
+        experiment = experiment.with_side(name, replace(side, table=table))
+    truth = stated.get("truth") or _truth(experiment, inputs, declaration)
+    if truth == "id":
+        return as_given
+    if truth == "place":
+        experiment = _with_place_labels(experiment)
+    elif truth == "radius" and coordinate_columns(experiment) is None:
+        raise InputError(
+            experiment.query.label_source,
+            "a radius needs coordinates, and there are none, or all are zero",
+            "Add easting and northing, or lat and lon.",
+        )
+    radius = next(
+        (
+            each
+            for each in (*map(declaration.settings.get, _PLACE_SETTINGS[::-1]), inputs.threshold)
+            if each is not None
+        ),
+        None,
+    )
+    if truth == "frames" and radius is None:
+        raise InputError(
+            experiment.gallery.label_source,
+            "the positions count up by one, so they are frames, not metres",
+            "Say how many frames from the query's a match may be, as in --tolerance 1. "
+            "Papers on Nordland use 1, 2 or 10.",
+        )
+    listed = _listed(experiment, inputs) if truth == "lists" else None
+    places = Places(
+        truth, DEFAULT_RADIUS if radius is None else radius, listed, inputs.is_msls, inputs.predictions
+    )
+    return replace(experiment, places=places)
+
+
+def _truth(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration) -> str:
+    settings, has_coordinates = declaration.settings, coordinate_columns(experiment) is not None
+    says_places = (
+        inputs.is_msls
+        or inputs.is_sequences
+        or inputs.predictions
+        or any(declaration.stated.get(name) is not None for name in _PLACE_SETTINGS)
+    )
+    if experiment.has("id") and not says_places:
+        ids = experiment.codes("id")
+        # In a table of places, `id` is often just each image's key.
+        are_keys = len(ids.names) == len(experiment.gallery) + (
+            0 if experiment.one_set else len(experiment.query)
+        )
+        if not (are_keys and (has_coordinates or inputs.positives)):
+            return "id"
+    if settings.get("tolerance") is not None:
+        return "frames"
+    if inputs.positives is not None and not (settings.get("radius") is not None and has_coordinates):
+        return "lists"
+    if has_coordinates:
+        return "frames" if _are_frames(experiment) else "radius"
+    if settings.get("radius") is not None:
+        return "radius"
+    if any(map(experiment.has, (*_PLACE_COLUMNS, "id"))):
+        return "place"
+    return "none" if inputs.is_msls else "frames" if experiment.has("frame") else "id"
+
+
+def _are_frames(experiment: Experiment) -> bool:
+    if coordinate_columns(experiment) != PLANAR:
+        return False
+    points = coordinates(experiment.gallery, PLANAR)
+    steps = [np.diff(np.unique(axis)) for axis in points.T]
+    counts_up = [len(each) >= 0.9 * len(points) - 1 and bool((each == 1).all()) for each in steps]
+    return (
+        bool((points % 1 == 0).all())
+        and any(counts_up)
+        and all(up or not len(each) for up, each in zip(counts_up, steps, strict=True))
+    )
+
+
+def _with_place_labels(experiment: Experiment) -> Experiment:
+    """Clusters are numbered within each city."""
+    column = next(filter(experiment.has, (*_PLACE_COLUMNS, "id")), None)
+    if column is None:
+        raise InputError(
+            experiment.query.label_source, "it has no place labels", "Add a place or a cluster column."
+        )
+    if column == "id":
+        return experiment
+    for name, side in experiment.sides():
+        labels = side.table[column]
+        # Clustering libraries mark the images of no cluster with -1.
+        labels = np.where(
+            np.isin(labels, ["", "-1"]),
+            "",
+            side.column("city") + "/" + labels if experiment.has("city") else labels,
+        )
+        experiment = experiment.with_side(name, replace(side, table=side.table | {"id": labels}))
+    return experiment
+
+
+def _listed(experiment: Experiment, inputs: PlaceInputs) -> tuple[Ints, Ints]:
+    positives, source = inputs.positives, inputs.positives_source
+    if positives is None:
+        raise InputError(
+            experiment.source,
+            "there are no index lists",
+            "Save them as ground_truth.npy, one array per query.",
+        )
+    if len(positives) != len(experiment.query):
+        raise InputError(
+            source,
+            f"it lists matches for {len(positives):,} queries, but there are {len(experiment.query):,}",
+            "Give the ground truth of this split.",
+        )
+    gallery = np.concatenate(positives)
+    if gallery.max(initial=0) >= len(experiment.gallery):
+        cause = (
+            f"it names gallery row {gallery.max():,}, but the gallery has {len(experiment.gallery):,} rows"
+        )
+        raise InputError(source, cause, "Give the ground truth of this split, with rows counted from 0.")
+    return np.repeat(np.arange(len(positives)), [len(each) for each in positives]), gallery

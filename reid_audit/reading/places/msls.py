@@ -1,0 +1,192 @@
+"""Mapillary Street-Level Sequences: the official folders, and the flat variant that tutorials use."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from reid_audit.arrays import Table
+from reid_audit.errors import InputError
+from reid_audit.geography import flags
+from reid_audit.protocol import CHOICES, Protocol, choose
+from reid_audit.reading.image_folders import repadded
+from reid_audit.reading.tables import read_table
+from reid_audit.wording import listing
+
+VALIDATION_CITIES = ("cph", "sf")
+FLAT_FOLDER = "postprocessed_csv"
+_SIDE_FOLDERS = {"query": "query", "gallery": "database"}
+_FILES = ("postprocessed.csv", "raw.csv", "seq_info.csv", "subtask_index.csv")
+_RENAMED = {"frame_number": "frame", **{name: f"subtask_{name}" for name in CHOICES["subtask"]}}
+
+# By side; None is one set.
+Tables = dict[str | None, Table]
+
+
+def city_folders(root: Path, subfolders: Sequence[str]) -> dict[str, Path]:
+    """Under train_val/ and test/, or directly in `root`, or `root` itself."""
+    parents = [root / name for name in ("train_val", "test") if name in subfolders]
+    folders = [
+        *(Path(entry.path) for parent in parents for entry in _some_entries(parent)),
+        *(root / name for name in subfolders[:100]),
+        root,
+    ]
+    return {
+        folder.resolve().name: folder
+        for folder in sorted(folders)
+        if any((folder / "query" / name).is_file() for name in _FILES[::2])
+    }
+
+
+def official_tables(
+    root: Path, cities: dict[str, Path], protocol: Protocol, fits: Callable[[Tables], bool]
+) -> tuple[list[str], Tables]:
+    """The cities whose rows the descriptors or predictions fit, and their tables."""
+    read = cache(lambda city, side: _city_table(root, cities[city], side))
+    whole: list[tuple[list[str], Tables]] = []
+    for chosen in _city_choices(root, cities, protocol):
+        tables: Tables = {side: _joined([read(city, side) for city in chosen]) for side in _SIDE_FOLDERS}
+        # The official data set class yields only the subtask's images, so descriptors may cover only those.
+        for each in (tables, {side: _in_subtask(table, protocol.subtask) for side, table in tables.items()}):
+            if fits(each):
+                return chosen, each
+        whole.append((chosen, tables))
+    if len(whole) == 1:
+        # Any surplus may be padding, and the row count gives its own message.
+        return whole[0]
+    sizes = listing(
+        (
+            f"{'+'.join(chosen)} has {len(tables['query']['key']):,} and {len(tables['gallery']['key']):,}"
+            for chosen, tables in whole
+        ),
+        4,
+    )
+    raise InputError(
+        root,
+        f"the scores fit no choice of cities (of query and database rows, {sizes})",
+        "Name the cities, in the order of the descriptors, as in --cities cph,sf.",
+    )
+
+
+def _city_choices(root: Path, cities: dict[str, Path], protocol: Protocol) -> list[list[str]]:
+    if protocol.cities:
+        return [[choose(city, cities, "city", str(root)) for city in protocol.cities]]
+    by_parent = [
+        [city for city, folder in cities.items() if folder.parent.name == parent]
+        for parent in ("test", "train_val")
+    ]
+    choices = [
+        [city for city in VALIDATION_CITIES if city in cities],
+        *by_parent,
+        list(cities),
+        *([city] for city in cities),
+    ]
+    return [list(each) for each in dict.fromkeys(map(tuple, choices)) if each]
+
+
+def _city_table(root: Path, city: Path, side: str) -> Table:
+    """The toolbox joins these files by row, so their keys must agree."""
+    folder, table = city / _SIDE_FOLDERS[side], Table()
+    for path in (folder / name for name in _FILES if (folder / name).is_file()):
+        columns = {_RENAMED.get(name, name): cells for name, cells in read_table(path).items()}
+        rows = len(next(iter(columns.values())))
+        if table and (
+            rows != len(table["key"]) or not np.array_equal(columns.get("key", table["key"]), table["key"])
+        ):
+            raise InputError(
+                path,
+                "its keys are not those of the files beside it, row for row",
+                "Restore it as distributed.",
+            )
+        table |= columns
+        if "key" not in table:
+            raise InputError(path, "it has no key column", "Restore it as distributed.")
+    if not table:
+        raise InputError(folder, f"it holds none of {listing(_FILES)}", "Restore them as distributed.")
+    images = f"{folder.relative_to(root).as_posix()}/images/" + table["key"] + ".jpg"
+    return table | {"image": images, "city": np.full(len(images), city.resolve().name, dtype=object)}
+
+
+def _joined(tables: list[Table]) -> Table:
+    names = dict.fromkeys(name for table in tables for name in table)
+    return {
+        name: np.concatenate(
+            [table.get(name, np.full(len(table["key"]), "", dtype=object)) for table in tables]
+        )
+        for name in names
+    }
+
+
+def _in_subtask(table: Table, subtask: str) -> Table:
+    kept = (
+        flags(table[f"subtask_{subtask}"])
+        if f"subtask_{subtask}" in table
+        else np.ones(len(table["key"]), bool)
+    )
+    kept &= ~flags(table["pano"]) if "pano" in table else True
+    return {name: cells[kept] for name, cells in table.items()}
+
+
+def flat_tables(root: Path, named: str, fits: Callable[[Tables], bool]) -> tuple[str, Tables]:
+    """The split that the descriptors belong to, as one set, with the training split beside it.
+
+    `named` is the descriptors' file name, which settles it if it holds "val" or "test".
+    """
+    tables = {
+        split: _flat_table(root, split)
+        for split in ("val", "test", "train")
+        if (root / FLAT_FOLDER / f"{split}.csv").is_file()
+    }
+    hinted = [split for split in tables if split in named.lower()]
+    fitting = (
+        hinted if len(hinted) == 1 else [split for split, table in tables.items() if fits({None: table})]
+    )
+    fitting = [split for split in fitting if split != "train"] or fitting
+    if len(fitting) != 1:
+        sizes = listing(
+            f"{split}.csv has {len(next(iter(table.values()))):,}" for split, table in tables.items()
+        )
+        cause = (
+            f"the descriptors fit {'both ' + ' and '.join(fitting) if fitting else 'no split'} by their "
+            f"number of rows ({sizes})"
+        )
+        raise InputError(
+            root / FLAT_FOLDER,
+            cause,
+            "Save one row per table row, as val_descriptors.npy or test_descriptors.npy.",
+        )
+    (split,) = fitting
+    return split, {None: tables[split]} | (
+        {"train": tables["train"]} if "train" in tables and split != "train" else {}
+    )
+
+
+def _flat_table(root: Path, split: str) -> Table:
+    table = read_table(root / FLAT_FOLDER / f"{split}.csv")
+    if "image" in table or not {"key", "city", "sequence"} <= table.keys():
+        return table
+    # The tables hold plain numbers where the folders may be zero-padded.
+    folders = {}
+    for city, sequence, key in zip(table["city"], table["sequence"], table["key"], strict=True):
+        if (city, sequence) not in folders:
+            written = f"{split}/{city}/{sequence}"
+            folders[city, sequence] = (repadded(root, f"{written}/{key}.jpg") or f"{written}/").rpartition(
+                "/"
+            )[0]
+    rows = zip(table["city"], table["sequence"], table["key"], strict=True)
+    return table | {
+        "image": np.array(
+            [f"{folders[city, sequence]}/{key}.jpg" for city, sequence, key in rows], dtype=object
+        )
+    }
+
+
+def _some_entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    """A `test` folder may hold a hundred thousand crops, and MSLS has thirty cities."""
+    try:
+        with os.scandir(folder) as listing:
+            yield from (entry for entry, _ in zip(listing, range(100), strict=False) if entry.is_dir())
+    except OSError:
+        return
