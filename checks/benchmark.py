@@ -3,7 +3,8 @@
 A figure can stand beside a paper's only if both come from the same queries and gallery. The split is told
 from counts and from a hash of its labels that survives row order and renumbering. A near miss, such as
 Market-1501 without its distractors, is a warning, and so are swapped roles. Either is an error, as is any
-other split, when `--benchmark NAME` says which split this should be.
+other split, when `--benchmark NAME` says which split this should be. A signature from another split,
+given to `--protocol`, is a warning.
 
 Remedy: evaluate on the official lists, or say in the paper how yours differ.
 """
@@ -12,7 +13,19 @@ from collections.abc import Iterator
 
 from reid_audit.evidence.benchmark import Benchmark
 from reid_audit.evidence.benchmark_splits import benchmark_name, splits_named
-from reid_audit.plugin import Finding, check, count, error, note, passed, warning
+from reid_audit.plugin import (
+    Declaration,
+    Finding,
+    Protocol,
+    Truth,
+    check,
+    count,
+    error,
+    note,
+    passed,
+    warning,
+)
+from reid_audit.scoring.fingerprint import fingerprint
 
 USE_OFFICIAL = "Evaluate on the official query and gallery lists; this figure is not comparable with papers."
 
@@ -59,3 +72,13 @@ def _described(benchmark: Benchmark) -> str:
 def _details(benchmark: Benchmark) -> dict[str, object]:
     split = benchmark.split
     return {"benchmark": split.id, "variant": split.variant or None, "fit": benchmark.fit, "by": benchmark.by}
+
+
+@check("benchmark")
+def split_of_the_signature(declaration: Declaration, truth: Truth, protocol: Protocol) -> Iterator[Finding]:
+    if declaration.split is not None and (own := fingerprint(truth, protocol)) != declaration.split:
+        yield warning(
+            f"The signature was made on another split ({declaration.split}) than this one ({own}), "
+            "so the two figures are not comparable.",
+            "Evaluate on the same queries and gallery, or take split= off the end of the signature.",
+        )

@@ -12,7 +12,6 @@ import numpy as np
 from reid_audit.arrays import Array, Ints, Table
 from reid_audit.errors import InputError
 from reid_audit.labels import canonical_label
-from reid_audit.reading.text import read_text
 
 RECORD_FILE = "reid-audit-record.json"
 _FORMAT = 1
@@ -74,8 +73,7 @@ def record_text(sides: Mapping[str, tuple[Table, Array | None]], files: Mapping[
     return json.dumps(record, indent=1) + "\n"
 
 
-def read_record(source: Path) -> Record:
-    text = read_text(source)
+def parse_record(text: str, source: Path) -> Record:
     try:
         record = json.loads(text)
         version = record.pop("format")

@@ -26,6 +26,18 @@ class Figures:
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """95% intervals on the audited figures, from resampling whole groups of queries."""
+
+    intervals: Mapping[str, tuple[float, float]]
+    groups: int
+    # "identities", "sequences", "areas" or "locations".
+    unit: str
+    # Blank when there are enough groups.
+    caution: str
+
+
+@dataclass(frozen=True)
 class ClaimOutcome:
     claim: Claim
     status: str
@@ -94,6 +106,7 @@ class Report:
     effects: Mapping[str, Effects]
     ignored_checks: Sequence[str] = ()
     benchmark: str | None = None
+    sampling: Sampling | None = None
     breakdowns: Mapping[str, Any] = field(default_factory=dict)
     # Given the findings' rows to show and whether pictures are wanted, computes what only the page needs.
     illustrate: Callable[[Sequence[Row], bool], Illustrations] | None = field(default=None, compare=False)
@@ -157,7 +170,7 @@ class Report:
             "benchmark": self.benchmark,
             "queries": {"total": self.queries, "scored": self.audited.scored},
             "gallery": {"total": self.gallery},
-            "audited": _figures(self.audited),
+            "audited": _figures(self.audited) | (vars(self.sampling) if self.sampling else {}),
             "strict": self.strict and _figures(self.strict),
             "strict_remark": self.strict_remark,
             "claim": claim,

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from reid_audit.arrays import Bools
 from reid_audit.diagnosis.diagnosis import Diagnosis
 from reid_audit.explaining.blame import effect_of, stated
@@ -12,9 +10,10 @@ from reid_audit.explaining.recipes import Recipe
 from reid_audit.explaining.search import ClaimStatus, Verdict
 from reid_audit.finding import Effect, Finding, Status
 from reid_audit.gate import exit_code, judge
-from reid_audit.report import Change, CheckOutcome, ClaimOutcome, Effects, Figures, Report
+from reid_audit.report import Change, CheckOutcome, ClaimOutcome, Effects, Figures, Report, Sampling
 from reid_audit.runner import EVERY_REPAIR, Audit
-from reid_audit.scoring.fingerprint import place_fingerprint, split_fingerprint
+from reid_audit.scoring.fingerprint import fingerprint
+from reid_audit.scoring.intervals import intervals
 from reid_audit.scoring.result import Result
 from reid_audit.strict import Strict
 from reid_audit.wording import count, figures, listing
@@ -48,6 +47,8 @@ def build_report(audit: Audit, inputs: Mapping[str, str], documentation: Mapping
         )
 
     headline, diagnosis = _headline(checks, audited, verdict), Diagnosis(audit)
+    if (benchmark := evidence.benchmark) is not None and benchmark.id is None:
+        headline = f"{headline.removesuffix('.')}; this is {benchmark.title}."
     if diagnosis.crashes:
         headline += " A breakdown crashed."
         checks.append(judge("breakdowns", "Where the model fails.", diagnosis.crashes, gate, undecided=False))
@@ -66,6 +67,8 @@ def build_report(audit: Audit, inputs: Mapping[str, str], documentation: Mapping
         checks=checks,
         effects=effects,
         ignored_checks=ignored,
+        benchmark=benchmark.id if benchmark else None,
+        sampling=_sampling(audit, audited) if audited else None,
         breakdowns=diagnosis.breakdowns,
         illustrate=diagnosis.illustrations,
     )
@@ -77,16 +80,13 @@ def _measured(finding: Finding, effects: Mapping[str, Effect]) -> Finding:
 
 
 def _figures(audit: Audit, result: Result, dropped: Bools | None = None) -> Figures:
-    experiment, protocol = audit.evidence.experiment, result.protocol
-    kept = np.ones(len(experiment.gallery), bool) if dropped is None else ~dropped
-    if protocol.junk == "ignore":
-        kept &= ~audit.evidence.truth.junk
-    split = (
-        place_fingerprint(audit.evidence.truth, kept)
-        if protocol.is_for_places
-        else split_fingerprint(experiment, kept, with_cameras=protocol.camera_rule != "off")
-    )
-    return Figures(protocol.signature(split), result.metrics, result.scored)
+    split = fingerprint(audit.evidence.truth, result.protocol, dropped)
+    return Figures(result.protocol.signature(split), result.metrics, result.scored)
+
+
+def _sampling(audit: Audit, result: Result) -> Sampling:
+    found = intervals(result, audit.evidence.truth)
+    return Sampling(found.bounds, found.groups, found.unit, found.caution)
 
 
 def _strict(audit: Audit) -> tuple[Figures | None, str, Effects | None]:

@@ -24,8 +24,9 @@ from reid_audit.reading.claim_discovery import CLAIM_FILE
 from reid_audit.reading.config import CONFIG_FILE, read_config
 from reid_audit.reading.loading import load_arrays
 from reid_audit.reading.pieces import to_array
+from reid_audit.reading.text import read_text
 from reid_audit.reading.vocabulary import SCORES
-from reid_audit.record import RECORD_FILE, read_record, record_text
+from reid_audit.record import RECORD_FILE, parse_record, record_text
 from reid_audit.scoring.place_truth import truth_of
 from reid_audit.scoring.ragged import spans
 from reid_audit.toml_text import toml_text
@@ -111,7 +112,8 @@ def _declares(config: Path, declaration: Declaration) -> bool:
 def _as_last_saved(folder: Path, overwrite: bool) -> set[str]:
     """The files that an earlier `save` wrote and nobody has changed since."""
     try:
-        recorded = read_record(folder / RECORD_FILE).files if os.path.lexists(folder / RECORD_FILE) else {}
+        record = folder / RECORD_FILE
+        recorded = parse_record(read_text(record), record).files if os.path.lexists(record) else {}
     except InputError:
         if overwrite:
             return set()

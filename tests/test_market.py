@@ -58,3 +58,14 @@ def test_a_researchers_own_folder_is_explained_as_trapezoid_ap(reference_data):
     assert done.returncode == 0
     assert "mAP 0.178000 and rank-1 0.140000 comes out when AP is trapezoid AP" in text
     assert "Step AP and the rest of the audited protocol give mAP 0.217137" in text
+
+
+def test_the_report_names_the_benchmark_and_gives_intervals(market):
+    report = market[2].to_dict()
+    low, high = report["audited"]["intervals"]["mAP"]
+    assert (report["benchmark"], report["audited"]["groups"], report["audited"]["caution"]) == (
+        "market1501",
+        750,
+        "",
+    )
+    assert 0.22 < low < report["audited"]["metrics"]["mAP"] < high < 0.27

@@ -206,3 +206,9 @@ def test_an_unknown_preset_or_setting_suggests_the_nearest():
         Declaration.parse("torchried", "test")
     with pytest.raises(InputError, match="Did you mean metric"):
         Declaration.parse("metrc=dot", "test")
+
+
+def test_a_signature_from_another_split_is_a_warning():
+    signature = make_run().audit().audited.signature
+    assert alarms(make_run().audit(protocol=signature)) == {}
+    assert alarms(make_run(people=29).audit(protocol=signature)) == {"benchmark": "warning"}

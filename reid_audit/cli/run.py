@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -145,6 +146,10 @@ def _audit_and_print(
         terminal.print_report(report, console)
     else:
         print(_as_text(report, format), flush=True)
+    if html is DEFAULT_HTML and not os.access(".", os.W_OK):
+        # Nobody asked for this file, so a read-only folder must not fail the run.
+        print("The current folder is read-only, so no HTML report was written; see --html.", file=sys.stderr)
+        html = None
     if html:
         write_text(html, report.to_html(thumbnails))
     if format == Format.TERMINAL:

@@ -15,7 +15,7 @@ from reid_audit.finding import Status
 from reid_audit.fixes import Repair
 from reid_audit.registry import Stage, installed_checks
 from reid_audit.runner import _run, run_checks
-from reid_audit.scoring.fingerprint import place_fingerprint, split_fingerprint
+from reid_audit.scoring.fingerprint import fingerprint
 from reid_audit.scoring.intervals import intervals
 from reid_audit.scoring.place_truth import PlaceTruth
 from reid_audit.scoring.scorer import Scorer
@@ -70,9 +70,7 @@ class Run:
     @cached_property
     def split(self) -> str:
         """The fingerprint in its signature."""
-        if self.protocol.is_for_places:
-            return place_fingerprint(self.truth, self.scored_gallery)
-        return split_fingerprint(self.experiment, self.scored_gallery, self.protocol.camera_rule != "off")
+        return fingerprint(self.truth, self.protocol)
 
     @cached_property
     def rules(self) -> dict[str, str]:

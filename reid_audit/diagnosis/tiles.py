@@ -39,11 +39,11 @@ def _picture(path: Path) -> str:
     """Encoded afresh, so that no metadata reaches the report. The `images` check reports unreadable files."""
     from PIL import Image
 
-    from reid_audit.pixels.decoding import MAX_FILE_BYTES, _eight_bit_colour, decode, strict_decoding
+    from reid_audit.pixels.decoding import MAX_FILE_BYTES, decode, eight_bit_colour, strict_decoding
 
     with suppress(Exception), strict_decoding():
         if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
-            image, encoded = Image.fromarray(_eight_bit_colour(decode(path.read_bytes()))), io.BytesIO()
+            image, encoded = Image.fromarray(eight_bit_colour(decode(path.read_bytes()))), io.BytesIO()
             image.thumbnail(_LARGEST_PICTURE)
             image.save(encoded, "JPEG", quality=80)
             return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

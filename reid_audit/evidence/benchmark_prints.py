@@ -12,7 +12,7 @@ from reid_audit.experiment import Experiment
 from reid_audit.geography import PLANAR, coordinates
 from reid_audit.labels import BLANK, JUNK_ID
 from reid_audit.places import DEFAULT_RADIUS
-from reid_audit.scoring.fingerprint import _digest, _group_hashes, _mix
+from reid_audit.scoring.fingerprint import digest, group_hashes, mix
 from reid_audit.scoring.place_truth import truth_of
 
 
@@ -56,19 +56,19 @@ class IdentityPrints:
     @cached_property
     def ids(self) -> str:
         """Of how many images each queried identity has on each side."""
-        return _digest(_paired(self.queries_per_id, self.gallery_per_id)[self._asked])
+        return digest(_paired(self.queries_per_id, self.gallery_per_id)[self._asked])
 
     @cached_property
     def query(self) -> str:
-        return _digest(self.queries_per_id[self._asked])
+        return digest(self.queries_per_id[self._asked])
 
     @cached_property
     def gallery(self) -> str:
         sizes = np.bincount(self._ids.gallery[~self.junk] + 1)
-        return _digest(sizes[sizes > 0])
+        return digest(sizes[sizes > 0])
 
     def cameras(self, query: Ints, gallery: Ints) -> str:
-        return _digest(self.profiles(query, gallery)[self._asked])
+        return digest(self.profiles(query, gallery)[self._asked])
 
     def profiles(self, query: Ints, gallery: Ints) -> Ints:
         """Per identity, a hash of how these cameras divide its images, which is all that a score uses."""
@@ -99,8 +99,8 @@ def matching_pairs(experiment: Experiment) -> tuple[Ints, Ints]:
 def matches_print(query: Ints, gallery: Ints) -> str:
     """Of which places match. Queries with no match leave no trace, as they may have been filtered out."""
     by_query = np.zeros(int(query.max(initial=0)) + 1, np.uint64)
-    np.add.at(by_query, query, _group_hashes(np.ones(len(gallery), np.uint64), gallery))
-    return _digest(by_query[by_query != 0])
+    np.add.at(by_query, query, group_hashes(np.ones(len(gallery), np.uint64), gallery))
+    return digest(by_query[by_query != 0])
 
 
 def name_marks(experiment: Experiment) -> Ints:
@@ -134,4 +134,4 @@ def _checksums(texts: Iterable[str]) -> Ints:
 
 
 def _paired(one: Ints, other: Ints) -> Ints:
-    return _mix(_mix(one.astype(np.uint64)) + other.astype(np.uint64))
+    return mix(mix(one.astype(np.uint64)) + other.astype(np.uint64))

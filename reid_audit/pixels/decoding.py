@@ -87,7 +87,7 @@ def _measure(content: bytes) -> tuple[tuple[object, ...], bytes]:
     import cv2
 
     image = decode(content)
-    colour = _eight_bit_colour(image)
+    colour = eight_bit_colour(image)
     record = (
         image.width,
         image.height,
@@ -100,7 +100,7 @@ def _measure(content: bytes) -> tuple[tuple[object, ...], bytes]:
     return record, pixels_to_hash(image)
 
 
-def _eight_bit_colour(image: "Image") -> Array:
+def eight_bit_colour(image: "Image") -> Array:
     if not image.mode.startswith(("I", "F")):
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     # Pillow would clip deep images to white. Sensors often fill only 10 to 14 of the 16 bits.

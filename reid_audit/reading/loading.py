@@ -22,8 +22,9 @@ from reid_audit.reading.image_folders import locate
 from reid_audit.reading.listed_sides import Folders
 from reid_audit.reading.pieces import pieces_in_memory
 from reid_audit.reading.places.reader import PlaceReader
+from reid_audit.reading.text import read_text
 from reid_audit.reading.vocabulary import MATRICES
-from reid_audit.record import RECORD_FILE, Record, read_record
+from reid_audit.record import RECORD_FILE, Record, parse_record
 from reid_audit.wording import listing
 
 
@@ -126,7 +127,7 @@ def _record(folder: Folder, gathered: Gathered) -> Record | None:
     """What `save` recorded, unless other scores than its own are being audited."""
     if RECORD_FILE not in folder.files:
         return None
-    record = read_record(folder.path / RECORD_FILE)
+    record = parse_record(read_text(folder.path / RECORD_FILE), folder.path / RECORD_FILE)
     features = [piece.name for piece in gathered.used.values() if piece.part == "features"]
     matrices = [piece.name for piece in gathered.used.values() if piece.part in MATRICES]
     return record if any(name in record.files for name in features or matrices) else None

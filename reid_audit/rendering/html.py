@@ -24,7 +24,7 @@ def render_html(report: Report, thumbnails: bool = False) -> str:
         for at, (check_id, finding) in enumerate(report.findings())
     ]
     rows = [row for _, _, groups in findings for group in groups for row in group]
-    return _page().render(
+    return template("report.html.jinja").render(
         report=report,
         findings=findings,
         shown=report.illustrate(rows, thumbnails) if report.illustrate else Illustrations(),
@@ -50,7 +50,7 @@ def _shown_rows(finding: Finding) -> list[list[Row]]:
 
 
 @cache
-def _page() -> Template:
+def template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader("reid_audit_templates", "."),
         autoescape=True,
@@ -61,4 +61,4 @@ def _page() -> Template:
     )
     environment.filters |= {"percent": wording.percent, "points": wording.points, "grouped": "{:,}".format}
     environment.globals |= {"text": plain_text, "wording": wording, "charts": charts}
-    return environment.get_template("report.html.jinja")
+    return environment.get_template(name)

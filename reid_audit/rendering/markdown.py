@@ -20,9 +20,9 @@ def render_markdown(report: Report) -> str:
 
 def _blocks(report: Report) -> Iterator[str]:
     yield f"## reid-audit: {'PASS' if report.passed else 'FAIL'}"
-    yield f"**{_text(report.headline)}**"
+    yield f"**{escaped(report.headline)}**"
     inputs = "; ".join(f"{part}: {name}" for part, name in plain_text.input_rows(report).items())
-    yield _text(f"Read from {report.experiment} ({inputs}).")
+    yield escaped(f"Read from {report.experiment} ({inputs}).")
     names, rows = plain_text.figure_rows(report)
     if names:
         yield _table(["", *names, ""], [[label, *cells, remark] for label, cells, remark in rows], len(names))
@@ -30,9 +30,9 @@ def _blocks(report: Report) -> Iterator[str]:
         yield "### Findings"
     for check_id, finding in findings:
         effect, rows_text = plain_text.effect_text(finding, report), plain_text.rows_text(finding)
-        title = f"- **{finding.level.value}: {_text(check_id)}**{f' ({effect})' if effect else ''}."
+        title = f"- **{finding.level.value}: {escaped(check_id)}**{f' ({effect})' if effect else ''}."
         parts = [finding.message, rows_text and f"At {rows_text}.", plain_text.remedy_text(finding)]
-        yield " ".join([title, *map(_text, filter(None, parts))])
+        yield " ".join([title, *map(escaped, filter(None, parts))])
     for kind, effects in report.effects.items():
         names = headline_names(effects.together)
         yield _table(
@@ -44,12 +44,12 @@ def _blocks(report: Report) -> Iterator[str]:
             len(names),
         )
     breakdowns = plain_text.breakdown_lines(report)
-    yield _section("Breakdowns", (f"**{title}:** {_text(line)}" for title, line in breakdowns))
+    yield _section("Breakdowns", (f"**{title}:** {escaped(line)}" for title, line in breakdowns))
     yield _section(
         "Skipped",
         (
-            f"**{_text(', '.join(each.id for each in checks))}**{' (required)' * checks[0].fails}: "
-            f"{_text(reason)}"
+            f"**{escaped(', '.join(each.id for each in checks))}**{' (required)' * checks[0].fails}: "
+            f"{escaped(reason)}"
             for checks, reason in plain_text.skipped_by_reason(report)
         ),
     )
@@ -65,11 +65,11 @@ def _section(title: str, items: Iterable[str]) -> str:
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: int) -> str:
     """The first column is text, and the next `numbers` are figures."""
     rule = ["---:" if 0 < at <= numbers else "---" for at in range(len(header))]
-    lines = [map(_text, header), rule, *(map(_text, row) for row in rows)]
+    lines = [map(escaped, header), rule, *(map(escaped, row) for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     pieces = _CODE.split(plain_text.printable(text))
     pieces[::2] = [html.escape(_MARKUP.sub(r"\\\g<0>", each), quote=False) for each in pieces[::2]]
     return "".join(pieces)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from reid_audit.finding import Effect, Finding, Status
 from reid_audit.report import CheckOutcome, Effects, Report
-from reid_audit.wording import count, listing, percent, points
+from reid_audit.wording import count, headline_names, listing, percent, points
 
 EFFECT_TITLES = {
     "claim": "Deviations in the claim",
@@ -74,6 +74,20 @@ def figure_rows(report: Report) -> tuple[list[str], list[tuple[str, list[str], s
     ]
 
 
+def sampling_text(report: Report) -> str:
+    sampling = report.sampling
+    if sampling is None or not sampling.intervals:
+        return sampling.caution if sampling else ""
+    ranges = (
+        f"{name} {' to '.join(map(percent, sampling.intervals[name]))}"
+        for name in headline_names(sampling.intervals)
+    )
+    return (
+        f"{listing(ranges)}, resampling {sampling.groups:,} {sampling.unit}. "
+        f"They cover the sampling of the test set, not training seeds. {sampling.caution}"
+    ).rstrip()
+
+
 def effect_text(finding: Finding, report: Report) -> str:
     effect = (finding.effect or {}).get(report.lead_metric)
     return "" if effect is None else f"{report.lead_metric} {points(effect)}"
@@ -105,6 +119,8 @@ def skipped_by_reason(report: Report) -> list[tuple[list[CheckOutcome], str]]:
 
 def breakdown_lines(report: Report) -> Iterator[tuple[str, str]]:
     """A title and one line for each breakdown that has something to say."""
+    if sampling := sampling_text(report):
+        yield "95% intervals", sampling
     for key, title in PLACE_TITLES.items():
         if slices := report.breakdowns.get(key):
             lead = report.lead_metric

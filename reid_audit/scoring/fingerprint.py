@@ -8,8 +8,17 @@ from reid_audit.arrays import Bools, Ints
 from reid_audit.experiment import Experiment
 from reid_audit.geography import PLANAR, coordinate_columns, coordinates
 from reid_audit.labels import BLANK
+from reid_audit.protocol import Protocol
 from reid_audit.scoring.place_truth import RadiusTruth
 from reid_audit.scoring.truth import Truth
+
+
+def fingerprint(truth: Truth, protocol: Protocol, dropped: Bools | None = None) -> str:
+    """The one in a signature. `dropped` marks gallery rows that a strict figure leaves out."""
+    kept = ~(truth.junk & (protocol.junk == "ignore")) & (True if dropped is None else ~dropped)
+    if protocol.is_for_places:
+        return place_fingerprint(truth, kept)
+    return split_fingerprint(truth.experiment, kept, with_cameras=protocol.camera_rule != "off")
 
 
 def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras: bool = True) -> str:
@@ -17,11 +26,11 @@ def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras:
     ids, cameras = experiment.codes("id"), experiment.codes("camera")
     in_gallery = np.repeat([0, 1], [len(ids.query), int(kept_gallery.sum())])
     who, camera = (np.concatenate([codes.query, codes.gallery[kept_gallery]]) for codes in (ids, cameras))
-    rows = _mix(in_gallery.astype(np.uint64) + 2 * (who == BLANK).astype(np.uint64))
+    rows = mix(in_gallery.astype(np.uint64) + 2 * (who == BLANK).astype(np.uint64))
     if with_cameras:
         # A camera is known by what it saw, since its name may change.
-        rows = _mix(rows + _group_hashes(_mix(rows + _group_hashes(rows, who)), camera))
-    return _digest(_group_hashes(rows, who))
+        rows = mix(rows + group_hashes(mix(rows + group_hashes(rows, who)), camera))
+    return digest(group_hashes(rows, who))
 
 
 def place_fingerprint(truth: Truth, kept_gallery: Bools) -> str:
@@ -34,25 +43,25 @@ def place_fingerprint(truth: Truth, kept_gallery: Bools) -> str:
             for _, side in experiment.sides()
         )
         points = np.floor(np.concatenate([query, gallery[kept_gallery]])).astype(np.int64).view(np.uint64)
-        return _digest(_mix(_mix(points[:, 0]) + points[:, 1]) + (np.arange(len(points)) >= len(query)))
+        return digest(mix(mix(points[:, 0]) + points[:, 1]) + (np.arange(len(points)) >= len(query)))
     askers, answers = (rows[truth.matching & kept_gallery[truth.pairs[1]]] for rows in truth.pairs)
     by_query = np.zeros(len(experiment.query), np.uint64)
-    np.add.at(by_query, askers, _group_hashes(np.ones(len(answers), np.uint64), answers))
-    return _digest(_mix(by_query + np.uint64(kept_gallery.sum())))
+    np.add.at(by_query, askers, group_hashes(np.ones(len(answers), np.uint64), answers))
+    return digest(mix(by_query + np.uint64(kept_gallery.sum())))
 
 
-def _digest(rows: Ints) -> str:
+def digest(rows: Ints) -> str:
     return hashlib.sha256(np.sort(rows).astype("<u8").tobytes()).hexdigest()[:12]
 
 
-def _group_hashes(rows: Ints, groups: Ints) -> Ints:
+def group_hashes(rows: Ints, groups: Ints) -> Ints:
     """For each row, a hash of its group's rows in any order."""
     sums = np.zeros(int(groups.max(initial=0)) + 2, np.uint64)
     np.add.at(sums, groups + 1, rows)
-    return _mix(sums)[groups + 1]
+    return mix(sums)[groups + 1]
 
 
-def _mix(values: Ints) -> Ints:
+def mix(values: Ints) -> Ints:
     """SplitMix64's output function."""
     mixed: Ints = values + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

@@ -13,7 +13,7 @@ from reid_audit.arrays import Array, Floats, Ints
 from reid_audit.claim import rank_of
 from reid_audit.geography import positions
 from reid_audit.labels import BLANK
-from reid_audit.scoring.fingerprint import _mix
+from reid_audit.scoring.fingerprint import mix
 from reid_audit.scoring.place_truth import RadiusTruth
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.truth import Truth
@@ -71,7 +71,7 @@ def intervals(result: Result, truth: Truth, names: Sequence[str] | None = None) 
     if len(scored) > 1:
         draws = _draws(min(len(scored), _MOST_UNITS))
         for name in names:
-            values, weights = weighted_values(result, name)
+            values, weights = result.weighted(name)
             bounds[name] = mean_interval(values, weights, groups.codes, bool(rank_of(name)), draws)
     return Intervals(bounds, len(scored), groups.unit)
 
@@ -87,7 +87,7 @@ def query_groups(truth: Truth) -> Groups:
         # Views of one location have the same matches.
         query, gallery = (rows[truth.matching] for rows in truth.pairs)
         matches = np.zeros(len(experiment.query), np.uint64)
-        np.add.at(matches, query, _mix(gallery.astype(np.uint64)))
+        np.add.at(matches, query, mix(gallery.astype(np.uint64)))
         codes = np.unique(matches, return_inverse=True)[1]
         return Groups(_blanks_apart(np.where(matches == 0, BLANK, codes)), "locations")
     # Queries nearer than twice the radius can share a match.
@@ -97,17 +97,8 @@ def query_groups(truth: Truth) -> Groups:
     stretch = np.ptp(points[known], axis=0).max() / _STRETCHES if as_frames and known.any() else 0
     cells: Ints = np.zeros(len(points), np.uint64)
     for axis in np.floor(np.nan_to_num(points) / max(2 * truth.radius, stretch, 1)).astype(np.int64).T:
-        cells = _mix(cells + axis.astype(np.uint64))
+        cells = mix(cells + axis.astype(np.uint64))
     return Groups(_blanks_apart(np.where(known, np.unique(cells, return_inverse=True)[1], BLANK)), "areas")
-
-
-def weighted_values(result: Result, name: str) -> tuple[Floats, Floats]:
-    """Each query's value and weight, whose weighted mean is the metric."""
-    weights = result.weights
-    if name.startswith("balanced-"):
-        identity = result.identities.ids.query + 1
-        weights = weights / np.maximum(np.bincount(identity, weights), 1e-9)[identity]
-    return result.per_query(name.removeprefix("balanced-")), weights
 
 
 def mean_interval(

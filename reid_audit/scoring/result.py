@@ -51,12 +51,16 @@ class Result:
         return {name: self.metric(name) - value for name, value in other.metrics.items()}
 
     def metric(self, name: str) -> float:
+        values, weights = self.weighted(name)
+        return float((values * weights).sum() / weights.sum()) if weights.any() else 0.0
+
+    def weighted(self, name: str) -> tuple[Floats, Floats]:
+        """Each query's value and weight, whose weighted mean is the metric."""
         weights = self.weights
         if name.startswith("balanced-"):
             identity = self.identities.ids.query + 1
             weights = weights / np.maximum(np.bincount(identity, weights), 1e-9)[identity]
-        values, total = self.per_query(name.removeprefix("balanced-")), weights.sum()
-        return float((values * weights).sum() / total) if total else 0.0
+        return self.per_query(name.removeprefix("balanced-")), weights
 
     def per_query(self, name: str) -> Floats:
         protocol, k, cutoff = self.protocol, rank_of(name), cutoff_of(name)
