@@ -1,1 +1,1 @@
-"""Two small experiments, and the script that draws them."""
+"""Three small experiments, and the script that draws them."""

@@ -1,8 +1,5 @@
 """Who is seen where and when in the samples, and the faults planted in the flawed one."""
 
-import csv
-import json
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
@@ -12,7 +9,9 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from . import flawed_evaluator, plain_evaluator
+from .drives import draw_places
 from .embedding import embed
+from .files import start_afresh, write_claim, write_table
 from .pedestrians import CAMERAS, Person, invent_person, photograph
 
 START = datetime(2024, 5, 13, 8, tzinfo=timezone(timedelta(hours=2)))
@@ -66,7 +65,7 @@ def sightings(people: int, random: np.random.Generator) -> tuple[list[Sighting],
 def take_pictures(
     folder: Path, side: str, seen: Sequence[Sighting], flawed: bool, random: np.random.Generator
 ) -> list[dict[str, str]]:
-    (folder / side).mkdir(parents=True)
+    (folder / side).mkdir()
     rows = []
     for each in seen:
         light = random.uniform(0.9, 1.1) * (0.76 if each.camera == DARK_CAMERA else 1)
@@ -94,15 +93,9 @@ def resized_copy(folder: Path, row: dict[str, str]) -> dict[str, str]:
     return row | {"image": name}
 
 
-def write_table(path: Path, rows: Sequence[dict[str, str]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows([list(rows[0]), *(row.values() for row in rows)])
-
-
 def draw(folder: Path, people: int, seed: int, flawed: bool) -> None:
     random = np.random.default_rng(seed)
-    if folder.exists():
-        shutil.rmtree(folder)
+    start_afresh(folder)
     query, gallery = sightings(people, random)
     occluded, blurred, copied = np.split(random.choice(len(gallery), 22, replace=False), [10, 18])
     if flawed:
@@ -136,11 +129,10 @@ def draw(folder: Path, people: int, seed: int, flawed: bool) -> None:
     )
     evaluate = flawed_evaluator.evaluate if flawed else plain_evaluator.evaluate
     cmc, mean_ap = evaluate(1 - features["query"] @ features["gallery"].T, q_pids, g_pids, q_camids, g_camids)
-    figures = {"mAP": mean_ap} | {f"rank-{k}": cmc[k - 1] for k in (1, 5, 10)}
-    claim = {name: f"{value:.2%}" for name, value in figures.items()}
-    (folder / "claim.json").write_text(json.dumps(claim, indent=1) + "\n", encoding="utf-8")
+    write_claim(folder, {"mAP": mean_ap} | {f"rank-{k}": cmc[k - 1] for k in (1, 5, 10)})
 
 
 def draw_all(root: Path) -> None:
     draw(root / "clean", people=40, seed=1, flawed=False)
     draw(root / "flawed", people=41, seed=2, flawed=True)
+    draw_places(root / "places", seed=3)

@@ -1,16 +1,13 @@
 """Draws pedestrians as surveillance cameras would crop them."""
 
-import colorsys
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
+
+from .pen import Colour, Pen, canvas, developed, rgb, shade
 
 SIZE = (64, 128)
-# Drawn this much larger and then shrunk, for smooth edges.
-_SCALE = 3
-
-Colour = tuple[int, int, int]
 _SKINS = ((246, 208, 177), (226, 176, 138), (190, 134, 94), (141, 94, 62), (98, 64, 44))
 _HAIRS = ((28, 24, 24), (72, 46, 30), (128, 82, 42), (208, 172, 98), (172, 172, 176))
 _LEGWEAR = ((44, 62, 108), (36, 36, 42), (176, 156, 116), (98, 130, 172), (96, 100, 106), (104, 52, 50))
@@ -51,94 +48,57 @@ class Person:
         return replace(self, top=((self.top[0] + hue) % 1, *self.top[1:]))
 
 
-def _rgb(hue: float, saturation: float, value: float) -> Colour:
-    red, green, blue = (round(255 * each) for each in colorsys.hsv_to_rgb(hue, saturation, value))
-    return red, green, blue
-
-
-def _shade(colour: Colour, factor: float) -> Colour:
-    red, green, blue = (min(255, round(factor * each)) for each in colour)
-    return red, green, blue
-
-
 def invent_person(random: np.random.Generator) -> Person:
     return Person(
         skin=_SKINS[random.integers(len(_SKINS))],
         hair=_HAIRS[random.integers(len(_HAIRS))],
         long_hair=random.random() < 0.4,
         top=(random.random(), random.uniform(0.35, 0.85), random.uniform(0.5, 0.95)),
-        trim=_rgb(random.random(), random.uniform(0, 0.4), random.uniform(0.75, 1)),
+        trim=rgb(random.random(), random.uniform(0, 0.4), random.uniform(0.75, 1)),
         pattern=str(random.choice(["plain", "stripes", "band", "jacket"])),
         legwear=_LEGWEAR[random.integers(len(_LEGWEAR))],
         cut=str(random.choice(["trousers", "trousers", "shorts", "skirt"])),
         bag=str(random.choice(["none", "backpack", "satchel"])),
-        bag_colour=_rgb(random.random(), random.uniform(0.3, 0.8), random.uniform(0.25, 0.7)),
+        bag_colour=rgb(random.random(), random.uniform(0.3, 0.8), random.uniform(0.25, 0.7)),
         half_width=random.uniform(10, 13),
     )
-
-
-class _Pen:
-    """Draws in the crop's pixels, with x measured from a centre line."""
-
-    def __init__(self, image: Image.Image, centre: float = 32, top: float = 0, zoom: float = 1) -> None:
-        self._draw, self._centre, self._top, self._zoom = ImageDraw.Draw(image), centre, top, zoom
-
-    def _placed(self, points: tuple[float, ...]) -> list[float]:
-        origins = (self._centre, self._top) * (len(points) // 2)
-        return [_SCALE * (origin + self._zoom * each) for origin, each in zip(origins, points, strict=True)]
-
-    def box(self, colour: Colour, *corners: float, radius: float = 0) -> None:
-        self._draw.rounded_rectangle([round(at) for at in self._placed(corners)], radius * _SCALE, colour)
-
-    def oval(self, colour: Colour, x: float, y: float, across: float, down: float) -> None:
-        self._draw.ellipse(self._placed((x - across, y - down, x + across, y + down)), colour)
-
-    def shape(self, colour: Colour, *points: float) -> None:
-        self._draw.polygon(self._placed(points), colour)
-
-    def limb(self, colour: Colour, width: float, *points: float) -> None:
-        self._draw.line(self._placed(points), colour, round(width * _SCALE * self._zoom))
-        for x, y in zip(points[::2], points[1::2], strict=True):
-            self.oval(colour, x, y, width / 2.1, width / 2.1)
 
 
 def photograph(
     person: Person, camera: Camera, light: float, hidden: float, random: np.random.Generator
 ) -> Image.Image:
     """`hidden` is the share of the person's height that lies behind a fence."""
-    image = Image.new("RGB", (SIZE[0] * _SCALE, SIZE[1] * _SCALE), camera.wall)
-    _scenery(_Pen(image), camera, random)
-    pen = _Pen(image, random.uniform(28, 36), random.uniform(1, 6), random.uniform(0.93, 1.01))
+    image = canvas(SIZE, camera.wall)
+    _scenery(Pen(image, 32), camera, random)
+    pen = Pen(image, random.uniform(28, 36), random.uniform(1, 6), random.uniform(0.93, 1.01))
     stride, from_behind = random.uniform(-1, 1), random.random() < 0.35
-    pen.oval(_shade(camera.ground, 0.75), 0, 118, 19, 4)
+    pen.oval(shade(camera.ground, 0.75), 0, 118, 19, 4)
     _legs(pen, person, stride)
     _body(pen, person, stride, from_behind)
     _head(pen, person, from_behind)
     _bag(pen, person, from_behind)
     if hidden:
         _fence(pen, 119 - 116 * hidden, random)
-    pixels = np.asarray(image.resize(SIZE, Image.Resampling.LANCZOS)) * np.multiply(camera.tint, light)
-    grain = random.normal(0, 1.5, (SIZE[1], SIZE[0], 1))
-    return Image.fromarray(np.clip(pixels + grain, 0, 255).astype(np.uint8))
+    return developed(image, SIZE, np.multiply(camera.tint, light), random)
 
 
-def _scenery(pen: _Pen, camera: Camera, random: np.random.Generator) -> None:
+def _scenery(pen: Pen, camera: Camera, random: np.random.Generator) -> None:
     horizon = random.uniform(45, 90)
     for left in random.uniform(-50, 30, 3):
-        colour = _shade(camera.wall, random.uniform(0.6, 1.25))
+        colour = shade(camera.wall, random.uniform(0.6, 1.25))
         pen.box(colour, left, random.uniform(-20, 25), left + random.uniform(8, 22), horizon)
     pen.box(camera.ground, -32, horizon, 32, 128)
     slope = random.uniform(-9, 9)
     for y in np.arange(horizon + 8, 135, 14):
-        pen.limb(_shade(camera.ground, 0.86), 0.8, -34, y - slope, 34, y + slope)
+        pen.limb(shade(camera.ground, 0.86), 0.8, -34, y - slope, 34, y + slope)
 
 
-def _legs(pen: _Pen, person: Person, stride: float) -> None:
+def _legs(pen: Pen, person: Person, stride: float) -> None:
     half = person.half_width
     for side in (-1, 1):
         hip, foot = side * half * 0.48, side * (4 + 9 * abs(stride))
         knee, ankle = (hip + foot) / 2 + 2 * stride, 113 + 2.5 * side * stride
-        cloth = _shade(person.legwear, 1 + 0.08 * side)
+        cloth = shade(person.legwear, 1 + 0.08 * side)
         shin = (cloth, 8.5) if person.cut == "trousers" else (person.skin, 6.5)
         pen.limb(*shin, hip, 68, knee, 90, foot, ankle - 2)
         if person.cut != "skirt":
@@ -148,13 +108,13 @@ def _legs(pen: _Pen, person: Person, stride: float) -> None:
         pen.shape(person.legwear, 1 - half, 62, half - 1, 62, half + 4, 92, -half - 4, 92)
 
 
-def _body(pen: _Pen, person: Person, stride: float, from_behind: bool) -> None:
-    half, top = person.half_width, _rgb(*person.top)
+def _body(pen: Pen, person: Person, stride: float, from_behind: bool) -> None:
+    half, top = person.half_width, rgb(*person.top)
     for side in (-1, 1):
         elbow, hand = side * (half + 4), side * (half + 4 + 4 * side * stride)
         forearm = top if person.pattern == "jacket" else person.skin
-        pen.limb(_shade(forearm, 0.88), 5, elbow, 46, hand, 62)
-        pen.limb(_shade(top, 0.88), 6.5, side * (half - 1), 29, elbow, 45)
+        pen.limb(shade(forearm, 0.88), 5, elbow, 46, hand, 62)
+        pen.limb(shade(top, 0.88), 6.5, side * (half - 1), 29, elbow, 45)
         pen.oval(person.skin, hand, 65, 2.6, 3.2)
     pen.box(top, -half, 25, half, 66, radius=4)
     if person.pattern == "stripes":
@@ -166,11 +126,11 @@ def _body(pen: _Pen, person: Person, stride: float, from_behind: bool) -> None:
         pen.box(person.trim, -3, 26, 3, 66)
 
 
-def _head(pen: _Pen, person: Person, from_behind: bool) -> None:
+def _head(pen: Pen, person: Person, from_behind: bool) -> None:
     if person.long_hair:
         pen.box(person.hair, -8.5, 8, 8.5, 31 if from_behind else 26, radius=4)
     if not (person.long_hair and from_behind):
-        pen.limb(_shade(person.skin, 0.9), 5.5, 0, 20, 0, 26)
+        pen.limb(shade(person.skin, 0.9), 5.5, 0, 20, 0, 26)
     pen.oval(person.hair, 0, 11.5, 8, 8.5)
     if not from_behind:
         pen.oval(person.skin, 0, 15.5, 6.3, 7)
@@ -178,7 +138,7 @@ def _head(pen: _Pen, person: Person, from_behind: bool) -> None:
             pen.oval((48, 36, 34), x, 14.5, 0.8, 0.9)
 
 
-def _bag(pen: _Pen, person: Person, from_behind: bool) -> None:
+def _bag(pen: Pen, person: Person, from_behind: bool) -> None:
     half, colour = person.half_width, person.bag_colour
     if person.bag == "satchel":
         side = -1 if from_behind else 1
@@ -186,14 +146,14 @@ def _bag(pen: _Pen, person: Person, from_behind: bool) -> None:
         pen.box(colour, side * half - 6, 58, side * half + 6, 72, radius=2)
     elif person.bag == "backpack" and from_behind:
         pen.box(colour, -7.5, 31, 7.5, 55, radius=4)
-        pen.box(_shade(colour, 1.3), -5, 44, 5, 52, radius=1)
+        pen.box(shade(colour, 1.3), -5, 44, 5, 52, radius=1)
     elif person.bag == "backpack":
         for side in (-1, 1):
             pen.limb(colour, 2.5, side * (half - 4), 26, side * (half - 2), 48)
 
 
-def _fence(pen: _Pen, top: float, random: np.random.Generator) -> None:
-    paint = _rgb(random.uniform(0.05, 0.35), 0.45, random.uniform(0.4, 0.6))
-    pen.box(_shade(paint, 0.55), -45, top + 2, 45, 140)
+def _fence(pen: Pen, top: float, random: np.random.Generator) -> None:
+    paint = rgb(random.uniform(0.05, 0.35), 0.45, random.uniform(0.4, 0.6))
+    pen.box(shade(paint, 0.55), -45, top + 2, 45, 140)
     for left in np.arange(random.uniform(-54, -45), 45, 9):
-        pen.box(_shade(paint, random.uniform(0.9, 1.1)), left, top, left + 7.5, 140, radius=1)
+        pen.box(shade(paint, random.uniform(0.9, 1.1)), left, top, left + 7.5, 140, radius=1)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from experiments import alarms, cli
 from reid_audit_samples import flawed_evaluator
-from reid_audit_samples.embedding import embed
+from reid_audit_samples.drives import image_path
+from reid_audit_samples.embedding import embed, embed_street
 from reid_audit_samples.experiments import draw_all
 
 import reid_audit
@@ -63,6 +64,32 @@ def test_flawed_claim_is_what_the_flawed_evaluator_gives():
     assert claim(ROOT / "flawed") == pytest.approx(expected, abs=5.1e-5)
 
 
+def test_place_sample_passes_with_every_breakdown():
+    report = reid_audit.audit(ROOT / "places")
+    result = report.to_dict()
+    assert alarms(report) == {}
+    assert result["claim"]["status"] == "confirmed"
+    assert result["queries"] == {"total": 128, "scored": 128}
+    assert 0.6 < result["audited"]["metrics"]["recall@1"] < 0.95
+    statuses = {each.id: each.status for each in report.checks}
+    assert [statuses[name] for name in ("images", "train-overlap", "coordinates")] == ["pass"] * 3
+    slices = {
+        name: {each["name"]: each for each in result["breakdowns"][name]}
+        for name in ("sequences", "day-night", "cities", "radii")
+    }
+    assert [len(each) for each in slices.values()] == [2, 2, 2, 5]
+    day, night = slices["day-night"].values()
+    assert (day["queries"], night["queries"]) == (96, 32)
+    assert night["recall@1"] < day["recall@1"]
+
+
+def test_place_descriptors_come_from_the_saved_pixels():
+    with (ROOT / "places/postprocessed_csv/val.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))[::10]
+    again = np.array([embed_street(ROOT / "places" / image_path("val", row)) for row in rows])
+    assert np.load(ROOT / "places/val_descriptors.npy")[::10] == pytest.approx(again, abs=0.01)
+
+
 def test_demo_writes_its_report_and_succeeds():
     done = cli("demo")
     assert done.returncode == 0, done.stderr
@@ -71,7 +98,7 @@ def test_demo_writes_its_report_and_succeeds():
 
 
 def test_samples_stay_small():
-    assert sum(path.stat().st_size for name in SAMPLES for path in (ROOT / name).rglob("*.*")) < 2.3e6
+    assert sum(path.stat().st_size for path in ROOT.rglob("*.*") if path.suffix != ".pyc") < 2.8e6
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -93,3 +120,6 @@ def test_redrawing_gives_the_same_samples(tmp_path):
         # JPEG libraries differ a little, which may move a query or two by a rank.
         assert claim(new) == pytest.approx(claim(old), abs=0.045)
         assert claim(new)["mAP"] == pytest.approx(claim(old)["mAP"], abs=0.01)
+    for table in ("places/postprocessed_csv/train.csv", "places/postprocessed_csv/val.csv"):
+        assert (tmp_path / table).read_text() == (ROOT / table).read_text()
+    assert claim(tmp_path / "places") == pytest.approx(claim(ROOT / "places"), abs=0.045)
