@@ -49,8 +49,8 @@ def evaluate(folder: Path) -> None:
 def multiply(folder: Path) -> None:
     """The floor: no evaluator can take less than loading and one product."""
     query, gallery, _ = load_people(folder)
-    for start in range(0, len(query), 1024):
-        query[start : start + 1024] @ gallery.T
+    for start in range(0, len(query), 512):
+        query[start : start + 512] @ gallery.T
 
 
 def rerank(folder: Path) -> None:

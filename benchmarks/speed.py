@@ -5,12 +5,15 @@ Usage: python -m benchmarks.speed --data REFERENCE_DATA --work FOLDER [--crops M
 
 import argparse
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,8 +26,8 @@ from benchmarks import peers, synthetic
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    # The peak of the process's resident memory, mapped files included; 0 within this process.
-    megabytes: float = 0
+    # Peak resident memory, with and without mapped files; 0 for a call within this process.
+    megabytes: tuple[float, float] = (0, 0)
     output: str = ""
 
 
@@ -38,12 +41,25 @@ def process(*arguments: object, cache: Path | None = None) -> Timing:
         child = subprocess.Popen(
             [sys.executable, *map(str, arguments)], stdout=output, cwd=scratch, env=environment
         )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        if child.returncode not in (0, 1):
-            raise SystemExit(f"{arguments} exited {child.returncode}")
+        with ThreadPoolExecutor(1) as watcher:
+            memory = watcher.submit(_peak_memory, child)
+            code, seconds = child.wait(), time.perf_counter() - start
+        if code not in (0, 1):
+            raise SystemExit(f"{arguments} exited {code}")
         output.seek(0)
-        return Timing(seconds, usage.ru_maxrss / 1024, output.read())
+        return Timing(seconds, memory.result(), output.read())
+
+
+def _peak_memory(child: subprocess.Popen[bytes]) -> tuple[float, float]:
+    """From /proc, since the usage that `wait4` reports starts at the parent's own peak."""
+    peaks = {"VmHWM": 0.0, "RssAnon": 0.0}
+    while child.returncode is None:
+        with suppress(OSError):
+            status = Path(f"/proc/{child.pid}/status").read_text()
+            for name, kilobytes in re.findall(r"(VmHWM|RssAnon):\s+(\d+)", status):
+                peaks[name] = max(peaks[name], int(kilobytes) / 1024)
+        time.sleep(0.02)
+    return peaks["VmHWM"], peaks["RssAnon"]
 
 
 def call(function: Callable[..., object], *arguments: object) -> Timing:
@@ -69,8 +85,9 @@ def race(title: str, ours: Work, theirs: Work, rounds: int) -> None:
     cells = []
     seconds = [statistics.median(run[side].seconds for run in runs) for side in (0, 1)]
     for side in (0, 1):
-        memory = max(run[side].megabytes for run in runs)
-        cells.append(f"{seconds[side]:.3g} s" + (f", {memory:,.0f} MB" if memory else ""))
+        resident, own = max(run[side].megabytes for run in runs)
+        memory = f", {resident:,.0f} MB" + (f" ({own:,.0f} not mapped)" if resident > 2 * own > 400 else "")
+        cells.append(f"{seconds[side]:.3g} s" + (memory if resident else ""))
     print(f"| {title} | {cells[0]} | {cells[1]} | {seconds[1] / seconds[0]:.3g} |", flush=True)
 
 
@@ -116,6 +133,19 @@ class Cases:
         confirmed = audit(self._msmt(), *right_claim(script))
         yield "Whole audit, MSMT17 size", confirmed, script, 1
         yield "The same, against loading and one product", confirmed, peer("multiply", self._msmt()), 1
+
+    def growth(self) -> Iterator[tuple[str, Work, Work, int]]:
+        """Against loading and one product, since the peer's matrix would not fit in memory."""
+        sizes = {
+            "1,000 x 100,000": (1000, 100_000, 900),
+            "1,000 x 1,000,000": (1000, 1_000_000, 9000),
+            "500 x 50,000 in five identities": (500, 50_000, 5),
+        }
+        for title, (queries, gallery, identities) in sizes.items():
+            folder = synthetic.people(
+                self._work / f"{queries}x{gallery}", queries, gallery, identities, 512, 1.2
+            )
+            yield f"Whole audit, {title}", audit(folder, "--format", "json"), peer("multiply", folder), 1
 
     def ranks(self) -> Iterator[tuple[str, Work, Work, int]]:
         from reid_audit import evaluate_rank

@@ -39,6 +39,8 @@ class Side:
     kept_rows: Ints | None = None
     # When each row is a window of frames: the frames, and each window's rows among them.
     windows: "tuple[Side, Ints] | None" = None
+    # Columns that have been read as numbers.
+    parsed: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(next(iter(self.table.values())))

@@ -22,6 +22,12 @@ _NIGHT_ELEVATION = -3.0
 
 def numbers(side: Side, column: str) -> Floats:
     """NaN where blank."""
+    if column not in side.parsed:
+        side.parsed[column] = _parsed(side, column)
+    return side.parsed[column]
+
+
+def _parsed(side: Side, column: str) -> Floats:
     cells = side.column(column).tolist()
     try:
         values = np.array(

@@ -128,6 +128,7 @@ def test_row_order_and_block_size_change_nothing_for_a_matrix(seed, monkeypatch)
     run, random = make_run(seed, junk=9), np.random.default_rng(seed)
     matrix, labels = run.distances().round(1), run.labels
     expected = scored(matrix, labels, camera_rule="whole-camera").metrics
+    monkeypatch.setattr("reid_audit.scoring.ranking.PAIRS_AT_A_TIME", int(random.integers(1, 100)))
     monkeypatch.setattr(blocks, "COPY_BYTES", int(random.integers(1, 40_000)))
     rows, columns = map(random.permutation, matrix.shape)
     shuffled = [cells[order] for cells, order in zip(labels, (rows, columns) * 2, strict=True)]

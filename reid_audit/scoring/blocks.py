@@ -67,12 +67,15 @@ class MatrixScores:
         return failed
 
 
-def map_blocks(scores: Scores, reduce: Callable[[Ints], T], order: Ints | None = None) -> list[T]:
+def map_blocks(
+    scores: Scores, reduce: Callable[[Ints], T], order: Ints | None = None, most_rows: int | None = None
+) -> list[T]:
     """Call `reduce` on each block of query rows, a block per core at a time."""
     order = np.arange(scores.shape[0]) if order is None else order
-    if len(order) <= scores.block_rows:
+    rows = min(scores.block_rows, most_rows or scores.block_rows)
+    if len(order) <= rows:
         return [reduce(order)]
-    rounds = -(-len(order) // (scores.block_rows * worker_count()))
+    rounds = -(-len(order) // (rows * worker_count()))
     blocks = np.array_split(order, min(rounds * worker_count(), len(order)))
     pool = ThreadPoolExecutor(worker_count())
     try:

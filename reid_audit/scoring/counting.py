@@ -17,6 +17,8 @@ from reid_audit.scoring.ragged import run_starts, spans
 # Scores this close, relative to their size, can swap places under another BLAS or summation order.
 NEARLY_TIED = 4e-6
 BETTER, EQUAL = 0, 1
+# Each related pair needs some 150 bytes of working arrays.
+PAIRS_AT_A_TIME = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,8 @@ def count_ranks(
     """One pass over the scores, however many metrics. The counts of a gallery's shards add up."""
     counter = _Counter(scores, layout, metrics, shard)
     by_site = None if layout.sites is None else np.argsort(layout.sites.query, kind="stable")
-    map_blocks(scores, counter.count, by_site)
+    most_rows = max(16, PAIRS_AT_A_TIME // max(int(counter.lengths.max()), 1))
+    map_blocks(scores, counter.count, by_site, most_rows)
     return counter.counts
 
 
@@ -91,7 +94,7 @@ class _Counter:
         self.counts = [
             RankCounts(
                 layout,
-                pairs=np.empty(count, np.int64),
+                pairs=np.empty(count, np.int32 if count < 2**31 else np.int64),
                 scores=np.empty(count),
                 rivals=np.zeros((*self.shape, count), np.int32),
                 rivals_at_site=None if layout.sites is None else np.zeros((*self.shape, count), np.int32),

@@ -1,12 +1,14 @@
 """Where each query's matches stand, once the protocol's ignored rows are gone."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.scoring.counting import BETTER, EQUAL, Layout, RankCounts
+from reid_audit.arrays import Array, Bools, Floats, Ints
+from reid_audit.scoring.counting import BETTER, EQUAL, PAIRS_AT_A_TIME, Layout, RankCounts
 from reid_audit.scoring.ragged import run_starts, spans, sum_before
 
 
@@ -39,7 +41,7 @@ class Ranking:
 
     @cached_property
     def hits_before(self) -> Ints:
-        return sum_before(self.hits, self.first)
+        return sum_before(self.hits, self.first).astype(np.int32)
 
     @cached_property
     def tied(self) -> Ints:
@@ -90,12 +92,16 @@ class Ranking:
         return self._variants[order]
 
     def _in_order(self, order: str) -> "Ranking":
-        group, place = self.match_places
-        misses = (self.size - self.hits)[group]
-        share = (
-            (place + 1) / (self.hits[group] + 1) if order == "even" else {"best": 0.0, "worst": 1.0}[order]
+        if order == "even":
+            group, place = self.match_places
+            share = (place + 1) / (self.hits[group] + 1)
+            return self.untied(np.rint((self.size - self.hits)[group] * share).astype(np.int64))
+        # A group of matches alone has but one order.
+        return replace(
+            self,
+            size=self.hits,
+            before=self.before + self.size - self.hits if order == "worst" else self.before,
         )
-        return self.untied(np.rint(misses * share).astype(np.int64))
 
     def in_random_order(self, random: np.random.Generator) -> "Ranking":
         """Ties broken as a shuffled gallery breaks them: a row that wins one query's tie wins the others'."""
@@ -120,23 +126,30 @@ class Rules:
 
 
 def rank(counts: RankCounts, rules: Rules) -> Ranking:
-    layout, queries = counts.layout, len(counts.failed)
+    layout = counts.layout
     kept_rows = rules.kept_classes[layout.classes]
-    length = np.full(queries, kept_rows.sum())
-    rivals = counts.rivals[:, rules.kept_classes].sum(axis=1)
-    listed = kept_rows[layout.gallery]
-    if rules.drop_own_site:
-        assert layout.sites is not None
-        assert counts.rivals_at_site is not None
-        rivals -= counts.rivals_at_site[:, rules.kept_classes].sum(axis=1)
-        listed &= ~layout.sites.same(layout.query, layout.gallery)
+    length = np.full(len(counts.failed), kept_rows.sum())
+    if rules.drop_own_site and layout.sites is not None:
         # The last slot, which blank sites index, stays zero.
         at_site = np.bincount(layout.sites.gallery[kept_rows] + 1, minlength=len(layout.sites.names) + 2)[1:]
         length -= at_site[layout.sites.query]
-    length -= np.bincount(layout.query[listed & rules.ignored], minlength=queries)
-    listed &= ~rules.ignored
-    matches = np.bincount(layout.query[listed & rules.match], minlength=queries)
+    matches, parts = np.zeros_like(length), []
+    for part, part_rules in _parts(counts, rules):
+        query, listed = part.layout.query, kept_rows[part.layout.gallery] & ~_at_dropped_site(part, rules)
+        length -= np.bincount(query[listed & part_rules.ignored], minlength=len(length))
+        listed &= ~part_rules.ignored
+        matches += np.bincount(query[listed & part_rules.match], minlength=len(length))
+        parts.append(_tie_groups(part, part_rules, listed))
+    query, before, size, hits, gallery, nearly_tied = map(np.concatenate, zip(*parts, strict=True))
+    return Ranking(query, before, size, hits, gallery, nearly_tied, matches, length)
 
+
+def _tie_groups(counts: RankCounts, rules: Rules, listed: Bools) -> tuple[Array, ...]:
+    layout = counts.layout
+    rivals = counts.rivals[:, rules.kept_classes].sum(axis=1)
+    if rules.drop_own_site:
+        assert counts.rivals_at_site is not None
+        rivals -= counts.rivals_at_site[:, rules.kept_classes].sum(axis=1)
     slots = np.flatnonzero(listed[counts.pairs] & ~counts.failed[layout.query] & ~np.isnan(counts.scores))
     query = layout.query[slots]
     starts = np.flatnonzero(run_starts(query, counts.scores[slots]))
@@ -145,40 +158,69 @@ def rank(counts: RankCounts, rules: Rules) -> Ranking:
     related_before = sum_before(related, run_starts(query[starts]))
     held = np.flatnonzero(hits)
     slot = slots[starts[held]]
-    return Ranking(
-        query=layout.query[slot],
-        before=rivals[BETTER, slot] + related_before[held],
-        size=rivals[EQUAL, slot] + related[held],
-        hits=hits[held],
-        gallery=layout.gallery[counts.pairs[slot]],
-        nearly_tied=counts.nearly_tied[slot],
-        matches=matches,
-        length=length,
-    )
+    before, size = rivals[BETTER, slot] + related_before[held], rivals[EQUAL, slot] + related[held]
+    columns = layout.query[slot], before, size, hits[held], layout.gallery[counts.pairs[slot]]
+    return *(column.astype(np.int32) for column in columns), counts.nearly_tied[slot]
 
 
-def rank_within_strata(counts: RankCounts, rules: Rules) -> tuple[Ints, Ints, Ranking]:
-    """Ranks each query once for each stratum that holds a related row. Gives those queries and strata too."""
+def rank_within_strata(counts: RankCounts, rules: Rules) -> Iterator[tuple[Ints, Ints, Ranking]]:
+    """Ranks each query once for each stratum that holds a related row, some queries at a time.
+
+    Gives the query and the stratum of each list, and the lists' ranking.
+    """
+    all_strata = counts.layout.strata
+    assert all_strata is not None
+    width = max(int(all_strata.max()), 0) + 1
+    for part, part_rules in _parts(counts, rules):
+        assert part.rivals_in_stratum is not None
+        strata = all_strata[part.layout.gallery[part.pairs]]
+        slots = np.flatnonzero((strata >= 0) & ~_at_dropped_site(part, rules)[part.pairs])
+        keys = part.layout.query[slots] * width + strata[slots]
+        order = np.argsort(keys, kind="stable")
+        slots, starts = slots[order], run_starts(keys[order])
+        pairs, (queries, strata) = part.pairs[slots], np.divmod(keys[order][starts], width)
+        within = RankCounts(
+            Layout(np.cumsum(starts) - 1, part.layout.gallery[pairs], np.zeros_like(all_strata)),
+            pairs=np.arange(len(slots)),
+            scores=part.scores[slots],
+            rivals=part.rivals_in_stratum[:, None, slots],
+            rivals_at_site=None,
+            rivals_in_stratum=None,
+            nearly_tied=part.nearly_tied[slots],
+            failed=part.failed[queries],
+        )
+        yield (
+            queries,
+            strata,
+            rank(within, Rules(part_rules.match[pairs], part_rules.ignored[pairs], np.ones(1, bool))),
+        )
+
+
+def _at_dropped_site(counts: RankCounts, rules: Rules) -> Bools:
     layout = counts.layout
-    assert layout.strata is not None
-    assert counts.rivals_in_stratum is not None
-    strata, width = layout.strata[layout.gallery[counts.pairs]], int(layout.strata.max()) + 1
-    counted = strata >= 0
     if rules.drop_own_site and layout.sites is not None:
-        counted &= ~layout.sites.same(layout.query, layout.gallery[counts.pairs])
-    slots = np.flatnonzero(counted)
-    keys = layout.query[slots] * width + strata[slots]
-    slots = slots[np.argsort(keys, kind="stable")]
-    cells, cell = np.unique(np.sort(keys), return_inverse=True)
-    pairs, (queries, strata) = counts.pairs[slots], np.divmod(cells, width)
-    within = RankCounts(
-        Layout(cell, layout.gallery[pairs], np.zeros_like(layout.classes)),
-        np.arange(len(slots)),
-        counts.scores[slots],
-        counts.rivals_in_stratum[:, None, slots],
-        None,
-        None,
-        counts.nearly_tied[slots],
-        counts.failed[queries],
-    )
-    return queries, strata, rank(within, Rules(rules.match[pairs], rules.ignored[pairs], np.ones(1, bool)))
+        return layout.sites.same(layout.query, layout.gallery)
+    return np.zeros(len(layout.query), bool)
+
+
+def _parts(counts: RankCounts, rules: Rules) -> Iterator[tuple[RankCounts, Rules]]:
+    """Whole queries, few enough pairs at a time that the working arrays stay in the cache."""
+    layout = counts.layout
+    cuts = np.unique(np.searchsorted(layout.query, layout.query[::PAIRS_AT_A_TIME])).tolist() or [0]
+    for start, end in pairwise([*cuts, len(layout.query)]):
+        span = slice(start, end)
+        at_site, in_stratum = (
+            None if each is None else each[..., span]
+            for each in (counts.rivals_at_site, counts.rivals_in_stratum)
+        )
+        part = RankCounts(
+            replace(layout, query=layout.query[span], gallery=layout.gallery[span]),
+            counts.pairs[span] - start,
+            counts.scores[span],
+            counts.rivals[..., span],
+            at_site,
+            in_stratum,
+            counts.nearly_tied[span],
+            counts.failed,
+        )
+        yield part, replace(rules, match=rules.match[span], ignored=rules.ignored[span])

@@ -89,9 +89,12 @@ class Result:
         """
         if self.counts.rivals_in_stratum is None:
             return None
-        queries, cameras, ranking = rank_within_strata(self.counts, self.identities.rules)
-        matched = ranking.matches > 0
-        return queries[matched], cameras[matched], AP_FORMS[self.protocol.ap](ranking)[matched]
+        cells = []
+        for queries, cameras, ranking in rank_within_strata(self.counts, self.identities.rules):
+            matched = ranking.matches > 0
+            cells.append((queries[matched], cameras[matched], AP_FORMS[self.protocol.ap](ranking)[matched]))
+        queries, cameras, values = map(np.concatenate, zip(*cells, strict=True))
+        return queries, cameras, values
 
     def with_ranking(self, ranking: Ranking) -> "Result":
         """The same protocol on another order of the same lists."""
