@@ -55,7 +55,11 @@ def label_sha256(table: Table) -> str:
 
 
 def feature_sha256(features: Array) -> str:
-    return hashlib.sha256(np.ascontiguousarray(features).data).hexdigest()
+    # A part at a time, so that nothing large is copied and Ctrl-C is heard.
+    digest, step = hashlib.sha256(), (1 << 22) // features.shape[1] + 1
+    for start in range(0, len(features), step):
+        digest.update(np.ascontiguousarray(features[start : start + step]).data)
+    return digest.hexdigest()
 
 
 def row_hashes(rows: Iterable[bytes] | Array) -> Ints:
