@@ -49,9 +49,9 @@ def shared_cameras(
     query, gallery = truth.pairs
     overlap = truth.matching & truth.same("camera")
     rows = np.unique(query[overlap])
-    share = (
-        f"{rows.size:,} of {count(len(experiment.query), 'query')} ({rows.size / len(experiment.query):.1%})"
-    )
+    total = len(experiment.query)
+    verb = "has a match from its" if rows.size == 1 else "have a match from their"
+    overlapping = f"{rows.size:,} of {count(total, 'query')} ({rows.size / total:.1%}) {verb} own camera"
     if has_one_camera(experiment):
         report = note if declaration.protocol.camera_rule == "off" else warning
         message = (
@@ -73,10 +73,7 @@ def shared_cameras(
         outcome = (
             f" With the rule, the score would be {figures(ruled.metrics)}." if ruled.matched.any() else ""
         )
-        message = (
-            f"{share} have a match from their own camera, and it counts, "
-            f"as the camera rule is declared off.{outcome}"
-        )
+        message = f"{overlapping}, and it counts, as the camera rule is declared off.{outcome}"
         yield note(
             message,
             "Say so beside the figure.",
@@ -85,9 +82,8 @@ def shared_cameras(
         )
     elif not (verdict and verdict.needs("no-camera-rule", "same-camera-as-miss", "whole-camera-removed")):
         yield note(
-            f"{share} have a match from their own camera. The camera rule ignores those; without it, "
-            "the score "
-            f"would be {figures(what_if.result(camera_rule='off').metrics)}.",
+            f"{overlapping}. The camera rule ignores such matches; without it, "
+            f"the score would be {figures(what_if.result(camera_rule='off').metrics)}.",
             "Nothing to change, so long as your evaluator applies the rule.",
             rows,
             np.unique(gallery[overlap]),

@@ -11,6 +11,7 @@ Remedy: claim mAP and rank-1 with two decimals each, and publish the audited fig
 from collections.abc import Iterator
 
 from reid_audit.explaining.blame import caveats, earlier_result, effect_of, stated
+from reid_audit.explaining.fitting import tolerance
 from reid_audit.explaining.recipes import Rescorer
 from reid_audit.plugin import (
     ClaimStatus,
@@ -77,7 +78,7 @@ def _convention(verdict: Verdict, rescorer: Rescorer, declaration: Declaration) 
     if verdict.status == ClaimStatus.INCONCLUSIVE:
         return warning(f"{message} So few digits cannot confirm it.", MORE_DIGITS, effect=effect)
     raises = any(
-        claim.metrics[name] - verdict.audited[name] > claim.figures[name].last_digit / 2 + 2e-5
+        claim.metrics[name] - verdict.audited[name] > tolerance(claim.figures[name])
         for name in headline_names(claim.figures)
     )
     doubtful = raises or any(each.mistakes for each in verdict.explanations)

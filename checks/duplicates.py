@@ -2,8 +2,9 @@
 
 Sampler padding, the surplus rows that repeat the first ones, is an error and is dropped. So is a query that
 finds its own image in the gallery, unless the camera rule ignores that image anyway. Two rows are one image
-when they have the same path, bytes or feature row. Other copies are a warning. Near copies, within 4 bits
-of pHash and confirmed on pixels, may be video frames, so they touch only the strict figure. Identities
+when they have the same path, bytes or feature row, or when a matrix gives them its very best score and scores
+them alike against the rest. Other copies are a warning, or a note on an official split. Near copies, within
+4 bits of pHash and confirmed on pixels, may be video frames, so they touch only the strict figure. Identities
 whose gallery images average above 0.9 in cosine similarity are a note.
 
 Remedy: cut gathered features to the length of the data set, and keep each image once.
@@ -23,6 +24,7 @@ from reid_audit.plugin import (
     Change,
     Copies,
     Declaration,
+    Excuse,
     Experiment,
     Finding,
     Images,
@@ -54,10 +56,9 @@ def sampler_padding(experiment: Experiment) -> Iterator[Finding]:
         if padding := find_padding(experiment, name):
             changes = [Change(name, row, "dropped", "sampler padding") for row in padding.rows.tolist()]
             yield error(
-                f"The {name} is padded with {count(padding.rows.size, 'surplus row')} repeating the first "
-                "ones"
-                f"{', labels and all' if padding.labelled else ''}, as a distributed sampler leaves them. "
-                "They were dropped.",
+                f"The {name} rows are padded with {count(padding.rows.size, 'surplus row')} repeating the "
+                f"first ones{', labels and all' if padding.labelled else ''}, "
+                "as a distributed sampler leaves them. The padding was dropped.",
                 "Cut the gathered features and labels to the length of the data set.",
                 fix=Repair(
                     f"{name} padding kept", partial(_unpadded, name, padding), padding.labelled, changes
@@ -73,22 +74,28 @@ def own_matches(
     if not np.isin(copies.codes.query, copies.codes.gallery).any():
         return
     query, gallery = truth.pairs
-    own = truth.counted(replace(protocol, leave_one_out=False)) & copies.codes.same(query, gallery)
+    counted = truth.counted(replace(protocol, leave_one_out=False))
+    own = counted & copies.codes.same(query, gallery)
     repair = copies.repair("queries left to match their own images")
     if experiment.one_set or (own.any() and "leave_one_out" in declaration.settings):
         left_out = "is left out of its list" if protocol.leave_one_out else "stays in its list, as declared"
         yield passed(f"Each query's own image {left_out}.", fix=replace(repair, can_be_left_out=False))
     elif own.any():
+        has_others = (counted & ~own).any()
+        outcome = (
+            "Each query's own image was left out of its list."
+            if has_others
+            else "There is no other match, so the score says nothing about the model."
+        )
         yield error(
             f"{count(len(np.unique(query[own])), 'query', 'find')} the same image in the gallery, "
-            "and no rule "
-            "ignores it. Each was left out of its own query's list.",
+            f"and no rule ignores it. {outcome}",
             "Take the queries out of the gallery, or give both sides their true cameras. "
             "If you score one set "
             "against itself, pass --leave-one-out.",
             np.unique(query[own]),
             np.unique(gallery[own]),
-            fix=repair,
+            fix=repair if has_others else None,
             pairs=[
                 (("query", one), ("gallery", other))
                 for one, other in zip(query[own], gallery[own], strict=True)
@@ -122,7 +129,8 @@ def same_image_twice(
         yield _about_pairs(
             warning(message, "Keep each image once."), copies, pairs, "repeated gallery images left out"
         )
-    if shared := len(np.intersect1d(copies.codes.query, copies.codes.gallery)):
+    shared = len(np.intersect1d(copies.codes.query, copies.codes.gallery))
+    if shared and not (truth.counted(protocol) & copies.codes.same(*truth.pairs)).any():
         yield passed(
             f"{count(shared, 'query image', 'are')} in the gallery too, and none is scored as its own match."
         )
@@ -192,13 +200,11 @@ def _near_copies(
     # Across the sides, a copy that the protocol ignores does no harm.
     same_side = (pairs < copies.queries).sum(axis=1) != 1
     is_copy = as_matches or (same_side & (correlation >= SURELY_A_COPY)).any()
-    message = f"{count(len(pairs), 'pair')} of images are near copies" + (
-        f", and {count(as_matches, 'query', 'have')} one as a match."
-        if as_matches
-        else "."
-        if is_copy
-        else ", or frames of a still scene."
-    )
+    message = f"{count(len(pairs), 'pair')} of images are near copies"
+    if as_matches:
+        message += f", and {count(as_matches, 'query', 'have')} one as a match."
+    else:
+        message += "." if is_copy else ", or frames of a still scene."
     finding = (warning if is_copy else note)(
         message, "Look at the pairs, and keep one image of each that is a copy."
     )
@@ -216,6 +222,7 @@ def _about_pairs(finding: Finding, copies: Copies, pairs: Ints, title: str) -> F
         gallery=gallery,
         pairs=[(copies.place(one), copies.place(other)) for one, other in pairs.tolist()],
         fix=StrictRule(title, dropped) if dropped.size else None,
+        excuse=Excuse.BENCHMARK,
     )
 
 

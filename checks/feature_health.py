@@ -18,6 +18,7 @@ from reid_audit.plugin import (
     Experiment,
     Finding,
     Result,
+    StoredScores,
     Unavailable,
     check,
     count,
@@ -77,18 +78,29 @@ def broken_rows(experiment: Experiment, audited: Result) -> Iterator[Finding]:
 
 
 @check("feature-health")
-def collapse_or_noise(experiment: Experiment, chance: Chance, copies: Copies) -> Iterator[Finding]:
+def unfilled_rows(stored_scores: StoredScores | None, chance: Chance) -> Iterator[Finding]:
+    if stored_scores is not None and not chance.collapsed and (rows := stored_scores.unfilled_rows).size:
+        yield error(
+            f"The scores of {count(rows.size, 'query')} are all infinite or all zero, so they rank nothing.",
+            "Look for overflowed features, and for rows of a buffer that were never filled.",
+            rows,
+        )
+
+
+@check("feature-health")
+def collapse_or_noise(
+    experiment: Experiment, chance: Chance, copies: Copies, stored_scores: StoredScores | None
+) -> Iterator[Finding]:
     if not experiment.has_features:
+        if chance.collapsed and not (stored_scores and stored_scores.is_damaged):
+            yield error("Every score in the matrix is the same, so it ranks nothing.", CHECK_THE_MODEL)
+            return
         raise Unavailable("Supply the features.")
-    sizes = np.bincount(copies.twins, minlength=len(copies.twins))[copies.twins]
-    identities = len(experiment.codes("id").names)
-    # Short binary codes share rows too, but no one code takes a large part of the data.
-    crowded = (copies.identities_sharing >= max(3, identities / 5)) & (
-        sizes > len(sizes) / (3 if copies.few_values else 10)
-    )
+    crowded = copies.crowded
     if chance.collapsed:
         yield error(
-            "The features have collapsed: they all point the same way, so the ranking is rounding noise.",
+            "The features have collapsed: on one side or both they all point the same way, "
+            "so the ranking says nothing.",
             CHECK_THE_MODEL,
         )
     elif crowded.any():
@@ -100,7 +112,6 @@ def collapse_or_noise(experiment: Experiment, chance: Chance, copies: Copies) ->
     elif chance.at_chance and chance.structureless:
         yield error(
             f"The scores are at chance: {chance.depth:.0%} of the wrong answers outrank the average match, "
-            "and the "
-            "features show no more clusters than noise does.",
+            "and the features show no more clusters than noise does.",
             CHECK_THE_MODEL,
         )

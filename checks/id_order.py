@@ -24,6 +24,7 @@ from reid_audit.plugin import (
     SIDES,
     Alignment,
     Chance,
+    Copies,
     Experiment,
     Finding,
     Repair,
@@ -41,6 +42,8 @@ from reid_audit.record import RECORD_FILE, feature_sha256, label_sha256
 REMEDY = (
     "Take labels and features from one loop over the data, unshuffled, and write them with reid_audit.save."
 )
+# Below this coherence, a side's own namesakes are hardly more alike than strangers.
+INCOHERENT = 0.65
 
 
 @check("id-order", Stage.SHAPES)
@@ -112,12 +115,13 @@ def known_slips(experiment: Experiment, alignment: Alignment) -> Iterator[Findin
 
 
 @check("id-order")
-def scores_at_chance(chance: Chance, stored_scores: StoredScores | None) -> Iterator[Finding]:
+def scores_at_chance(chance: Chance, copies: Copies, stored_scores: StoredScores | None) -> Iterator[Finding]:
     # Each of these has a likelier cause, which another check reports.
-    if chance.renumbered_per_side or chance.offset or (stored_scores and stored_scores.is_damaged):
+    broken = chance.collapsed or copies.crowded.any() or (stored_scores and stored_scores.is_broken)
+    if broken or chance.renumbered_per_side or chance.offset:
         return
     if chance.at_chance and not chance.structureless:
-        scrambled = [name for name in SIDES if (chance.coherence(name) or 1) < 0.65]
+        scrambled = [name for name in SIDES if (chance.coherence(name) or 1) < INCOHERENT]
         hint = (
             f" Even within the {scrambled[0]} rows, images with one id are unlike."
             if len(scrambled) == 1
@@ -125,8 +129,8 @@ def scores_at_chance(chance: Chance, stored_scores: StoredScores | None) -> Iter
         )
         yield error(
             f"The labels do not fit the scores: {chance.depth:.0%} of the wrong answers outrank the average "
-            "match, "
-            f"and chance is 50%. No known reordering mends it.{hint}",
+            "match, and chance is 50%. Either the rows are out of step, in no known way, "
+            f"or the model has learnt next to nothing.{hint}",
             REMEDY,
         )
     elif not chance.at_chance and (run := chance.lost_run):

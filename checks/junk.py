@@ -27,6 +27,9 @@ from reid_audit.plugin import (
     passed,
 )
 
+# An id must be large in all three ways to look like junk.
+FEWEST_IMAGES, TIMES_THE_USUAL, SHARE_OF_GALLERY = 10, 5, 0.02
+
 
 @check("junk", only="identities")
 def junk_images(
@@ -37,9 +40,9 @@ def junk_images(
         ignored = protocol.junk == "ignore"
         other = "keep" if ignored else "ignore"
         yield note(
-            f"{count(truth.junk.sum(), 'gallery image', 'are')} junk (id -1), "
-            f"and are {'ignored' if ignored else 'scored, as declared'}. "
-            f"{'Scored as a person' if ignored else 'Ignored'}, they would give "
+            f"{count(truth.junk.sum(), 'gallery image', 'are')} junk (id -1). "
+            f"Junk is {'ignored' if ignored else 'scored, as declared'}. "
+            f"{'Scored as a person' if ignored else 'Ignored'}, it would give "
             f"{figures(what_if.result(junk=other).metrics)}.",
             "Nothing to change, so long as your loader or evaluator removes id -1.",
             np.flatnonzero(ids.named(JUNK_ID)[0]),
@@ -48,9 +51,8 @@ def junk_images(
         )
     sizes = np.bincount(ids.gallery[(ids.gallery != BLANK) & ~truth.junk], minlength=len(ids.names))
     asked = np.isin(np.arange(len(sizes)), ids.query)
-    for code in np.flatnonzero(
-        ~asked & (sizes >= max(10, 5 * np.median(sizes[asked]), 0.02 * len(ids.gallery)))
-    ):
+    large = max(FEWEST_IMAGES, TIMES_THE_USUAL * np.median(sizes[asked]), SHARE_OF_GALLERY * len(ids.gallery))
+    for code in np.flatnonzero(~asked & (sizes >= large)):
         if ids.names[code] == DISTRACTOR_ID:
             yield passed(f"{count(sizes[code], 'distractor')} (id 0) count as wrong answers.")
         else:

@@ -3,8 +3,9 @@
 Labels may be renumbered, so long as one numbering serves both sides. Where they group the images otherwise
 than benchmark-style file names do, as when each side or shard is renumbered on its own or camera 10 is read
 as 1, the names win. So do a recognised benchmark's own cameras.
-One image under two ids is an error. One camera spelled two ways is merged, with a
-warning.
+One image under two ids is an error. One camera spelled two ways is merged, with a warning. Cameras that count
+from 0 on one side and from 1 on the other are a warning. A camera, sequence or outfit written as `n/a`, `nan`
+or `None` is blank; an id is not.
 
 Remedy: read ids and cameras from the file names, or number them once for queries and gallery together.
 """
@@ -17,25 +18,26 @@ from itertools import product
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Ints, Texts
+from reid_audit.arrays import Texts
 from reid_audit.evidence.benchmark_cameras import foreign_cameras
-from reid_audit.labels import DISTRACTOR_ID, JUNK_ID, differ
+from reid_audit.evidence.named_labels import contradictions, likely_cause
+from reid_audit.labels import differ, means_no_value
 from reid_audit.plugin import (
     BLANK,
-    SIDES,
     Alignment,
     Chance,
     Change,
     Codes,
     Copies,
+    Excuse,
     Experiment,
     Finding,
+    Images,
     Repair,
     SideName,
     Stage,
     check,
     count,
-    distinct_in_group,
     error,
     listing,
     passed,
@@ -45,6 +47,26 @@ from reid_audit.scoring.place_truth import truth_of
 
 NUMBER_ONCE = "Read the labels from the file names, or number them once for queries and gallery together."
 _CAMERA = re.compile(r"(?i)(?:c|cam|camera)?[-_ ]?0*(\d+)")
+# Columns in which two rows that both say "n/a" would pass for having one value.
+GROUPING_COLUMNS = ("camera", "sequence", "clothes")
+# With fewer cameras, or fewer images for each, a side may lack its last camera by chance.
+FEWEST_CAMERAS, FEWEST_IMAGES_EACH = 3, 6
+
+
+@check("labels", Stage.PADDING)
+def words_for_no_value(experiment: Experiment) -> Iterator[Finding]:
+    words = {
+        cell
+        for (_, side), column in product(experiment.sides(), GROUPING_COLUMNS)
+        if column in side.table
+        for cell in set(side.table[column].tolist())
+        if means_no_value(cell)
+    }
+    if words:
+        repair = Repair("words for no value left as labels", partial(_blanked, words), can_be_left_out=False)
+        yield passed(
+            f"Cells that say {listing(sorted(words), joined_by='or')} were read as blank.", fix=repair
+        )
 
 
 @check("labels", Stage.LABELS, only="identities")
@@ -62,9 +84,9 @@ def against_the_names(experiment: Experiment, alignment: Alignment) -> Iterator[
             if side.named
         ):
             named = Codes.of(query.columns[column], gallery.columns[column])
-            if (differing := _contradictions(experiment, column, named, query.camera_is_per_identity)).any():
+            if (differing := contradictions(experiment, column, named, query.camera_is_per_identity)).any():
                 wrong[column] = differing
-                causes.append(_cause(column, experiment.codes(column), named))
+                causes.append(likely_cause(column, experiment.codes(column), named))
     if not wrong:
         yield passed(f"Ids and cameras agree with the {query.grammar} file names.")
         return
@@ -99,7 +121,7 @@ def spellings(experiment: Experiment) -> Iterator[Finding]:
         merged = {name: names[0] for names in groups for name in names[1:]}
         involved = np.array([name in merged for name in codes.names] + [False])
         rows = np.flatnonzero(involved[codes.query]), np.flatnonzero(involved[codes.gallery])
-        examples = listing((" and ".join(map(repr, names)) for names in groups), 3)
+        examples = listing((" = ".join(map(repr, names)) for names in groups), 3)
         if column == "id":
             yield warning(
                 f"Some ids differ only in letter case ({examples}), and were kept apart.",
@@ -113,7 +135,8 @@ def spellings(experiment: Experiment) -> Iterator[Finding]:
                 changes=_changes(experiment, _respelled(merged, experiment)),
             )
             yield warning(
-                f"One camera is spelled in two ways ({examples}). They were merged.",
+                f"{count(len(groups), 'camera', 'are')} spelled in more than one way ({examples}). "
+                "The spellings were merged.",
                 "Spell each camera one way.",
                 *rows,
                 fix=repair,
@@ -144,10 +167,11 @@ def against_the_benchmark(experiment: Experiment) -> Iterator[Finding]:
 
 
 @check("labels", Stage.FEATURES, only="identities")
-def one_image_under_two_ids(experiment: Experiment, copies: Copies) -> Iterator[Finding]:
+def one_image_under_two_ids(
+    experiment: Experiment, copies: Copies, images_if_any: Images | None
+) -> Iterator[Finding]:
     ids = experiment.codes("id")
-    people = np.where(np.concatenate(ids.named(JUNK_ID)), BLANK, ids.both)
-    rows = np.flatnonzero(distinct_in_group(copies.first, people) > 1)
+    rows = np.flatnonzero(copies.under_two_ids)
     if not rows.size:
         return
     query, gallery = copies.by_side(rows)
@@ -156,6 +180,11 @@ def one_image_under_two_ids(experiment: Experiment, copies: Copies) -> Iterator[
         and experiment.same_image is None
     )
     example = np.unique(ids.both[copies.first == copies.first[rows[0]]])
+    # Equal files are the data set's fault; equal features alone may be the run's.
+    in_the_files = images_if_any is not None and (
+        images_if_any.both.readable[rows].all()
+        and np.array_equal(images_if_any.both.digest[rows], images_if_any.both.digest[copies.first[rows]])
+    )
     outcome = " Where one is a query, its copy was left out of its list." if across else ""
     yield error(
         f"{count(len(np.unique(copies.first[rows])), 'image', 'appear')} under two ids (such as "
@@ -170,7 +199,29 @@ def one_image_under_two_ids(experiment: Experiment, copies: Copies) -> Iterator[
             for row in rows.tolist()
             if copies.first[row] != row
         ],
+        excuse=Excuse.BENCHMARK if in_the_files else None,
     )
+
+
+@check("labels", only="identities")
+def cameras_counted_two_ways(experiment: Experiment) -> Iterator[Finding]:
+    cameras = experiment.codes("camera")
+    size = len(cameras.names) - 1
+    if size < FEWEST_CAMERAS or cameras.names != [str(number) for number in range(size + 1)]:
+        return
+    if experiment.query.named or min(len(cameras.query), len(cameras.gallery)) < FEWEST_IMAGES_EACH * size:
+        return
+    query, gallery = np.unique(cameras.query), np.unique(cameras.gallery)
+    if (
+        len(query) == len(gallery) == size
+        and (np.abs(query - gallery) == 1).all()
+        and min(query[0], gallery[0]) == 0
+    ):
+        yield warning(
+            f"The query cameras run from {query[0]} to {query[-1]} and the gallery's from {gallery[0]} to "
+            f"{gallery[-1]}. If they are the same cameras, the camera rule ignores the wrong images.",
+            NUMBER_ONCE,
+        )
 
 
 @check("labels", only="identities")
@@ -178,59 +229,23 @@ def renumbered_without_names(chance: Chance) -> Iterator[Finding]:
     if chance.renumbered_per_side:
         yield error(
             "The ids seem renumbered for each side on its own: each side's ids count up without a gap and "
-            "group its "
-            "own images well, but across the sides their matches rank at chance. "
+            "group its own images well, but across the sides their matches rank at chance. "
             "Without file names this cannot be repaired.",
             NUMBER_ONCE,
         )
 
 
-def _contradictions(experiment: Experiment, column: str, named: Codes, per_identity: bool) -> Bools:
-    given = experiment.codes(column)
-    table, names, known = given.both, named.both, named.both != BLANK
-    wrong = np.zeros(len(known), bool)
-    if column == "id":
-        wrong = (
-            known
-            & (table != BLANK)
-            & (np.concatenate(given.named(JUNK_ID)) != np.concatenate(named.named(JUNK_ID)))
-        )
-        # Distractors may have any id, or none, that no query has.
-        unasked = ~np.isin(table, given.query) & ~np.isin(names, named.query)
-        known &= (
-            ~(unasked & np.concatenate(named.named(DISTRACTOR_ID)))
-            & ~np.concatenate(named.named(JUNK_ID))
-            & (table != BLANK)
-        )
-    elif per_identity:
-        table, names = (
-            codes + 1 + (codes.max() + 2) * (experiment.codes("id").both + 1) for codes in (table, names)
-        )
-    wrong[known] |= _outvoted(table[known], names[known]) | _outvoted(names[known], table[known])
-    return wrong
-
-
-def _outvoted(groups: Ints, values: Ints) -> Bools:
-    """Rows whose value is not the commonest in their group."""
-    keys = groups * (int(values.max(initial=0)) + 2) + values
-    _, example, pair, votes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    by_votes = np.lexsort((-votes, groups[example]))
-    winners = by_votes[np.unique(groups[example][by_votes], return_index=True)[1]]
-    return ~np.isin(pair, winners)
-
-
-def _cause(column: str, given: Codes, named: Codes) -> str:
-    def agree(table: Ints, names: Ints) -> bool:
-        return not (_outvoted(table, names) | _outvoted(names, table)).any()
-
-    if all(agree(getattr(given, name), getattr(named, name)) for name in SIDES) and not agree(
-        given.both, named.both
-    ):
-        return f"{column}s are numbered for each side on its own"
-    first_digits = np.array([int(name.lstrip("-")[0]) for name in named.names])
-    if column == "camera" and agree(given.both, first_digits[named.both]):
-        return "only the first digit of each camera was read"
-    return f"the {column}s group the images differently"
+def _blanked(words: set[str], experiment: Experiment) -> Experiment:
+    for name, side in experiment.sides():
+        table = dict(side.table)
+        for column in table.keys() & GROUPING_COLUMNS:
+            blank = np.array([cell in words for cell in table[column]])
+            # As for empty cells, the names fill in where they agree with the rest.
+            named = side.named.columns.get(column) if side.named else None
+            agree = named is not None and not differ(table[column][~blank], named[~blank]).any()
+            table[column] = np.where(blank, named if named is not None and agree else "", table[column])
+        experiment = experiment.with_side(name, replace(side, table=table))
+    return experiment
 
 
 def _from_names(columns: list[str], experiment: Experiment) -> Experiment:

@@ -13,6 +13,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
+from reid_audit.evidence.alignment import Agreement
 from reid_audit.fixes import drop_matrix, transpose_matrix
 from reid_audit.plugin import (
     CHANCE,
@@ -27,12 +30,15 @@ from reid_audit.plugin import (
     error,
     note,
     passed,
+    warning,
 )
 
 ONE_ROW_EACH = "Give your evaluator one row per query and one column per gallery image."
 NAME_IT = "Name the file distances.npy if lower is better, and similarities.npy if higher is."
 # Standard errors from chance at which the scores settle which way is better.
-SURE = 3
+SURE, LIKELY = 3, 1.5
+# Agreements below chance: so far that a few gallery rows cannot have caused it, and just clearly.
+FAR_BELOW, BELOW = 0.2, 0.35
 
 
 @check("matrix-orientation", Stage.SHAPES)
@@ -106,15 +112,18 @@ def by_direction(stored_scores: StoredScores | None, alignment: Alignment) -> It
     clearest = turned if abs(turned.mean - CHANCE) > 3 * abs(standing.mean - CHANCE) else standing
     surety = clearest.deviations_from_chance()
     if matrix.higher_is_better is None:
-        higher = surety < 0 if abs(surety) > 1.5 else stored_scores.looks_like_similarities
-        reason = "its matches score" if abs(surety) > 1.5 else "its outliers lie"
-        yield note(
-            f"The matrix was read as {'similarities' if higher else 'distances'}, "
-            f"since {reason} {'high' if higher else 'low'}.",
+        is_guess = abs(surety) <= LIKELY
+        higher = stored_scores.looks_like_similarities if is_guess else surety < 0
+        reason = f"{'its outliers lie' if is_guess else 'its matches score'} {'high' if higher else 'low'}"
+        # With no known match there is no figure for a wrong guess to spoil.
+        is_risky = is_guess and clearest.wins.size > 0
+        doubt = " That is a guess, as its matches favour neither reading." if is_risky else ""
+        yield (warning if is_risky else note)(
+            f"The matrix was read as {'similarities' if higher else 'distances'}, since {reason}.{doubt}",
             NAME_IT,
             fix=Repair("direction left open", partial(_pointing, higher), can_be_left_out=False),
         )
-    elif surety < -SURE and clearest.mean < 0.35:
+    elif _is_backwards(clearest):
         named, held = (
             ("similarities", "distances") if matrix.higher_is_better else ("distances", "similarities")
         )
@@ -140,6 +149,13 @@ def square_matrix(experiment: Experiment, alignment: Alignment) -> Iterator[Find
             ONE_ROW_EACH,
             fix=Repair("matrix left transposed", transpose_matrix),
         )
+
+
+def _is_backwards(agreement: Agreement) -> bool:
+    # Queries that share a misplaced gallery row are all unlucky at once.
+    rows = min(len(np.unique(agreement.queries)), len(np.unique(agreement.gallery)))
+    surety = agreement.deviations_from_chance(None if agreement.mean < FAR_BELOW else rows)
+    return agreement.mean < BELOW and surety < -SURE
 
 
 def _surplus(shape: tuple[int, ...], lengths: tuple[int, int]) -> float:

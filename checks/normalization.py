@@ -14,7 +14,7 @@ import numpy as np
 
 from reid_audit.arrays import Bools
 from reid_audit.plugin import (
-    ClaimStatus,
+    Excuse,
     Experiment,
     Finding,
     Protocol,
@@ -22,12 +22,9 @@ from reid_audit.plugin import (
     Side,
     SideName,
     Stage,
-    Status,
     Unavailable,
-    Verdict,
     WhatIf,
     check,
-    count,
     error,
     passed,
 )
@@ -35,6 +32,7 @@ from reid_audit.scoring.pooling import normalised
 
 # Unit vectors rounded to bfloat16 stay within the first; raw features seldom crowd inside the second.
 UNIT, NEAR_UNIT = 2e-3, 2e-2
+FEWEST_ROWS, SAMPLED_ROWS = 3, 256
 REMEDY = "L2-normalise both sides, in one place."
 
 
@@ -49,9 +47,7 @@ def mismatch_that_changes_the_ranking(experiment: Experiment, protocol: Protocol
 
 
 @check("normalization")
-def mismatch_that_cosine_hides(
-    experiment: Experiment, verdict: Verdict | None, what_if: WhatIf
-) -> Iterator[Finding]:
+def mismatch_that_cosine_hides(experiment: Experiment, what_if: WhatIf) -> Iterator[Finding]:
     if not experiment.has_features:
         raise Unavailable("Supply the features.")
     query, gallery = (side.windows[0] if side.windows else side for _, side in experiment.sides())
@@ -62,18 +58,11 @@ def mismatch_that_cosine_hides(
             if experiment.query.windows or experiment.gallery.windows
             else finding
         )
-        if verdict and verdict.status == ClaimStatus.CONFIRMED:
-            yield replace(
-                finding,
-                level=Status.WARNING,
-                message=f"{finding.message} The claim is confirmed all the same.",
-            )
-        else:
-            message = (
-                f"{finding.message} The audit's cosine is unaffected; the effect shown is that of Euclidean "
-                "distance."
-            )
-            yield replace(finding, message=message, effect=what_if(metric="euclidean"))
+        message = (
+            f"{finding.message} The audit's cosine is unaffected; the effect shown is that of Euclidean "
+            "distance."
+        )
+        yield replace(finding, message=message, effect=what_if(metric="euclidean"))
     else:
         yield passed("Both sides are unit-length." if _unit(gallery).any() else "Both sides are raw.")
 
@@ -91,15 +80,15 @@ def _mismatch(experiment: Experiment) -> Finding | None:
 
     def state(name: SideName, side: Side) -> str:
         if not raw[name].size:
-            return f"{name} features are unit-length"
+            return f"the {name} features are unit-length"
         rows = raw[name]
-        which = (
-            f"{count(rows.size, f'{name} row')} of {len(side):,}" if unit[name].any() else f"{name} features"
-        )
-        return f"{which} are not unit-length (median length {np.median(side.norms[rows]):.3g})"
+        which = f"the {name} features are"
+        if unit[name].any():
+            which = f"{rows.size:,} of the {len(side):,} {name} rows {'is' if rows.size == 1 else 'are'}"
+        return f"{which} not unit-length (median length {np.median(side.norms[rows]):.3g})"
 
-    message = "The {}, and {}.".format(*(state(name, side) for name, side in experiment.sides()))
-    return error(message, REMEDY, raw["query"], raw["gallery"])
+    message = "{}, and {}.".format(*(state(name, side) for name, side in experiment.sides())).capitalize()
+    return error(message, REMEDY, raw["query"], raw["gallery"], excuse=Excuse.CONFIRMED_CLAIM)
 
 
 def _unit(side: Side) -> Bools:
@@ -109,5 +98,8 @@ def _unit(side: Side) -> Bools:
     if (near == side.usable).all():
         return near
     by_chance = (near.sum() - exact.sum()) * UNIT / (NEAR_UNIT - UNIT)
-    stands_out = exact.sum() >= 3 + 10 * by_chance or not (~exact & (offset < 0.5)).any()
+    # Equal rows are one coincidence, not many.
+    distinct = len({row.tobytes() for row in side.pick(np.flatnonzero(exact)[:SAMPLED_ROWS])})
+    is_common = distinct >= FEWEST_ROWS and exact.sum() >= FEWEST_ROWS + 10 * by_chance
+    stands_out = is_common or not (~exact & (offset < 0.5)).any()
     return near if stands_out and exact.any() else np.zeros_like(near)

@@ -28,8 +28,7 @@ def short_lists(audited: Result, verdict: Verdict | None) -> Iterator[Finding]:
         rows = np.flatnonzero(audited.matched & (lengths < ranks[-1]))
         yield note(
             f"For {count(rows.size, 'query')}, as few as {count(shortest, 'gallery image', 'are')} left "
-            "after ignoring, "
-            f"so {listing(beyond)} cannot fail.",
+            f"after ignoring, so {listing(beyond)} cannot fail.",
             "Report only ranks below the length of the shortest list.",
             rows,
         )

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from reid_audit.plugin import (
+    Excuse,
     Experiment,
     Finding,
     Limits,
@@ -52,7 +53,7 @@ def close_in_time(
     query, gallery = (np.unique(rows[close]) for rows in truth.pairs)
     without = what_if.result(min_gap=limits.encounter_seconds)
     effect, left = without.minus(audited), int(without.matched.sum())
-    fewer = f", over the {count(left, 'query')} that keep a match" if left < audited.matched.sum() else ""
+    fewer = f", over the {count(left, 'query')} left with a match" if left < audited.matched.sum() else ""
     outcome = (
         f"Without them the score is {figures(without.metrics)}{fewer}."
         if left
@@ -62,13 +63,14 @@ def close_in_time(
         abs(effect[name]) >= ONE_POINT for name in headline_names(effect)
     )
     yield (warning if moves else note)(
-        f"{count(close.sum(), 'match')} of {count(query.size, 'query')} were taken {when} the query. "
+        f"For {count(query.size, 'query')}, {count(close.sum(), 'match', 'were')} taken {when} the query. "
         f"{outcome}",
         "Split by encounter or by day, not by image. --min-gap puts the rule in the protocol.",
         query,
         gallery,
         fix=StrictRule("same-encounter matches ignored", settings={"min_gap": limits.encounter_seconds}),
         effect=effect if left else None,
+        excuse=Excuse.BENCHMARK,
     )
 
 
@@ -80,12 +82,14 @@ def ignored_by_the_protocol(
     match = truth.matching
     if protocol.max_gap is not None and (late := match & (np.abs(truth.gaps) > protocol.max_gap)).any():
         message = (
-            f"{count(late.sum(), 'match')} more than {duration(protocol.max_gap)} from their query are "
-            "ignored, as declared."
+            f"As declared, {count(late.sum(), 'match', 'are')} ignored for lying more than "
+            f"{duration(protocol.max_gap)} from the query."
         )
         yield note(message, "Say so beside the figure.", np.unique(query[late]), effect=what_if(max_gap=None))
     if protocol.forward_only and (early := match & (truth.gaps < 0)).any():
-        message = f"{count(early.sum(), 'match')} earlier than their query are ignored, as declared."
+        message = (
+            f"As declared, {count(early.sum(), 'match', 'are')} ignored for being earlier than the query."
+        )
         yield note(
             message, "Say so beside the figure.", np.unique(query[early]), effect=what_if(forward_only=False)
         )
@@ -99,8 +103,8 @@ def ignored_by_the_protocol(
     effect = changed.minus(audited)
     inflated = other == "ignore" and any(effect[name] <= -ONE_POINT for name in headline_names(effect))
     yield (warning if inflated else note)(
-        f"{count(own.sum(), 'match', 'are')} from their query's own sequence, "
-        f"and {'are ignored' if other == 'keep' else 'count, as declared'}. "
+        f"{count(own.sum(), 'match', 'are')} from the query's own sequence. "
+        f"Such matches {'are ignored' if other == 'keep' else 'count, as declared'}. "
         f"{'With' if other == 'keep' else 'Without'} them the score would be {figures(changed.metrics)}.",
         "Leave each query's own sequence out of its ranked list.",
         np.unique(query[own]),

@@ -2,7 +2,8 @@
 
 The audit reports the mean over all tie orders. Other evaluators take whichever order their sort gives, which
 follows row order and differs between machines. This is a warning when the best and the worst order differ
-by half a printed digit (0.05 points), and for any matrix of 16-bit scores.
+by half a printed digit (0.05 points), and for any matrix of 16-bit scores. This check also reports a claim
+that needs one particular order.
 
 Remedy: compute and store scores as float32. For binary codes, report the mean over tie orders.
 """
@@ -11,8 +12,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reid_audit.arrays import Bools
+from reid_audit.evidence.chance import broken_gallery_rows
+from reid_audit.explaining.blame import caveats, stated
 from reid_audit.plugin import (
     Chance,
+    Copies,
+    Experiment,
     Finding,
     Result,
     StoredScores,
@@ -24,42 +30,62 @@ from reid_audit.plugin import (
     percent,
     warning,
 )
+from reid_audit.wording import headline_names
 
 HALF_A_DIGIT = 5e-4
 
 
 @check("ties")
 def tied_scores(
-    audited: Result, stored_scores: StoredScores | None, chance: Chance, verdict: Verdict | None
+    experiment: Experiment,
+    audited: Result,
+    stored_scores: StoredScores | None,
+    chance: Chance,
+    copies: Copies,
+    verdict: Verdict | None,
 ) -> Iterator[Finding]:
-    if chance.collapsed or (stored_scores and stored_scores.is_damaged):
-        yield passed("The scores are broken, which another check reports.")
-        return
     ranking = audited.ranking
+    mixed = ranking.size > ranking.hits
+    broken = chance.collapsed or copies.crowded.any() or (stored_scores and stored_scores.is_broken)
+    if broken or (
+        mixed.any() and _faulty_gallery_rows(experiment, audited, copies)[ranking.gallery[mixed]].all()
+    ):
+        yield passed("The ties come from a fault that another check reports.")
+        return
     bounds = {name: audited.tie_bounds(name) for name in audited.metrics}
-    ranges = [
-        f"{name} from {percent(worst)} to {percent(best)}"
-        for name, (worst, best) in bounds.items()
-        if best - worst >= HALF_A_DIGIT
-    ]
+    moved = [name for name, (worst, best) in bounds.items() if best - worst >= HALF_A_DIGIT]
     details = {"bounds": {name: list(each) for name, each in bounds.items()}}
-    half = "The scores have only 16 bits. " if stored_scores and stored_scores.is_16_bit else ""
-    used = verdict is not None and verdict.needs("tie-order")
-    if not (ranges or half or used):
+    sentences = ["The scores have only 16 bits."] if stored_scores and stored_scores.is_16_bit else []
+    if not (moved or sentences or (verdict and verdict.needs("tie-order"))):
         yield passed("No tie moves a printed digit.", details=details)
         return
-    rows = np.unique(ranking.query[ranking.size > ranking.hits])
-    spread = (
-        f"The order of the ties moves {listing(ranges[:2])}"
+    rows = np.unique(ranking.query[mixed])
+    if rows.size:
+        sentences.append(f"For {count(rows.size, 'query')}, a match ties with a wrong answer.")
+    ranges = [
+        f"{name} from {percent(bounds[name][0])} to {percent(bounds[name][1])}"
+        for name in headline_names(moved)
+    ]
+    sentences.append(
+        f"The order of the ties moves {listing(ranges)}; the audit gives the mean over all orders."
         if ranges
-        else "No order of the ties moves a first decimal"
+        else "No order of the ties moves a first decimal."
     )
+    if verdict and verdict.is_only_tie_order:
+        sentences.append(
+            f"The claim of {stated(verdict.claim)} fits one such order, "
+            f"and the mean is {stated(verdict.claim, verdict.audited)}.{caveats(verdict)}"
+        )
     yield warning(
-        f"{half}For {count(rows.size, 'query')}, a match ties with a wrong answer. {spread}; "
-        "the audit gives the mean over all "
-        f"orders.{' The claim is one such order.' if used else ''}",
+        " ".join(sentences),
         "Compute and store scores as float32. If ties are inherent, as with binary codes, report the mean.",
         rows,
         effect={name: best - audited.metrics[name] for name, (_, best) in bounds.items()},
         details=details,
     )
+
+
+def _faulty_gallery_rows(experiment: Experiment, audited: Result, copies: Copies) -> Bools:
+    """Broken rows tie in last place, and an image under two ids ties with itself."""
+    relabelled = copies.under_two_ids[copies.queries :] & (experiment.places is None)
+    return relabelled | broken_gallery_rows(experiment, audited)

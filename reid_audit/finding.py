@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from functools import partial
 
 from reid_audit.arrays import Ints
@@ -31,6 +31,15 @@ class Status(StrEnum):
         return list(Status).index(self)
 
 
+class Excuse(Enum):
+    """What would make a finding milder. Only the runner knows, once every check has run."""
+
+    # It is about the data set, not the run, so on an official split it is at most a note.
+    BENCHMARK = auto()
+    # An evaluator may make up for it, so beside a confirmed claim it is at most a warning.
+    CONFIRMED_CLAIM = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class Finding:
     level: Status
@@ -46,6 +55,7 @@ class Finding:
     pairs: Sequence[tuple[Row, Row]] = ()
     # Further figures for the JSON report.
     details: Mapping[str, object] = field(default_factory=dict)
+    excuse: Excuse | None = None
 
     def on(self, side: str, rows: Rows) -> "Finding":
         """The same finding, about these rows of the "query" or the "gallery"."""

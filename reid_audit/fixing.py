@@ -49,26 +49,18 @@ def require_new_folder(out: Path) -> None:
 def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
     require_new_folder(out)
     experiment, protocol = _with_plain_times(audit.repaired), audit.evidence.protocol
-    settings = dict(audit.settings.declaration.settings)
-    repairs = [
-        (check_id, each)
+    settings = _settings_to_keep(audit)
+    summary = [
+        f"{check_id}: {each.message}"
         for check_id, findings in audit.findings.items()
         for each in findings
-        if isinstance(each.fix, Repair)
-    ]
-    summary = [
-        f"{check_id}: {finding.message}" for check_id, finding in repairs if finding.level != Status.PASS
+        if isinstance(each.fix, Repair) and each.level != Status.PASS
     ]
     changes = [(change, check_id) for check_id, repair in audit.repairs for change in repair.changes]
-    if experiment.same_image is not None:
-        # A query's own image must stay in the gallery, where it is a match or a miss for the other queries.
-        settings["leave_one_out"] = protocol.leave_one_out
-    if experiment.places is not None:
-        # The plain folder no longer shows the layout that these came from.
-        settings |= {name: getattr(protocol, name) for name in ("truth", "unmatched", "task", "window")}
-    if protocol.metric == "cosine" and any(
-        len(each.query) + len(each.gallery) for each in audit.findings.get("normalization", [])
-    ):
+    half_normalised = any(
+        len(each.query) or len(each.gallery) for each in audit.findings.get("normalization", [])
+    )
+    if protocol.metric == "cosine" and half_normalised:
         # Cosine hid the mismatch from the audit, but the next evaluator may not use it.
         experiment = normalised(experiment)
         summary.append("normalization: both sides were normalised")
@@ -95,6 +87,18 @@ def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
         for name, content in contents.items():
             write_content(draft / name, content)
     return Fixed(summary, changes)
+
+
+def _settings_to_keep(audit: Audit) -> dict[str, object]:
+    """What the written folder must declare if it is to give the audited figures."""
+    settings, protocol = dict[str, object](audit.settings.declaration.settings), audit.evidence.protocol
+    if audit.repaired.same_image is not None:
+        # A query's own image must stay in the gallery, where it is a match or a miss for the other queries.
+        settings["leave_one_out"] = protocol.leave_one_out
+    if audit.repaired.places is not None:
+        # The plain folder no longer shows the layout that these came from.
+        settings |= {name: getattr(protocol, name) for name in ("truth", "unmatched", "task", "window")}
+    return settings
 
 
 def _strict_rules(audit: Audit) -> list[tuple[str, StrictRule]]:

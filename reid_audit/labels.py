@@ -14,6 +14,7 @@ BLANK = -1
 
 # `7.0` is what an integer column becomes once it has held a NaN or passed through MATLAB.
 _WHOLE_NUMBER = re.compile(r"\+?(-?)0*([0-9]+)(?:[.,]0+)?")
+_NO_VALUE = frozenset(("n/a", "#n/a", "na", "<na>", "nan", "none", "null", "unknown", "-", "?"))
 
 
 def canonical_label(text: str) -> str:
@@ -21,6 +22,11 @@ def canonical_label(text: str) -> str:
     if number := _WHOLE_NUMBER.fullmatch(text):
         return "0" if number[2] == "0" else number[1] + number[2]
     return "" if text.lower() == "unknown" else text
+
+
+def means_no_value(cell: str) -> bool:
+    """How spreadsheets, pandas, R and Python write an empty cell. Not for ids: an animal may be called NA."""
+    return cell.lower() in _NO_VALUE
 
 
 @dataclass(frozen=True, eq=False)

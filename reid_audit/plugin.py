@@ -9,7 +9,7 @@ from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.evidence.supply import WhatIf
 from reid_audit.experiment import SIDES, Experiment, Side, SideName
 from reid_audit.explaining.search import ClaimStatus, Verdict
-from reid_audit.finding import Finding, Status, Unavailable, error, note, passed, warning
+from reid_audit.finding import Excuse, Finding, Status, Unavailable, error, note, passed, warning
 from reid_audit.fixes import Change, Repair, StrictRule
 from reid_audit.labels import BLANK, Codes
 from reid_audit.presets import Declaration
@@ -32,6 +32,7 @@ __all__ = [
     "Codes",
     "Copies",
     "Declaration",
+    "Excuse",
     "Experiment",
     "Finding",
     "Images",

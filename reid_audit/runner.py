@@ -13,22 +13,21 @@ from reid_audit.errors import InputError
 from reid_audit.evidence.images import ImageStore
 from reid_audit.evidence.supply import Evidence
 from reid_audit.experiment import Experiment
-from reid_audit.explaining.blame import blame
 from reid_audit.explaining.recipes import Unrepaired
-from reid_audit.finding import Finding, Status, Unavailable, note
+from reid_audit.finding import Finding, Status, Unavailable
 from reid_audit.fixes import Repair
 from reid_audit.protocol import choose
 from reid_audit.registry import Check, Stage
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.scoring.windows import task_units
 from reid_audit.settings import Gate, Settings
+from reid_audit.settling import settle
 from reid_audit.validation import (
     effective_protocol,
     require_consistent_shapes,
     require_matches,
     require_protocol_inputs,
 )
-from reid_audit.wording import listing
 
 EVERY_REPAIR = "no repair made"
 
@@ -72,7 +71,7 @@ def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]
                 repairs += [(each.id, finding.fix) for finding in found if isinstance(finding.fix, Repair)]
                 if experiment is not evidence.experiment:
                     evidence = Evidence(experiment, settings, images, original=original)
-    _blame_for_claim(findings, evidence, settings.gate)
+    settle(findings, evidence, settings.gate)
     return Audit(original, settings, repaired, evidence, findings, repairs, unrepaired)
 
 
@@ -143,29 +142,6 @@ def _without_repairs(
         protocol = effective_protocol(experiment, settings.declaration)
         variants.append(Unrepaired(title, owners, Scorer(task_units(experiment, protocol)), protocol))
     return variants
-
-
-def _blame_for_claim(findings: dict[str, list[Finding]], evidence: Evidence, gate: Gate) -> None:
-    """Each mistake that the claim needs goes to the check that owns it, or to `claim` if that one is off."""
-    if (verdict := evidence.verdict) is None:
-        return
-    blamed: dict[str, None] = {}
-    for owners, finding in blame(verdict, evidence.rescorer):
-        for owner in [each for each in owners if each in findings and gate.reports(each)] or ["claim"]:
-            blamed[owner], own = None, findings[owner]
-            repairs = [
-                at for at, each in enumerate(own) if isinstance(each.fix, Repair) and each.fix.can_be_left_out
-            ]
-            if repairs and verdict.needs("unrepaired", "self-match", "transposed", "reversed-order"):
-                # One cause, one finding.
-                message = f"{own[repairs[0]].message} {finding.message}"
-                own[repairs[0]] = replace(own[repairs[0]], level=Status.ERROR, message=message)
-            else:
-                own.insert(0, finding)
-    if blamed and "claim" not in blamed:
-        findings["claim"].append(
-            note(f"The claim is wrong; see {listing(blamed)}.", "Publish the audited figures.")
-        )
 
 
 def _require_known_ids(gate: Gate, known: set[str]) -> None:

@@ -34,12 +34,12 @@ def points(difference: float) -> str:
     return "0.0" if float(text) == 0 else text
 
 
-def listing(items: Iterable[object], most: int = 5) -> str:
+def listing(items: Iterable[object], most: int = 5, joined_by: str = "and") -> str:
     """As in "a, b and c", or "a, b and 7 more"."""
     words = [str(item) for item in items]
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {joined_by} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def headline_names(metrics: Iterable[str]) -> list[str]:

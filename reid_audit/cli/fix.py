@@ -40,15 +40,7 @@ def fix(
         raise typer.Exit(EXIT_CRASHED)
     fixed = write_fixed(audit, out, strict, requery)
 
-    lines = fixed.summary or ["Nothing needed repair."]
-    rows = defaultdict(list)
-    for change, reason in fixed.changes:
-        rows[change.action, change.side, reason].append(change.row)
-    lines += [
-        f"  {action} {count(len(each), f'{side} row')} ({reason}): {listing(each, 12)}"
-        for (action, side, reason), each in rows.items()
-    ]
-    lines += [
+    unrepaired = [
         f"Not repaired, {check_id}: {finding.message}"
         for check_id, findings in audit.findings.items()
         for finding in findings
@@ -56,12 +48,20 @@ def fix(
         and not isinstance(finding.fix, Repair)
         and check_id != "normalization"
     ]
-    outcome = (
-        "Its figures are not comparable with papers"
-        if strict or requery
-        else f"It scores {figures(report.audited.metrics)}"
-        if report.audited.metrics
-        else "It cannot be scored offline"
-    )
+    lines = fixed.summary or ["Nothing could be repaired." if unrepaired else "Nothing needed repair."]
+    rows = defaultdict(list)
+    for change, reason in fixed.changes:
+        rows[change.action, change.side, reason].append(change.row)
+    lines += [
+        f"  {action} {count(len(each), f'{side} row')} ({reason}): {listing(sorted(each), 12)}"
+        for (action, side, reason), each in rows.items()
+    ]
+    lines += unrepaired
+    if strict or requery:
+        outcome = "Its figures are not comparable with papers"
+    elif report.audited.metrics:
+        outcome = f"It scores {figures(report.audited.metrics)}"
+    else:
+        outcome = "It cannot be scored offline"
     lines.append(f"Wrote {out}. {outcome}; {CHANGES_FILE} lists every row that changed.")
     print("\n".join(map(printable, lines)))

@@ -17,6 +17,9 @@ SAMPLE = 2048
 CHANCE = 0.5
 # Standard errors needed before a score counts as evidence. Some two hundred orders may be tried.
 _SURE = 4.0
+# An order that agrees less than this is no answer, however poor the others are.
+_WORKING = 0.7
+_SMALLEST_GAIN, _FEWEST_QUERIES = 0.015, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,7 @@ class Agreement:
     def rescues(self, standing: "Agreement", share: float, independent_rows: int | None = None) -> bool:
         """This is surely above chance, and `standing` has come less than `share` of the way to it."""
         return (
-            self.mean > 0.7
+            self.mean > _WORKING
             and self.deviations_from_chance(independent_rows) > _SURE
             and standing.mean - CHANCE < share * (self.mean - CHANCE)
         )
@@ -50,7 +53,8 @@ class Agreement:
         gain = self.wins - standing.wins
         _, query = np.unique(self.queries, return_inverse=True)
         spread = np.linalg.norm(np.bincount(query, gain - gain.mean())) / len(gain)
-        return bool(query.max() >= 9 and gain.mean() > max(0.015, _SURE * spread))
+        is_clear = query.max() + 1 >= _FEWEST_QUERIES and gain.mean() > max(_SMALLEST_GAIN, _SURE * spread)
+        return bool(is_clear and self.mean > _WORKING)
 
 
 class Alignment:

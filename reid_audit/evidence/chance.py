@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
+from reid_audit.arrays import Bools, Floats, Ints
 from reid_audit.evidence.offsets import Offset, steady_offset
-from reid_audit.experiment import SIDES, SideName
+from reid_audit.experiment import SIDES, Experiment, Matrix, SideName
+from reid_audit.scoring.blocks import MatrixScores
 from reid_audit.scoring.pooling import unit_rows
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
@@ -15,6 +16,12 @@ from reid_audit.scoring.scorer import Scorer
 # Fewer identities than this can be at chance by bad luck.
 _FEWEST_IDENTITIES = 8
 _COLLAPSED_SPREAD = 1e-6
+_FEWEST_EQUAL_SCORES = 40
+# Depths: a working model stays under the first, and a lost run lies above the last.
+_GOOD, _BETWEEN, _LOST = 0.2, 0.3, 0.4
+_SHORTEST_RUN = 12
+# In standard errors. The run is the worst of all that there are, so it needs many.
+_SURPRISING = 7
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,7 @@ class Chance:
         ranking = (scorer.score(plain) if experiment.places is None else audited).ranking
         misses = (ranking.length - ranking.matches)[ranking.query]
         ahead = ranking.before - ranking.hits_before + (ranking.size - ranking.hits) / 2
-        sound = (misses > 0) & (
-            experiment.gallery.usable[ranking.gallery] if experiment.has_features else True
-        )
+        sound = (misses > 0) & ~broken_gallery_rows(experiment, audited)[ranking.gallery]
         self._depth: Floats = ahead[sound] / misses[sound]
         self._rows = {"query": ranking.query[sound], "gallery": ranking.gallery[sound]}
         self._identity = experiment.codes("id").query[ranking.query[sound]]
@@ -56,7 +61,7 @@ class Chance:
         if len(depths) < _FEWEST_IDENTITIES or self._experiment.has_predictions:
             return False
         error = float(depths.std(ddof=1) / np.sqrt(len(depths)))
-        return self.depth > 0.5 - max(0.05, 3 * error) and self.depth - 2 * error > 0.3
+        return self.depth > 0.5 - max(0.05, 3 * error) and self.depth - 2 * error > _BETWEEN
 
     @cached_property
     def offset(self) -> Offset | None:
@@ -65,11 +70,14 @@ class Chance:
 
     @cached_property
     def collapsed(self) -> bool:
-        """All features point one way, to within float32's rounding."""
-        if not self._experiment.has_features:
-            return False
-        sample = self._sample("gallery", 512).astype(np.float64)
-        return len(sample) > 2 and float(sample.var(axis=0).sum()) < _COLLAPSED_SPREAD
+        """One side's features all point one way, to within float32's rounding, or all scores are equal."""
+        experiment, ids = self._experiment, self._experiment.codes("id")
+        if not experiment.has_features:
+            return experiment.matrix is not None and _is_constant(experiment.matrix)
+        # The queries of a single identity may well be alike.
+        sides = SIDES if len(np.unique(ids.query)) > 2 else SIDES[1:]
+        samples = (self._sample(name, 512).astype(np.float64) for name in sides)
+        return any(len(each) > 2 and each.var(axis=0).sum() < _COLLAPSED_SPREAD for each in samples)
 
     @cached_property
     def structureless(self) -> bool:
@@ -97,21 +105,22 @@ class Chance:
     def _worst_run(self, name: SideName) -> tuple[float, LostRun] | None:
         rows, depths = _means(self._depth, self._rows[name])
         # The run with the largest sum of depth beyond a level that lies between good and chance.
-        sums = np.concatenate([[0], np.cumsum(depths - 0.3)])
+        sums = np.concatenate([[0], np.cumsum(depths - _BETWEEN)])
         last = int((sums - np.minimum.accumulate(sums)).argmax())
         first = int(sums[: last + 1].argmin())
         inside, outside = depths[first:last], np.delete(depths, slice(first, last))
-        if len(inside) < 12 or len(outside) < 12 or inside.mean() < 0.4 or outside.mean() > 0.2:
+        if min(len(inside), len(outside)) < _SHORTEST_RUN or inside.mean() < _LOST or outside.mean() > _GOOD:
             return None
         start, end = int(rows[first]), int(rows[last - 1]) + 1
         within = (self._rows[name] >= start) & (self._rows[name] < end)
         _, by_identity = _means(self._depth[within], self._identity[within])
         _, elsewhere = _means(self._depth[~within], self._identity[~within])
         # Hard identities are common; a run of them, each as bad as chance, is not.
-        surprise = (
-            (by_identity.mean() - elsewhere.mean()) * np.sqrt(len(by_identity)) / max(elsewhere.std(), 0.05)
-        )
-        if len(by_identity) < _FEWEST_IDENTITIES // 2 or surprise < 7:
+        error = max(elsewhere.std(), 0.05) * np.sqrt(1 / len(by_identity) + 1 / len(elsewhere))
+        # In shuffled lists, a few hard rows are neighbours now and then.
+        error = max(error, outside.std() / np.sqrt(len(inside)))
+        surprise = (by_identity.mean() - elsewhere.mean()) / error
+        if len(by_identity) < _FEWEST_IDENTITIES // 2 or surprise < _SURPRISING:
             return None
         cameras = getattr(self._experiment.codes("camera"), name)
         alone = (
@@ -162,6 +171,19 @@ class Chance:
         side = self._experiment.side(name)
         usable = np.flatnonzero(side.usable)
         return unit_rows(side, usable[:: max(1, -(-len(usable) // size))])
+
+
+def broken_gallery_rows(experiment: Experiment, audited: Result) -> Bools:
+    """They rank last whatever their labels, which `feature-health` reports."""
+    if isinstance(scores := audited.identities.scores, MatrixScores):
+        return scores.columns_with_nan
+    return ~experiment.gallery.usable if experiment.has_features else np.zeros(len(experiment.gallery), bool)
+
+
+def _is_constant(matrix: Matrix) -> bool:
+    rows = np.arange(0, matrix.shape[0], matrix.shape[0] // 8 + 1)
+    scores = matrix.rows(rows)
+    return bool(scores.size >= _FEWEST_EQUAL_SCORES and (scores == scores[0, 0]).all())
 
 
 def _means(values: Floats, groups: Ints) -> tuple[Ints, Floats]:

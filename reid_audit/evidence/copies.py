@@ -11,16 +11,21 @@ import numpy as np
 
 from reid_audit.arrays import Array, Bools, Floats, Ints
 from reid_audit.evidence.images import Images
+from reid_audit.evidence.self_scores import copies_by_score
 from reid_audit.experiment import Experiment, Side
 from reid_audit.finding import Row
 from reid_audit.fixes import Repair
-from reid_audit.labels import BLANK, Codes
+from reid_audit.labels import BLANK, JUNK_ID, Codes
 from reid_audit.scoring.pooling import unit_rows
 from reid_audit.scoring.ragged import run_starts
 from reid_audit.scoring.twins import first_twins
 
 # One image embedded twice differs by rounding, far less than this share of its length.
 _ROUNDING = 1e-4
+# Two embeddings of one image are this many times closer than two images of one identity.
+_STANDS_OUT = 300
+# Fewer non-zero values than this can point one way by chance.
+_FEWEST_VALUES = 8
 
 
 class Copies:
@@ -40,6 +45,10 @@ class Copies:
             links.append(np.where(measured.readable, _first_equal(measured.digest), self._rows))
         if self._experiment.has_features and not self.coarse:
             links += [self._twins_that_are_copies, self._same_but_for_rounding()]
+        elif not self._experiment.has_features:
+            query, gallery = copies_by_score(self._experiment)
+            links.append(self._rows.copy())
+            links[-1][self.queries + gallery] = query
         return connect(
             len(self._rows), np.concatenate([np.column_stack([self._rows, link]) for link in links])
         )
@@ -47,6 +56,13 @@ class Copies:
     @property
     def codes(self) -> Codes:
         return Codes(self.first[: self.queries], self.first[self.queries :], [])
+
+    @cached_property
+    def under_two_ids(self) -> Bools:
+        """Rows of an image that has several ids, junk aside."""
+        ids = self._experiment.codes("id")
+        people = np.where(np.concatenate(ids.named(JUNK_ID)), BLANK, ids.both)
+        return distinct_in_group(self.first, people) > 1
 
     def repair(self, title: str) -> Repair:
         """Keeps each query's own image out of its list."""
@@ -106,7 +122,35 @@ class Copies:
             self.few_values
             or distinct < 0.45 * len(self._experiment.gallery)
             or mixed > max(3, 0.2 * distinct)
+            or self._one_row_per_identity()
         )
+
+    @cached_property
+    def crowded(self) -> Bools:
+        """Rows whose features many identities share, as when the model has collapsed."""
+        if not self._experiment.has_features:
+            return np.zeros(len(self._rows), bool)
+        sizes = np.bincount(self.twins)[self.twins]
+        identities = len(self._experiment.codes("id").names)
+        # Short binary codes share rows too, but no one code takes a large part of the data.
+        large = sizes > len(sizes) / (3 if self.few_values else 10)
+        crowded: Bools = large & (self.identities_sharing >= max(3, identities / 5))
+        return crowded
+
+    def _one_row_per_identity(self) -> bool:
+        """As from an oracle, or a simulation without noise."""
+        if self._experiment.one_set or np.mean(self.twins != self._rows) < 0.05:
+            return False
+        ids, cameras = self._experiment.codes("id"), self._experiment.codes("camera")
+        groups = ids.both + 1
+        sizes = np.bincount(groups)[groups]
+        asked = np.flatnonzero(np.isin(ids.query, ids.gallery) & (ids.query != BLANK))
+        if not asked.size or np.mean(distinct_in_group(groups, self.twins)[asked] == 1) < 0.9:
+            return False
+        # One query and one gallery row could be a copied file, unless true cameras tell them apart.
+        true_cameras = np.ptp(cameras.query) > 0 or np.ptp(cameras.gallery) > 0
+        seen_twice = distinct_in_group(groups, cameras.both) > 1
+        return bool(np.mean(((sizes > 2) | (seen_twice & true_cameras))[asked]) > 0.25)
 
     @property
     def _twins_that_are_copies(self) -> Ints:
@@ -130,7 +174,12 @@ class Copies:
         # Where most namesakes are this close, the model is just that sure.
         if 0 < len(close) < 0.6 * namesakes.sum():
             one, other = order[close], order[close + 1]
-            same = np.linalg.norm(self._unit(one) - self._unit(other), axis=1) < _ROUNDING
+            vectors = self._unit(one)
+            reach = min(
+                _ROUNDING, float(np.median(steps[namesakes & (steps >= 4 * _ROUNDING)])) / _STANDS_OUT
+            )
+            same = np.linalg.norm(vectors - self._unit(other), axis=1) < reach
+            same &= np.count_nonzero(vectors, axis=1) >= _FEWEST_VALUES
             link[other[same]] = one[same]
         return link
 

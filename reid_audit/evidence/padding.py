@@ -32,7 +32,8 @@ def find_padding(experiment: Experiment, name: SideName) -> Padding | None:
             for column, cells in side.table.items()
         ):
             continue
-        if _repeat(experiment, source, originals, name, repeats):
+        by_luck = not surplus and len(repeats) == 1 and _namesakes_are_as_close(experiment, source)
+        if not by_luck and _repeat(experiment, source, originals, name, repeats):
             return Padding(np.sort(repeats), labelled=not surplus)
     return None
 
@@ -41,6 +42,8 @@ def _layouts(
     experiment: Experiment, name: SideName, stored: int, surplus: int
 ) -> Iterator[tuple[SideName, Ints, Ints]]:
     """Where the repeats could be, and the side and rows that they would repeat."""
+    if not surplus:
+        yield from ((name, *rows) for rows in _whole_copies(experiment, name, stored))
     # In one array of queries then gallery, the first images are queries.
     sources: list[SideName] = (
         [name, "query"] if name == "gallery" and (surplus or experiment.joined) else [name]
@@ -56,6 +59,16 @@ def _layouts(
             position = gathered_positions(stored, gpus, batch)
             for count in [surplus] if surplus else range(1, gpus):
                 yield name, position[:count], position[-count:]
+
+
+def _whole_copies(experiment: Experiment, name: SideName, stored: int) -> Iterator[tuple[Ints, Ints]]:
+    """Without a sampler every GPU embeds every image, and gathering repeats them all."""
+    columns = experiment.side(name).table.values()
+    for gpus in sorted(GPU_COUNTS, reverse=True):
+        images, spare = divmod(stored, gpus)
+        if images > 1 and not spare and all(cells[0] == cells[images] for cells in columns):
+            repeats = np.arange(images, stored)
+            yield repeats % images, repeats
 
 
 def _counts_by_label(experiment: Experiment, source: SideName, name: SideName, most: int) -> list[int]:
@@ -95,6 +108,21 @@ def _repeat(experiment: Experiment, source: SideName, originals: Ints, name: Sid
     assert others is not None
     with np.errstate(invalid="ignore", over="ignore"):
         return not (np.linalg.norm(others - first[0], axis=1) <= 4 * apart[0]).any()
+
+
+def _namesakes_are_as_close(experiment: Experiment, name: SideName) -> bool:
+    """With a model that gives an identity one vector, and no names, any row may look like the first."""
+    if experiment.has("image") or not experiment.has_features:
+        return False
+    other: SideName = "gallery" if name == "query" else "query"
+    own, facing, ids = experiment.side(name), experiment.side(other), experiment.codes("id")
+    if len(facing) != len(facing.stored) or own.stored.shape[1] != facing.stored.shape[1]:
+        return False
+    first = own.pick(slice(1))[0]
+    namesakes = facing.pick(np.flatnonzero(getattr(ids, other) == getattr(ids, name)[0]))
+    with np.errstate(invalid="ignore", over="ignore"):
+        close = np.linalg.norm(namesakes - first, axis=1) <= _ROUNDING * np.linalg.norm(first)
+    return bool(close.size and close.all())
 
 
 def _vectors(experiment: Experiment, name: SideName, rows: Ints) -> Floats | None:

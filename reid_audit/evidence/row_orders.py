@@ -95,6 +95,8 @@ def _scrambles(experiment: Experiment) -> Iterator[RowOrder]:
             )
             orders = {name: gathered_positions(len(side), gpus, batch) for name, side in experiment.sides()}
             yield from _placements(experiment, cause, orders)
+            if batch is None:
+                yield from _padded_then_cut(experiment, cause, gpus)
             if movable:
                 yield RowOrder(cause, ("query", "gallery"), gathered_positions(total, gpus, batch), 0.6)
     if movable:
@@ -102,6 +104,21 @@ def _scrambles(experiment: Experiment) -> Iterator[RowOrder]:
             yield RowOrder(
                 "swapped between the sides", ("query", "gallery"), np.roll(np.arange(total), -len(side)), 0.3
             )
+
+
+def _padded_then_cut(experiment: Experiment, cause: str, gpus: int) -> Iterator[RowOrder]:
+    """Padded shares joined and cut to length: the cut takes real rows, and some padding stays in."""
+    orders = {}
+    for name, side in experiment.sides():
+        rows, padding = len(side), -len(side) % gpus
+        positions = gathered_positions(rows + padding, gpus)
+        order, repeats = positions[:rows], positions[rows:]
+        order[order >= rows] = repeats[repeats < rows]
+        orders[name] = order
+    for each in _placements(experiment, f"{cause} and cut to length, which lost the last rows", orders):
+        # One row of padding stands last, so cutting it loses nothing.
+        if any(-len(experiment.side(name)) % gpus > 1 for name in each.sides):
+            yield each
 
 
 def _sortings(side: Side) -> dict[str, Ints]:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Array, Floats
+from reid_audit.arrays import Array, Bools, Floats, Ints
 from reid_audit.experiment import Experiment, Matrix
 from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.scorer import FEATURE_METRICS
@@ -12,7 +12,11 @@ from reid_audit.scoring.truth import Truth
 
 _SAMPLED_ROWS = 32
 # Smaller matrices can hold so few values by chance.
-_FEWEST_SCORES = 200
+_FEWEST_SCORES = 100
+# Truncated, the squared distances between unit vectors are 0 to 3.
+_TRUNCATED_VALUES = 4
+# A type's range is cut into this many bins.
+_BINS = 16
 
 
 class StoredScores:
@@ -54,7 +58,29 @@ class StoredScores:
             return False
         if self._experiment.has_features and len(np.unique(np.abs(self._experiment.query.vectors[:8]))) > 8:
             return self.distinct < 32
-        return self.distinct <= 3
+        # An oracle's matrix has one value for the matches and another for the rest.
+        mixed = np.intersect1d(self._sample[self._matches], self._sample[~self._matches])
+        is_oracle = self.distinct == 2 and not mixed.size
+        return self.distinct <= _TRUNCATED_VALUES and not is_oracle
+
+    @cached_property
+    def _matches(self) -> Bools:
+        return self._truth.is_match(self._rows[:, None], np.arange(self.matrix.shape[1]))
+
+    @cached_property
+    def unfilled_rows(self) -> Ints:
+        """Queries whose scores are all infinite or, among fractions, all zero."""
+        queries, gallery = self.matrix.shape
+        if self.is_whole or gallery < _BINS:
+            return np.zeros(0, np.int64)
+
+        def is_empty(scores: Array) -> Bools:
+            empty: Bools = np.isinf(scores).all(axis=1) | (scores == 0).all(axis=1)
+            return empty
+
+        probes = self.matrix.at(np.arange(queries)[:, None], np.arange(0, gallery, gallery // 4))
+        suspects = np.flatnonzero(is_empty(probes))
+        return suspects[[is_empty(self.matrix.rows(row))[0] for row in suspects[:, None]]]
 
     @cached_property
     def has_overflowed(self) -> bool:
@@ -62,14 +88,18 @@ class StoredScores:
         if self._sample.dtype.kind not in "iu" or self._sample.size < _FEWEST_SCORES:
             return False
         limits = np.iinfo(self._sample.dtype)
-        edge = (limits.max - limits.min) // 16
+        edge = (limits.max - limits.min) // _BINS
         ends = [self._sample <= limits.min + edge, self._sample >= limits.max - edge]
-        matches = self._truth.is_match(self._rows[:, None], np.arange(self.matrix.shape[1]))
+        if min(end.mean() for end in ends) <= 0.004 or not self._crosses_the_seam(
+            limits.min, limits.max, edge
+        ):
+            return False
         # Scores scaled to fill the range have thin tails, and one of them is where the matches are.
-        return all(
-            end.mean() > 0.004 and matches[end].mean() < max(2 * matches.mean(), 0.5 * matches.mean() + 0.02)
-            for end in ends
-        ) and (self._crosses_the_seam(limits.min, limits.max, edge))
+        usual = self._matches.mean()
+        if all(self._matches[end].mean() < max(2 * usual, 0.5 * usual + 0.02) for end in ends):
+            return True
+        wrong = np.histogram(self._sample[~self._matches], _BINS, (float(limits.min), float(limits.max)))[0]
+        return bool(min(wrong[0], wrong[-1]) > 2 * wrong.min() + _BINS)
 
     def _crosses_the_seam(self, lowest: int, highest: int, edge: int) -> bool:
         """A tail thins out towards its end; a wrapped distribution does not."""
@@ -82,6 +112,11 @@ class StoredScores:
     @property
     def is_damaged(self) -> bool:
         return self.is_truncated or self.has_overflowed
+
+    @property
+    def is_broken(self) -> bool:
+        """In a way that `integer-division` or `feature-health` reports."""
+        return self.is_damaged or self.unfilled_rows.size > 0
 
     @cached_property
     def looks_like_similarities(self) -> bool:

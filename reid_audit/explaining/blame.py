@@ -8,18 +8,35 @@ from reid_audit.explaining.search import Verdict
 from reid_audit.finding import Effect, Finding, error
 from reid_audit.wording import headline_names, listing
 
+# Deviations that amount to leaving out a repair, where one was made.
+AS_THEY_STAND = ("unrepaired", "self-match", "transposed", "reversed-order")
+
 
 def stated(claim: Claim, values: Mapping[str, float] | None = None, every: bool = False) -> str:
     """The claim's leading figures, or other values of them, as in "mAP 24.7 and rank-1 49.7"."""
-    values = claim.metrics if values is None else values
     names = list(claim.figures) if every else headline_names(claim.figures)
-    return listing((f"{name} {claim.written(name, values[name])}" for name in names), most=8)
+    texts = (
+        _as_claimed(claim, name) if values is None else claim.written(name, values[name]) for name in names
+    )
+    return listing((f"{name} {text}" for name, text in zip(names, texts, strict=True)), most=8)
+
+
+def _as_claimed(claim: Claim, name: str) -> str:
+    """A whole percent gains no decimal that the user never wrote."""
+    figure = claim.figures[name]
+    text = claim.written(name, figure.value)
+    return text.removesuffix("0").removesuffix(".") if figure.last_digit >= 0.01 else text
 
 
 def caveats(verdict: Verdict) -> str:
     """What should temper the reader's trust in the first explanation. Starts with a space unless empty."""
-    first, *others = dict.fromkeys(" + ".join(recipe.ids) for recipe in verdict.explanations)
-    text = f" It is reproduced as well by {listing(others)}." if others else ""
+    causes: dict[frozenset[str], str] = {}
+    for recipe in verdict.explanations:
+        # One cause under two names is no rival.
+        cause = frozenset("unrepaired" if each in AS_THEY_STAND else each for each in recipe.ids)
+        causes.setdefault(cause, " + ".join(recipe.ids))
+    first, *others = causes.values()
+    text = f" It could also come from {listing(others, joined_by='or')}." if others else ""
     if verdict.is_thin:
         chance = "most" if verdict.luck > 0.5 else f"about 1 in {1 / verdict.luck:.0f}"
         text += f" The evidence for {first} is thin: {chance} invented claims would fit a cause as well."
@@ -57,7 +74,7 @@ def blame(verdict: Verdict, rescorer: Rescorer) -> Iterator[tuple[tuple[str, ...
         return
     recipe = verdict.explanations[0]
     # Name the ranks that a CMC fault moves, even when they are not the leading figures.
-    every = stated(claim, verdict.audited) == stated(claim)
+    every = stated(claim, verdict.audited) == stated(claim, claim.metrics)
     come, are = ("come", "figures are") if len(claim.figures) > 1 else ("comes", "figure is")
     for position, step in enumerate(each for each in recipe.steps if each.deviation.is_mistake):
         others = listing(other.deviation.id for other in recipe.steps if other is not step)

@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from reid_audit.explaining import when
 from reid_audit.scoring.ap_forms import CUTOFFS, DENOMINATORS, FLOORED_FORMS, top_k_form
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
@@ -45,60 +44,6 @@ def _mistake(
     return Deviation(id, True, check, cause, remedy, {"": changes}, applies)
 
 
-def _has_features(scorer: Scorer, audited: Result) -> bool:
-    return audited.protocol.metric != "given"
-
-
-def _is_for_identities(scorer: Scorer, audited: Result) -> bool:
-    return not audited.protocol.is_for_places
-
-
-def _has_a_radius(scorer: Scorer, audited: Result) -> bool:
-    return audited.protocol.radius is not None
-
-
-def _lengths_vary(scorer: Scorer, audited: Result) -> bool:
-    """Otherwise cosine, Euclidean distance and dot product all rank alike."""
-    if not _has_features(scorer, audited):
-        return False
-    norms = scorer.experiment.gallery.norms[scorer.experiment.gallery.usable]
-    return bool(norms.size and np.ptp(norms) > 1e-5 * norms.max())
-
-
-def _has_cameras(scorer: Scorer, audited: Result) -> bool:
-    return audited.protocol.camera_rule != "off"
-
-
-def _is_square(scorer: Scorer, audited: Result) -> bool:
-    experiment = scorer.experiment
-    return len(experiment.query) == len(experiment.gallery) and not (
-        experiment.one_set or experiment.has_predictions
-    )
-
-
-def _has_views_to_pool(scorer: Scorer, audited: Result) -> bool:
-    experiment = scorer.experiment
-    groups = np.column_stack([experiment.codes("id").query, experiment.codes("camera").query])
-    several = experiment.multi_query is not None or len(np.unique(groups, axis=0)) < len(groups)
-    return _has_features(scorer, audited) and several and not experiment.one_set and not experiment.places
-
-
-def _may_pair_by_row(scorer: Scorer, audited: Result) -> bool:
-    """Nobody takes row i for the answer in a large benchmark whose gallery dwarfs its queries."""
-    queries, gallery = len(scorer.experiment.query), len(scorer.experiment.gallery)
-    return not scorer.experiment.one_set and (
-        queries == gallery or queries * gallery < 2e7 or audited.protocol.is_for_places
-    )
-
-
-def _may_post_process(scorer: Scorer, audited: Result) -> bool:
-    protocol = audited.protocol
-    return protocol.metric in ("cosine", "euclidean") and "yes" not in (
-        protocol.rerank,
-        protocol.query_expansion,
-    )
-
-
 def _reranking(k1: int, k2: int, power: int, **changes: str) -> tuple[str, Changes]:
     form = (
         f"k1={k1}, k2={k2}, {'squared' if power == 2 else 'fourth-power'} "
@@ -117,14 +62,14 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "euclidean",
         "the features are ranked by Euclidean distance, without normalising",
         "torchreid and open-reid",
-        _lengths_vary,
+        when.lengths_vary,
         metric="euclidean",
     ),
     _convention(
         "cosine",
         "the features are normalised before ranking",
         "fast-reid, TransReID and layumi's baseline",
-        _lengths_vary,
+        when.lengths_vary,
         metric="cosine",
     ),
     _convention(
@@ -154,7 +99,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "allshots-cmc",
         "CMC counts every match, not the first",
         "open-reid's allshots column",
-        _is_for_identities,
+        when.is_for_identities,
         cmc="all-shots",
     ),
     Deviation(
@@ -167,13 +112,13 @@ DEVIATIONS: tuple[Deviation, ...] = (
             "": {"cmc": "single-shot"},
             "without the query's camera": {"cmc": "single-shot", "cmc_camera_rule": "whole-camera"},
         },
-        _is_for_identities,
+        when.is_for_identities,
     ),
     _convention(
         "multi-query",
         "each query is the mean of its identity's images from its camera",
         "Market-1501's multi-query setting and layumi's baseline",
-        _has_views_to_pool,
+        when.has_views_to_pool,
         multi_query=True,
     ),
     Deviation(
@@ -192,7 +137,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "a match lies within another radius",
         "most papers at 25 m, and the MSLS data set class, whose default is 10 m",
         {f"{metres} m": {"radius": float(metres)} for metres in (5, 10, 25)},
-        _has_a_radius,
+        when.has_a_radius,
     ),
     Deviation(
         "radius",
@@ -201,14 +146,14 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "a match lies within a wider radius than the usual 25 m",
         "Use 25 m, or declare the radius with --radius and state it beside the figure.",
         {f"{metres} m": {"radius": float(metres)} for metres in (50, 100)},
-        _has_a_radius,
+        when.has_a_radius,
     ),
     _mistake(
         "no-camera-rule",
         "camera-overlap",
         "the camera rule is left out, so that the query's own camera supplies easy matches",
         _CAMERA_REMEDY,
-        _has_cameras,
+        when.has_cameras,
         camera_rule="off",
     ),
     _mistake(
@@ -216,7 +161,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "camera-overlap",
         "matches from the query's own camera count as wrong answers",
         _CAMERA_REMEDY,
-        _has_cameras,
+        when.has_cameras,
         camera_rule="as-miss",
     ),
     _mistake(
@@ -224,7 +169,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "camera-overlap",
         "every image from the query's camera is removed, other people's too",
         _CAMERA_REMEDY,
-        lambda scorer, audited: scorer.experiment.has("camera") and _is_for_identities(scorer, audited),
+        lambda scorer, audited: scorer.experiment.has("camera") and when.is_for_identities(scorer, audited),
         camera_rule="whole-camera",
     ),
     _mistake(
@@ -265,7 +210,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "normalization",
         "the features are ranked by raw dot product, which favours long vectors",
         "L2-normalise both sides before multiplying them.",
-        _lengths_vary,
+        when.lengths_vary,
         metric="dot",
     ),
     Deviation(
@@ -289,7 +234,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "matrix-orientation",
         "the score matrix is transposed",
         "Give the evaluator one row per query and one column per gallery image.",
-        _is_square,
+        when.is_square,
         view="transposed",
     ),
     _mistake(
@@ -335,7 +280,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "claim",
         "query i is taken to match gallery row i",
         "Take the matches from the labels.",
-        _may_pair_by_row,
+        when.may_pair_by_row,
         view="diagonal",
     ),
     Deviation(
@@ -350,8 +295,8 @@ DEVIATIONS: tuple[Deviation, ...] = (
             "and so are its queries": {"view": "centroids on both sides"},
         },
         lambda scorer, audited: (
-            _has_features(scorer, audited)
-            and _is_for_identities(scorer, audited)
+            when.has_features(scorer, audited)
+            and when.is_for_identities(scorer, audited)
             and not scorer.experiment.one_set
         ),
     ),
@@ -370,7 +315,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
                 _reranking(20, 6, 4, metric="euclidean"),
             ]
         ),
-        _may_post_process,
+        when.may_post_process,
         is_costly=True,
     ),
     Deviation(
@@ -380,7 +325,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "each feature is replaced by a weighted mean of its 5 nearest",
         "Declare it with --query-expansion, and compare only with results that use it.",
         {"": {"query_expansion": "yes"}},
-        _may_post_process,
+        when.may_post_process,
         is_costly=True,
     ),
 )

@@ -8,7 +8,7 @@ from itertools import pairwise
 from math import prod
 
 from reid_audit.claim import Claim, rank_of
-from reid_audit.explaining.fitting import Fitter, tolerance
+from reid_audit.explaining.fitting import ARITHMETIC_SLACK, Fitter, tolerance
 from reid_audit.explaining.post_processing import PostProcessing
 from reid_audit.explaining.recipes import Recipe, Rescorer
 
@@ -20,6 +20,8 @@ _MOST_LUCK = 0.3
 # Above this chance of a lucky fit, the evidence is thin.
 _THIN = 0.01
 _EARLIER_RESULTS = 200
+# Just under the last digit of 72 and of 72.3, as fractions.
+_WHOLE_PERCENT, _ONE_DECIMAL = 9e-3, 9e-4
 
 
 class ClaimStatus(StrEnum):
@@ -52,6 +54,10 @@ class Verdict:
     @property
     def is_thin(self) -> bool:
         return self.luck > _THIN
+
+    @property
+    def is_only_tie_order(self) -> bool:
+        return self.status == ClaimStatus.CONVENTION and self.explanations[0].ids == ["tie-order"]
 
     def needs(self, *deviations: str) -> bool:
         """Whether the first explanation holds any of these deviations."""
@@ -185,13 +191,13 @@ def _status(claim: Claim, first: Recipe) -> ClaimStatus:
     if first.mistakes:
         return ClaimStatus.MISTAKE
     lone_and_short = len(claim.figures) == 1 and all(
-        figure.last_digit > 9e-4 for figure in claim.figures.values()
+        figure.last_digit > _ONE_DECIMAL for figure in claim.figures.values()
     )
     return ClaimStatus.INCONCLUSIVE if lone_and_short or _whole_percents(claim) else ClaimStatus.CONVENTION
 
 
 def _whole_percents(claim: Claim) -> bool:
-    return all(figure.last_digit > 9e-3 for figure in claim.figures.values())
+    return all(figure.last_digit > _WHOLE_PERCENT for figure in claim.figures.values())
 
 
 def _impossibility(claim: Claim) -> str | None:
@@ -199,7 +205,7 @@ def _impossibility(claim: Claim) -> str | None:
         return f"{name} is {claim.written(name, claim.figures[name].value)}"
 
     for name, figure in claim.figures.items():
-        if not 0 <= figure.value <= 1 + 2e-5:
+        if not 0 <= figure.value <= 1 + ARITHMETIC_SLACK:
             return f"{stated(name)}, which is outside 0 to 100%"
     ranks = sorted((name for name in claim.figures if rank_of(name)), key=lambda name: rank_of(name) or 0)
     for lower, higher in pairwise(ranks):

@@ -1,0 +1,60 @@
+"""When a deviation can change a figure at all, and so is worth trying."""
+
+import numpy as np
+
+from reid_audit.scoring.result import Result
+from reid_audit.scoring.scorer import Scorer
+
+
+def has_features(scorer: Scorer, audited: Result) -> bool:
+    return audited.protocol.metric != "given"
+
+
+def is_for_identities(scorer: Scorer, audited: Result) -> bool:
+    return not audited.protocol.is_for_places
+
+
+def has_a_radius(scorer: Scorer, audited: Result) -> bool:
+    return audited.protocol.radius is not None
+
+
+def lengths_vary(scorer: Scorer, audited: Result) -> bool:
+    """Otherwise cosine, Euclidean distance and dot product all rank alike."""
+    if not has_features(scorer, audited):
+        return False
+    norms = scorer.experiment.gallery.norms[scorer.experiment.gallery.usable]
+    return bool(norms.size and np.ptp(norms) > 1e-5 * norms.max())
+
+
+def has_cameras(scorer: Scorer, audited: Result) -> bool:
+    return audited.protocol.camera_rule != "off"
+
+
+def is_square(scorer: Scorer, audited: Result) -> bool:
+    experiment = scorer.experiment
+    return len(experiment.query) == len(experiment.gallery) and not (
+        experiment.one_set or experiment.has_predictions
+    )
+
+
+def has_views_to_pool(scorer: Scorer, audited: Result) -> bool:
+    experiment = scorer.experiment
+    groups = np.column_stack([experiment.codes("id").query, experiment.codes("camera").query])
+    several = experiment.multi_query is not None or len(np.unique(groups, axis=0)) < len(groups)
+    return has_features(scorer, audited) and several and not experiment.one_set and not experiment.places
+
+
+def may_pair_by_row(scorer: Scorer, audited: Result) -> bool:
+    """Nobody takes row i for the answer in a large benchmark whose gallery dwarfs its queries."""
+    queries, gallery = len(scorer.experiment.query), len(scorer.experiment.gallery)
+    return not scorer.experiment.one_set and (
+        queries == gallery or queries * gallery < 2e7 or audited.protocol.is_for_places
+    )
+
+
+def may_post_process(scorer: Scorer, audited: Result) -> bool:
+    protocol = audited.protocol
+    return protocol.metric in ("cosine", "euclidean") and "yes" not in (
+        protocol.rerank,
+        protocol.query_expansion,
+    )
