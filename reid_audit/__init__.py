@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from reid_audit.finding import error as error
     from reid_audit.finding import note as note
     from reid_audit.finding import warning as warning
+    from reid_audit.reading.places.data_set import read_places as read_places
     from reid_audit.registry import check as check
     from reid_audit.report import Report as Report
     from reid_audit.saving import save as save
@@ -21,6 +22,7 @@ _MODULES = {
     "audit": "api",
     "compare": "comparing.api",
     "save": "saving",
+    "read_places": "reading.places.data_set",
     "evaluate_rank": "evaluation",
     "InputError": "errors",
     "Report": "report",
