@@ -1,8 +1,7 @@
 """Test images, identities or cities that the model was trained on.
 
 A test image in the training list is an error. It is the same image if it has the same path or bytes, or the
-same benchmark-style name. A test identity or city in training is a warning, or a note on an official
-split. Training ids that merely count
+same benchmark-style name. A test identity or city in training is a warning. Training ids that merely count
 up from 0 or 1 on their own, as in MSMT17 and in every toolbox's loader, are no overlap. Under the
 `wildlife` preset, known individuals are normal, and the training images may be the gallery.
 
@@ -18,7 +17,6 @@ from reid_audit.labels import encode
 from reid_audit.plugin import (
     BLANK,
     Declaration,
-    Excuse,
     Experiment,
     Finding,
     Images,
@@ -65,7 +63,6 @@ def seen_in_training(
             "Split by identity. If the individuals are meant to be known, declare --protocol wildlife.",
             np.flatnonzero(shared.query),
             np.flatnonzero(shared.gallery),
-            excuse=Excuse.BENCHMARK,
         )
     else:
         yield passed(
@@ -90,5 +87,4 @@ def _shared_cities(experiment: Experiment, train: Side) -> Finding:
         "Split by city, so that the model has never seen the test streets.",
         np.flatnonzero(np.isin(query, shared)),
         np.flatnonzero(np.isin(gallery, shared)),
-        excuse=Excuse.BENCHMARK,
     )

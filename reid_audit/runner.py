@@ -66,7 +66,7 @@ def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]
         # Data checks always run, since the audited figure must not depend on what is reported.
         for each in checks:
             if each.stage == stage and (stage != Stage.RESULT or settings.gate.reports(each.id)):
-                found, experiment = _run(each, evidence)
+                found, experiment = run_check(each, evidence)
                 findings[each.id] += found
                 repairs += [(each.id, finding.fix) for finding in found if isinstance(finding.fix, Repair)]
                 if experiment is not evidence.experiment:
@@ -75,7 +75,7 @@ def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]
     return Audit(original, settings, repaired, evidence, findings, repairs, unrepaired)
 
 
-def _run(check: Check, evidence: Evidence) -> tuple[list[Finding], Experiment]:
+def run_check(check: Check, evidence: Evidence) -> tuple[list[Finding], Experiment]:
     """A check's findings, and the experiment with its repairs made. A crash is a finding too."""
     experiment, findings = evidence.experiment, []
     kind = "identities" if experiment.places is None else "places"

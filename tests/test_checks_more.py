@@ -195,7 +195,7 @@ def test_an_official_split_excuses_its_own_flaws_but_not_the_runs(reference_data
     flaws = dict.fromkeys(["duplicates", "same-encounter", "train-overlap"], "warning")
     assert alarms(Run(run.query[::2], run.gallery).audit(train=train)) == flaws | {"benchmark": "warning"}
     padded = Run(run.query + run.query[:2], run.gallery).audit(train=train)
-    assert alarms(padded) == {"duplicates": "error"}
+    assert alarms(padded) == {"duplicates": "error", "train-overlap": "warning"}
     assert "comes with Market-1501" in messages(padded, "duplicates")[1]
 
 

@@ -12,7 +12,7 @@ LAYERS = [
     "scoring pixels validation gate",
     "reading explaining",
     "evidence cluster probing",
-    "runner strict requery row_tables saving evaluation plugin",
+    "runner settling strict requery row_tables saving evaluation plugin",
     "diagnosis reporting fixing",
     "api comparing",
     "rendering",

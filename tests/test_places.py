@@ -492,3 +492,22 @@ def test_a_city_shared_with_training_and_a_repeated_key(tmp_path):
     table["key"][7] = table["key"][100]
     write_table(tmp_path / "postprocessed_csv" / "val.csv", table)
     assert alarms(reid_audit.audit(tmp_path)) == {"train-overlap": "warning", "duplicates": "warning"}
+
+
+def test_place_labels_stay_places_when_saved(tmp_path):
+    features, points, drive = street(drives=3, frames=40)
+    arrays = {"features": features, "labels": {"place": points[:, 0].astype(int) // 40, "sequence": drive}}
+    given, saved = reid_audit.audit(arrays), reid_audit.audit(reid_audit.save(tmp_path, **arrays))
+    assert (saved.audited, alarms(saved)) == (given.audited, {})
+    assert "truth=place" in saved.audited.signature
+
+
+def test_a_model_that_finds_only_the_same_view_is_not_at_chance():
+    """Each place has twelve views, as a panorama does, and only one looks like the query."""
+    random = np.random.default_rng(0)
+    gallery, spots = random.standard_normal((720, 32)), 100.0 * np.column_stack([np.arange(60)] * 2)
+    query = gallery[::12] + 0.5 * random.standard_normal((60, 32))
+    report = reid_audit.audit(
+        query_features=query, gallery_features=gallery, query_utm=spots, gallery_utm=spots.repeat(12, axis=0)
+    )
+    assert (alarms(report), report.audited.metrics["recall@1"]) == ({}, 1)

@@ -17,7 +17,7 @@ _ROUNDING, _SLIGHT = 0.9999, 0.98
 # Less the mean feature, the rows of two separately trained models are all but uncorrelated.
 _RELATED = 0.1
 # Normalising by a batch's own statistics evens out the batches' means. Sorted lists spread them instead.
-_EVENED_OUT, _AS_BY_CHANCE = 0.45, 0.8
+_EVENED_OUT, _AS_BY_CHANCE = 0.65, 0.8
 _BATCH_SIZES, _FEWEST_BATCHES = (16, 32, 64, 128, 256, 512), 4
 _SAMPLE, _BLOCK = 4096, 8192
 
@@ -91,7 +91,8 @@ def _cause(sides: Mapping[str, Side], rows: Ints) -> str:
     spreads = [_batch_spreads(side) for side in (one, other)]
     for name, own, theirs in zip(sides, spreads, spreads[::-1], strict=True):
         if any(
-            mine < _EVENED_OUT and rival > _AS_BY_CHANCE for mine, rival in zip(own, theirs, strict=False)
+            mine < min(_EVENED_OUT, rival / 2) and rival > _AS_BY_CHANCE
+            for mine, rival in zip(own, theirs, strict=False)
         ):
             return (
                 f"In {name}, every batch of rows has nearly the same mean, as when batch norm is left in "

@@ -14,7 +14,7 @@ from reid_audit.errors import InputError
 from reid_audit.finding import Status
 from reid_audit.fixes import Repair
 from reid_audit.registry import Stage, installed_checks
-from reid_audit.runner import _run, run_checks
+from reid_audit.runner import run_check, run_checks
 from reid_audit.scoring.fingerprint import fingerprint
 from reid_audit.scoring.intervals import intervals
 from reid_audit.scoring.place_truth import PlaceTruth
@@ -50,7 +50,7 @@ class Run:
         self._findings = [(check_id, each) for check_id, own in audit.findings.items() for each in own]
         for check in checks:
             if check.stage == Stage.RESULT and check.id in _RESULT_CHECKS:
-                self._findings += [(check.id, each) for each in _run(check, evidence)[0]]
+                self._findings += [(check.id, each) for each in run_check(check, evidence)[0]]
         self.experiment, self.truth, self.protocol = evidence.experiment, evidence.truth, evidence.protocol
         self.result, self.benchmark = evidence.audited, evidence.benchmark
 

@@ -9,6 +9,7 @@ from reid_audit.arrays import Bools, Floats, Ints
 from reid_audit.evidence.offsets import Offset, steady_offset
 from reid_audit.experiment import SIDES, Experiment, Matrix, SideName
 from reid_audit.scoring.blocks import MatrixScores
+from reid_audit.scoring.metrics import first_match_within
 from reid_audit.scoring.pooling import unit_rows
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
@@ -42,7 +43,7 @@ class Chance:
         self._experiment = experiment = scorer.experiment
         self._truth, self._audited = scorer.truth, audited
         plain = replace(audited.protocol, camera_rule="off", sequence_rule="keep")
-        ranking = (scorer.score(plain) if experiment.places is None else audited).ranking
+        self._ranking = ranking = (scorer.score(plain) if experiment.places is None else audited).ranking
         misses = (ranking.length - ranking.matches)[ranking.query]
         ahead = ranking.before - ranking.hits_before + (ranking.size - ranking.hits) / 2
         sound = (misses > 0) & ~broken_gallery_rows(experiment, audited)[ranking.gallery]
@@ -60,8 +61,18 @@ class Chance:
         _, depths = _means(self._depth, self._rows["query"])
         if len(depths) < _FEWEST_IDENTITIES or self._experiment.has_predictions:
             return False
+        if self._finds_first_matches:
+            return False
         error = float(depths.std(ddof=1) / np.sqrt(len(depths)))
         return self.depth > 0.5 - max(0.05, 3 * error) and self.depth - 2 * error > _BETWEEN
+
+    @property
+    def _finds_first_matches(self) -> bool:
+        """Most matches may be hopeless, such as views in the other direction, while the best one is found."""
+        ranking = self._ranking
+        expected = float((ranking.matches / np.maximum(ranking.length, 1)).sum())
+        found = float(first_match_within(ranking, 1).sum())
+        return found > max(3 * expected + 6 * np.sqrt(expected), 0.2 * np.count_nonzero(ranking.matches))
 
     @cached_property
     def offset(self) -> Offset | None:

@@ -77,12 +77,12 @@ def blame(verdict: Verdict, rescorer: Rescorer) -> Iterator[tuple[tuple[str, ...
     every = stated(claim, verdict.audited) == stated(claim, claim.metrics)
     come, are = ("come", "figures are") if len(claim.figures) > 1 else ("comes", "figure is")
     for position, step in enumerate(each for each in recipe.steps if each.deviation.is_mistake):
-        others = listing(other.deviation.id for other in recipe.steps if other is not step)
+        others = ", and ".join(other.cause for other in recipe.steps if other is not step)
         message = (
             f"The claimed {stated(claim, every=every)} {come} out when "
-            f"{step.cause}{f' (together with {others})' if others else ''}. "
+            f"{step.cause}{f', and {others}' if others else ''}. "
             f"The right {are} {stated(claim, verdict.audited, every)}.{caveats(verdict)}"
             if position == 0
-            else f"The claim comes out only if, besides {others}, {step.cause}."
+            else f"The claim needs this too: it comes out only when {step.cause}."
         )
         yield step.checks, error(message, step.deviation.advice, effect=effect_of(Recipe((step,)), rescorer))

@@ -31,8 +31,9 @@ class Fitter:
         self._measured: dict[object, float] = {}
 
     def fits(self, recipe: Recipe, claim: Claim) -> bool:
-        # mAP rules out the most, and some forms of CMC take a pass of their own.
-        names = sorted(claim.figures, key=lambda name: rank_of(name) or 0)
+        # Recipes that share their lists share their ranks, unless CMC takes a pass of its own.
+        own_pass = recipe.changes.get("cmc", self.rescorer.protocol.cmc) in ("single-shot", "identity")
+        names = sorted(claim.figures, key=lambda name: (rank_of(name) is not None) == own_pass)
         return all(self.fits_figure(recipe, name, claim.figures[name]) for name in names)
 
     def fits_figure(self, recipe: Recipe, name: str, figure: Figure) -> bool:

@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from reid_audit.arrays import Ints
-from reid_audit.claim import Claim
+from reid_audit.claim import Claim, Figure, rank_of
 from reid_audit.explaining.fitting import Fitter, tolerance
 from reid_audit.explaining.recipes import Recipe, Rescorer, Step
 from reid_audit.scoring.scorer import Scorer
 
-_SAMPLE = 256
+_SAMPLES = (200, 1000)
 # The cost grows with the square of the pool: nothing under the first size, and minutes over the second.
 _SMALL_POOL, _LARGEST_POOL = 5_000, 150_000
-# The two powers, and raw against unit features, give figures about this close to each other.
-_SIBLINGS_WITHIN = {"rerank_with": 0.012, "metric": 0.03}
+# On Market-1501 the two powers differ by 0.2 points of mAP, and raw from unit features by 0.6.
+_OTHER_POWER_WITHIN, _RAW_FEATURES_WITHIN = 0.006, 0.012
+_STANDARD_ERRORS = 3
 
 
 class PostProcessing:
@@ -26,6 +25,7 @@ class PostProcessing:
         experiment = rescorer.scorer.experiment
         self._pool = len(experiment.query) + len(experiment.gallery)
         self._steps = [step for step in rescorer.all_steps if step.deviation.is_costly]
+        self._samples: dict[int, Scorer] = {}
         # Conventions that need no further pass.
         cheap = [
             step
@@ -51,42 +51,45 @@ class PostProcessing:
             recipes = [Recipe((step, *extras)) for extras in self._extras]
             if self._pool < _SMALL_POOL or self._may_fit(step, recipes, claim, gaps):
                 yield recipes
-                gaps[step] = min(
-                    abs(self._fitter.value(each, lead) - claim.metrics[lead]) for each in recipes
-                )
+                gaps[step] = min(self._gap(each, claim) for each in recipes)
+
+    def _gap(self, recipe: Recipe, claim: Claim) -> float:
+        """To the furthest figure, with a rank's counted half."""
+        gaps = {name: abs(self._fitter.value(recipe, name) - value) for name, value in claim.metrics.items()}
+        return max(gap / (2 if rank_of(name) else 1) for name, gap in gaps.items())
 
     def _may_fit(self, step: Step, recipes: list[Recipe], claim: Claim, gaps: dict[Step, float]) -> bool:
         """A form that differs from an earlier one only in its power or its metric follows that one."""
-        for sibling in self._steps[: self._steps.index(step)]:
-            if _neighbourhood(sibling) == _neighbourhood(step):
-                return (
-                    gaps.get(sibling, 1)
-                    < _SIBLINGS_WITHIN["metric" if "metric" in step.changes else "rerank_with"]
-                )
-        return any(all(self._sample_allows(each, name, claim) for name in claim.figures) for each in recipes)
+        family = [each for each in self._steps if _neighbourhood(each) == _neighbourhood(step)]
+        if step is not family[0]:
+            return gaps.get(family[0], 1) < _likeness(step)
+        slack = max(map(_likeness, family[1:]), default=0)
+        return any(
+            all(
+                self._sample_allows(size, each, name, figure, slack)
+                for size in _SAMPLES
+                for name, figure in claim.figures.items()
+            )
+            for each in recipes
+        )
 
-    def _sample_allows(self, recipe: Recipe, name: str, claim: Claim) -> bool:
+    def _sample_allows(self, size: int, recipe: Recipe, name: str, figure: Figure, slack: float) -> bool:
+        """The gain over the audited figure is estimated query by query."""
         audited = self._rescorer.audited
-        sampled = self._sample.score(replace(audited.protocol, **recipe.changes))
-        rows = self._sample_rows
+        matched = np.flatnonzero(audited.matched)
+        rows = matched[:: max(len(matched) // size, 1)]
+        if size not in self._samples:
+            self._samples[size] = self._rescorer.scorer.of_queries(rows)
+        sampled = self._samples[size].score(replace(audited.protocol, **recipe.changes))
         gains = sampled.per_query(name) - audited.per_query(name)[rows]
-        share = audited.matched.sum() / (
-            len(audited.matched) if sampled.protocol.unmatched == "zero" else audited.matched.sum()
-        )
-        estimate = share * (audited.per_query(name)[audited.matched].mean() + gains.mean())
-        figure = claim.figures[name]
-        return bool(
-            abs(estimate - figure.value) <= 3.5 * gains.std() / np.sqrt(len(rows)) + 0.005 + tolerance(figure)
-        )
+        estimate = audited.per_query(name)[matched].mean() + gains.mean()
+        estimate *= audited.matched.mean() if sampled.protocol.unmatched == "zero" else 1
+        error = gains.std() * np.sqrt(1 / len(rows) - 1 / len(matched))
+        return bool(abs(estimate - figure.value) <= _STANDARD_ERRORS * error + slack + tolerance(figure))
 
-    @cached_property
-    def _sample_rows(self) -> Ints:
-        matched = np.flatnonzero(self._rescorer.audited.matched)
-        return matched[:: max(len(matched) // _SAMPLE, 1)]
 
-    @cached_property
-    def _sample(self) -> Scorer:
-        return self._rescorer.scorer.of_queries(self._sample_rows)
+def _likeness(step: Step) -> float:
+    return _RAW_FEATURES_WITHIN if "metric" in step.changes else _OTHER_POWER_WITHIN
 
 
 def _neighbourhood(step: Step) -> str:

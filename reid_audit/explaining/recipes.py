@@ -44,6 +44,10 @@ class Step:
     checks: tuple[str, ...]
 
     @property
+    def is_ruinous(self) -> bool:
+        return self.deviation.id in ("unsorted", "reversed-order")
+
+    @property
     def cause(self) -> str:
         return f"{self.deviation.cause} ({self.form})" if self.form else self.deviation.cause
 

@@ -17,9 +17,12 @@ DEEPEST = 3
 _RANGE_OF_WRONG_CLAIMS = 0.3
 # The search goes no deeper once it would fit this share of invented claims.
 _MOST_LUCK = 0.3
+# Nor once it would rank more related pairs than this, which takes about ten seconds.
+_MOST_WORK = 1.2e8
 # Above this chance of a lucky fit, the evidence is thin.
 _THIN = 0.01
 _EARLIER_RESULTS = 200
+_MANY_QUERIES = 1000
 # Just under the last digit of 72 and of 72.3, as fractions.
 _WHOLE_PERCENT, _ONE_DECIMAL = 9e-3, 9e-4
 
@@ -91,7 +94,9 @@ class ClaimSearch:
         tried = 0
         for depth in range(1, DEEPEST + 1):
             recipes = self._recipes_for(claim, depth)
-            if depth > 1 and (tried + len(recipes)) * self._chance_to_fit(Recipe(), claim) > _MOST_LUCK:
+            luck = (tried + len(recipes)) * self._chance_to_fit(Recipe(), claim)
+            work = len({each.lists_key for each in recipes}) * len(self.rescorer.scorer.truth.pairs[0])
+            if depth > 1 and (luck > _MOST_LUCK or work > _MOST_WORK):
                 # Toolboxes combine conventions, and there are few enough of those to try them all.
                 recipes = self._recipes_for(claim, depth, conventions_only=True)
             tried += len(recipes)
@@ -123,15 +128,25 @@ class ClaimSearch:
         """Only those whose every step can move one of the claimed figures."""
         idle = set() if "mAP" in claim.figures else {"ap"}
         idle |= set() if any(map(rank_of, claim.figures)) else {"cmc", "rank_shift"}
-        key = depth, conventions_only, frozenset(idle)
+        ruined = self._may_be_ruined(claim)
+        key = depth, conventions_only, ruined, frozenset(idle)
         if key not in self._recipes:
             steps = [
                 step
                 for step in self.rescorer.steps
-                if idle.isdisjoint(step.changes) and not (conventions_only and step.deviation.is_mistake)
+                if idle.isdisjoint(step.changes)
+                and not (conventions_only and step.deviation.is_mistake)
+                and (ruined or not step.is_ruinous)
             ]
             self._recipes[key] = list(self.rescorer.recipes(depth, steps))
         return self._recipes[key]
+
+    def _may_be_ruined(self, claim: Claim) -> bool:
+        """On a large benchmark, a list that is unsorted or worst first scores next to nothing."""
+        lead, figure = next(iter(claim.figures.items()))
+        return len(self.rescorer.audited.matched) < _MANY_QUERIES or figure.value < max(
+            self._fitter.value(Recipe(), lead) / 2, 0.1
+        )
 
     def _fitting(self, recipes: list[Recipe], claim: Claim) -> list[Recipe]:
         by_lists = sorted(recipes, key=lambda recipe: recipe.lists_key)

@@ -17,7 +17,7 @@ def with_pooled_queries(experiment: Experiment) -> Experiment:
     (cameras, view_cameras), names = encode([query.column("camera"), views.column("camera")])
     keys = np.concatenate([ids, view_ids]) * (len(names) + 1) + np.concatenate([cameras, view_cameras]) + 1
     groups = np.unique(keys, return_inverse=True)[1]
-    means, sizes = _means(unit_rows(views), groups[len(query) :], int(groups.max()) + 1)
+    means, sizes = _means(views, groups[len(query) :], int(groups.max()) + 1, of_unit_rows=True)
     own = groups[: len(query)]
     # A broken query stays a miss, however good the other views are.
     pooled = (sizes[own] > 0) & (ids != BLANK) & query.usable
@@ -31,9 +31,7 @@ def with_centroids(experiment: Experiment, of_unit_rows: bool, queries_too: bool
     ids: Codes = experiment.codes("id")
 
     def centroids(side: Side, codes: Ints) -> Side:
-        rows = np.flatnonzero(codes != BLANK)
-        vectors = unit_rows(side) if of_unit_rows else np.where(side.usable[:, None], side.vectors, 0)
-        means, sizes = _means(vectors[rows], codes[rows], len(ids.names))
+        means, sizes = _means(side, codes, len(ids.names), of_unit_rows)
         names = np.array(ids.names, dtype=object)
         held = (sizes > 0) & (names != JUNK_ID)
         return Side({"id": names[held]}, means[held])
@@ -59,10 +57,15 @@ def unit_rows(side: Side, rows: Ints | slice = slice(None)) -> Floats:
     )
 
 
-def _means(vectors: Floats, groups: Ints, count: int) -> tuple[Floats, Ints]:
-    sizes = np.bincount(groups, minlength=count)
-    means = np.zeros((count, vectors.shape[1]), vectors.dtype)
-    for group, rows in enumerate(np.split(np.argsort(groups, kind="stable"), np.cumsum(sizes)[:-1])):
-        if rows.size:
-            means[group] = vectors[rows].mean(axis=0)
+def _means(side: Side, groups: Ints, count: int, of_unit_rows: bool) -> tuple[Floats, Ints]:
+    """Of each group's usable rows, and how many those are."""
+    rows = np.flatnonzero(side.usable & (groups != BLANK))
+    sizes = np.bincount(groups[rows], minlength=count)
+    means = np.zeros((count, side.stored.shape[1]), side.precision)
+    for group, members in enumerate(
+        np.split(rows[np.argsort(groups[rows], kind="stable")], np.cumsum(sizes)[:-1])
+    ):
+        if members.size:
+            weights = 1 / (members.size * (side.norms[members] if of_unit_rows else np.ones(members.size)))
+            means[group] = weights.astype(side.precision) @ side.pick(members)
     return means, sizes

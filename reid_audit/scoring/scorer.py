@@ -117,7 +117,7 @@ class Scorer:
         for rows in [*self._removable, *([self.truth.distractors] if distractors else [])]:
             classes = np.unique(2 * classes + rows, return_inverse=True)[1]
         layout = Layout(*self.truth.pairs, classes, None if site is None else self.truth.sites(site))
-        if self._by_camera and not passes and self.experiment.has("camera"):
+        if self._by_camera and not any(self._passes.values()) and self.experiment.has("camera"):
             layout = replace(
                 layout, strata=np.where(self._dropped(protocol), -1, self.experiment.codes("camera").gallery)
             )

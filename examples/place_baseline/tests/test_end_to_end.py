@@ -82,6 +82,6 @@ def test_compare_tells_wrong_extractions_of_real_photographs_apart(reference_dat
     again, bgr, training = (pair["diagnosis"]["aspects"][0] for pair in pairs)
     assert [each["status"] for each in (again, bgr, training)] == ["same", "different", "different"]
     assert "RGB or BGR" in bgr["detail"]
-    assert "RGB or BGR" not in training["detail"]
+    assert "batch norm" in training["detail"]
     assert pairs[2]["delta"] < 0
     assert pairs[2]["p"] < 0.05
