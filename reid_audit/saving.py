@@ -24,7 +24,6 @@ from reid_audit.reading.claim_discovery import CLAIM_FILE
 from reid_audit.reading.config import CONFIG_FILE, read_config
 from reid_audit.reading.loading import load_arrays
 from reid_audit.reading.pieces import to_array
-from reid_audit.reading.places.ground_truth import PLACE_COLUMNS
 from reid_audit.reading.text import read_text
 from reid_audit.reading.vocabulary import SCORES
 from reid_audit.record import RECORD_FILE, parse_record, record_text
@@ -131,10 +130,6 @@ def plain_form(experiment: Experiment, folder: Path, further: Contents) -> Conte
     """The files of an experiment that is to lie in `folder`, by name."""
     sides = {name: side for name in _TABLES if (side := getattr(experiment, name)) is not None}
     tables = {name: _table(side, folder) for name, side in sides.items()}
-    for name in SIDES if experiment.places else ():
-        # Ids that were made from place labels would read back as identities.
-        if not tables[name].keys().isdisjoint(PLACE_COLUMNS):
-            tables[name].pop("id", None)
     contents: Contents = {}
     for name, side in sides.items():
         if experiment.one_set and name == "gallery":

@@ -61,7 +61,7 @@ class ListTruth(PlaceTruth):
         query, gallery = (_frames(side) for _, side in experiment.sides())
         assert experiment.places is not None
         if (listed := experiment.places.listed) is None:
-            places = Experiment(query[0], gallery[0]).codes("id")
+            places = Experiment(query[0], gallery[0]).codes("place")
             listed = equal_pairs(places.query, places.gallery)
             numbering = query[1], gallery[1]
         else:

@@ -11,7 +11,7 @@ from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordina
 from reid_audit.places import DEFAULT_RADIUS, Places, Predictions
 from reid_audit.presets import Declaration
 
-PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
+_PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
 _OTHER_NAMES = {"utm_zone": "zone", "is_pano": "pano"} | dict.fromkeys(
     ["frame_number", "frame_id", "frame_index", "frame_idx"], "frame"
 )
@@ -35,7 +35,7 @@ class PlaceInputs:
 
 
 def has_place_columns(table: Table) -> bool:
-    return any(table.keys() >= set(columns) for columns in (PLANAR, SPHERICAL, *zip(PLACE_COLUMNS)))
+    return any(table.keys() >= set(columns) for columns in (PLANAR, SPHERICAL, *zip(_PLACE_COLUMNS)))
 
 
 def index_lists(array: Array, where: str) -> list[Ints]:
@@ -127,7 +127,7 @@ def _truth(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration
         return "frames" if _are_frames(experiment) else "radius"
     if settings.get("radius") is not None:
         return "radius"
-    if any(map(experiment.has, (*PLACE_COLUMNS, "id"))):
+    if any(map(experiment.has, (*_PLACE_COLUMNS, "id"))):
         return "place"
     return "none" if inputs.is_msls else "frames" if experiment.has("frame") else "id"
 
@@ -147,13 +147,11 @@ def _are_frames(experiment: Experiment) -> bool:
 
 def _with_place_labels(experiment: Experiment) -> Experiment:
     """Clusters are numbered within each city."""
-    column = next(filter(experiment.has, (*PLACE_COLUMNS, "id")), None)
+    column = next(filter(experiment.has, (*_PLACE_COLUMNS, "id")), None)
     if column is None:
         raise InputError(
             experiment.query.label_source, "it has no place labels", "Add a place or a cluster column."
         )
-    if column == "id":
-        return experiment
     for name, side in experiment.sides():
         labels = side.table[column]
         # Clustering libraries mark the images of no cluster with -1.
@@ -162,7 +160,7 @@ def _with_place_labels(experiment: Experiment) -> Experiment:
             "",
             side.column("city") + "/" + labels if experiment.has("city") else labels,
         )
-        experiment = experiment.with_side(name, replace(side, table=side.table | {"id": labels}))
+        experiment = experiment.with_side(name, replace(side, table=side.table | {"place": labels}))
     return experiment
 
 
