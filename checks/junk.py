@@ -39,15 +39,20 @@ def junk_images(
     if truth.junk.any() and not (verdict and verdict.needs("junk-kept")):
         ignored = protocol.junk == "ignore"
         other = "keep" if ignored else "ignore"
+        # Junk takes part in re-ranking, so its effect there would cost the whole computation again.
+        changed = None if protocol.is_post_processed else what_if.result(junk=other)
+        outcome = (
+            f" {'Scored as a person' if ignored else 'Ignored'}, it would give {figures(changed.metrics)}."
+            if changed
+            else ""
+        )
         yield note(
             f"{count(truth.junk.sum(), 'gallery image', 'are')} junk (id -1). "
-            f"Junk is {'ignored' if ignored else 'scored, as declared'}. "
-            f"{'Scored as a person' if ignored else 'Ignored'}, it would give "
-            f"{figures(what_if.result(junk=other).metrics)}.",
+            f"Junk is {'ignored' if ignored else 'scored, as declared'}.{outcome}",
             "Nothing to change, so long as your loader or evaluator removes id -1.",
             np.flatnonzero(ids.named(JUNK_ID)[0]),
             np.flatnonzero(truth.junk),
-            effect=what_if(junk=other),
+            effect=what_if(junk=other) if changed else None,
         )
     sizes = np.bincount(ids.gallery[(ids.gallery != BLANK) & ~truth.junk], minlength=len(ids.names))
     asked = np.isin(np.arange(len(sizes)), ids.query)

@@ -54,6 +54,10 @@ class Protocol:
         return self.truth != "id"
 
     @property
+    def is_post_processed(self) -> bool:
+        return "yes" in (self.rerank, self.query_expansion)
+
+    @property
     def rerank_parameters(self) -> tuple[int, int, float, int]:
         return _rerank_parameters(self.rerank_with)
 

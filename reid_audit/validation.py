@@ -135,7 +135,7 @@ def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
         raise InputError(
             experiment.source, "the protocol limits time gaps, but there are no times", "Add a time column."
         )
-    pools = protocol.multi_query or "yes" in (protocol.rerank, protocol.query_expansion)
+    pools = protocol.multi_query or protocol.is_post_processed
     if protocol.rerank == "yes" and protocol.metric == "dot":
         raise InputError(
             "protocol", "re-ranking needs a distance, and the dot product is none", "Choose another --metric."

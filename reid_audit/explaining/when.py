@@ -54,7 +54,4 @@ def may_pair_by_row(scorer: Scorer, audited: Result) -> bool:
 
 def may_post_process(scorer: Scorer, audited: Result) -> bool:
     protocol = audited.protocol
-    return protocol.metric in ("cosine", "euclidean") and "yes" not in (
-        protocol.rerank,
-        protocol.query_expansion,
-    )
+    return protocol.metric in ("cosine", "euclidean") and not protocol.is_post_processed

@@ -103,5 +103,5 @@ def _placed(table: Table, source: str) -> tuple[Table, Floats]:
         return table, positions(experiment)[0]
     if truth != "place":
         raise InputError(source, "its images have neither coordinates nor place labels", _LAYOUTS)
-    along = np.where(table["id"] == "", np.nan, _LABELS_APART * experiment.codes("id").query)
-    return table | {"place": table["id"]}, along[:, None]
+    along = np.where(table["place"] == "", np.nan, _LABELS_APART * experiment.codes("place").query)
+    return table, along[:, None]
