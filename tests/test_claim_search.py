@@ -138,7 +138,10 @@ CASES = [
 @pytest.mark.parametrize(
     ("deviations", "owner", "evaluate"), CASES, ids=["+".join(case[0]) for case in CASES]
 )
-def test_each_deviation_is_named_and_reported_once(deviations, owner, evaluate):
+@pytest.mark.parametrize("keeps_counts", [True, False])
+def test_each_deviation_is_named_and_reported_once(deviations, owner, evaluate, keeps_counts, monkeypatch):
+    if not keeps_counts:
+        monkeypatch.setattr("reid_audit.scoring.scorer.MANY_PAIRS", 0)
     run = full_run()
     report = run.audit(claim=as_claim(evaluate(run), decimals=3))
     errors = [name for name, level in alarms(report).items() if level == "error"]

@@ -78,7 +78,7 @@ class ClaimSearch:
         return PostProcessing(self.rescorer, self._fitter)
 
     def explain(self, claim: Claim) -> Verdict:
-        audited = {name: self._fitter.value(Recipe(), name) for name in claim.figures}
+        audited = self._figures(Recipe(), claim)
         if impossible := _impossibility(claim):
             return Verdict(claim, ClaimStatus.UNEXPLAINED, audited, impossible=impossible)
         if self._fitter.fits(Recipe(), claim):
@@ -149,8 +149,13 @@ class ClaimSearch:
         )
 
     def _fitting(self, recipes: list[Recipe], claim: Claim) -> list[Recipe]:
-        by_lists = sorted(recipes, key=lambda recipe: recipe.lists_key)
-        fitting = {recipe for recipe in by_lists if self._fitter.fits(recipe, claim)}
+        fitting = set()
+        for recipe in sorted(recipes, key=lambda recipe: recipe.lists_key):
+            if self._fitter.fits(recipe, claim):
+                fitting.add(recipe)
+            elif len(recipe.steps) == 1 and not recipe.is_loose and "cmc" not in recipe.changes:
+                # `_nearest` may want these, and they cost little while the recipe's lists are at hand.
+                self._figures(recipe, claim)
         in_table_order = (recipe for recipe in recipes if recipe in fitting)
         return sorted(in_table_order, key=lambda recipe: (recipe.mistakes, recipe.is_loose))
 
@@ -173,18 +178,19 @@ class ClaimSearch:
         return float(prod(chances[False]) * sharpest * prod(others) ** 0.5)
 
     def _nearest(self, claim: Claim) -> tuple[Recipe, dict[str, float]]:
-        def figures(recipe: Recipe) -> dict[str, float]:
-            return {name: self._fitter.value(recipe, name) for name in claim.figures}
-
         def distance(recipe: Recipe) -> float:
-            return sum(abs(value - claim.figures[name].value) for name, value in figures(recipe).items())
+            figures = self._figures(recipe, claim)
+            return sum(abs(value - claim.figures[name].value) for name, value in figures.items())
 
         singles = sorted(
             (each for each in self._recipes_for(claim, 1) if not each.is_loose),
             key=lambda each: each.lists_key,
         )
         nearest = min([Recipe(), *singles], key=distance)
-        return nearest, figures(nearest)
+        return nearest, self._figures(nearest, claim)
+
+    def _figures(self, recipe: Recipe, claim: Claim) -> dict[str, float]:
+        return {name: self._fitter.value(recipe, name) for name in claim.figures}
 
     def _earlier_fit(self, claim: Claim) -> Claim | None:
         recipes = [

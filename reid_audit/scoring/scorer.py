@@ -1,9 +1,9 @@
 """Scores one experiment under any protocol, with as few passes over the scores as it can."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from reid_audit.scoring.shards import count_features
 from reid_audit.scoring.sources import Sources, SourcesOfSome
 
 FEATURE_METRICS = ("cosine", "euclidean", "dot")
+# With more related pairs than this, counts and rankings are too large to keep in case they are wanted.
+MANY_PAIRS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,6 @@ class Scorer:
         self.sources = Sources(experiment)
         self._passes: defaultdict[Scores, list[_Pass]] = defaultdict(list)
         self._wider: Scorer | None = None
-        self._ranked = lru_cache(maxsize=4)(self._rank)
 
     def score(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Result:
         """`without` picks sets from `removable`."""
@@ -72,6 +73,14 @@ class Scorer:
 
     def scores(self, protocol: Protocol) -> Scores:
         return self.sources.under(protocol, ~self._dropped(protocol))
+
+    @property
+    def _is_heavy(self) -> bool:
+        return len(self.truth.pairs[0]) > MANY_PAIRS
+
+    @cached_property
+    def _ranked(self) -> Callable[[Protocol, tuple[int, ...]], tuple[Ranking, RankCounts, IdentityPass]]:
+        return lru_cache(maxsize=1 if self._is_heavy else 4)(self._rank)
 
     def _rank(self, protocol: Protocol, without: tuple[int, ...]) -> tuple[Ranking, RankCounts, IdentityPass]:
         counts = self._counts(protocol)
@@ -100,7 +109,9 @@ class Scorer:
         if done := next((each for each in passes if each.serves(protocol.metric, site, distractors)), None):
             return done.counts
         metrics = [protocol.metric]
-        if passes:
+        if self._is_heavy:
+            self._keep_first_pass_only()
+        elif passes:
             # A second pass means that a claim is being explained, so count all that the search may want.
             fullest = replace(
                 protocol,
@@ -132,6 +143,10 @@ class Scorer:
             _Pass(counts, metric, site, distractors) for counts, metric in zip(counted, metrics, strict=True)
         ]
         return counted[0]
+
+    def _keep_first_pass_only(self) -> None:
+        for position, passes in enumerate(self._passes.values()):
+            del passes[0 if position else 1 :]
 
 
 def ranking_settings(protocol: Protocol) -> Protocol:
