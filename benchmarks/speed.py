@@ -197,10 +197,28 @@ class Cases:
             "from pathlib import Path\nfrom reid_audit.evidence.images import "
             f"measure\nmeasure(sorted(Path({str(self._crops)!r}).glob('*/*.jpg')))"
         )
-        yield "Measuring Market-1501's crops", partial(process, "-c", code), peer("images", self._crops), 3
-        cached = partial(process, "-c", code, cache=self._work / "cache")
-        cached()
-        yield "The same from the cache", cached, peer("images", self._crops), 3
+        loop, cache = peer("images", self._crops), self._work / "cache"
+        with_crops = self._work / "market-with-crops"
+        with_crops.mkdir(parents=True, exist_ok=True)
+        for target in (*self._market.iterdir(), self._crops / "query", self._crops / "bounding_box_test"):
+            (with_crops / target.name).unlink(missing_ok=True)
+            (with_crops / target.name).symlink_to(target)
+
+        def added(cache: Path | None = None) -> Timing:
+            whole, without = (
+                process("-m", "reid_audit", "run", folder, "--format", "json", cache=cache)
+                for folder in (with_crops, self._market)
+            )
+            return Timing(whole.seconds - without.seconds)
+
+        for title, work in (
+            ("Measuring Market-1501's crops", partial(process, "-c", code)),
+            ("What the image checks add to its audit", added),
+        ):
+            yield title, work, loop, 3
+            cached = partial(work, cache=cache)
+            cached()
+            yield "The same from the cache", cached, loop, 3
 
 
 def main(arguments: Sequence[str]) -> None:

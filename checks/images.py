@@ -63,8 +63,8 @@ def files(experiment: Experiment, images: Images, limits: Limits) -> Iterator[Fi
                 gallery,
             )
 
-    readable = images.both.take(images.both.readable)
-    upright = bool(len(readable.width)) and np.median(readable.height / readable.width) > 1.5
+    readable = np.flatnonzero(images.both.readable)
+    upright = readable.size and np.median(images.both.height[readable] / images.both.width[readable]) > 1.5
     if limits.min_size or upright:
         width, height = limits.min_size or PERSON_CROP
         query, gallery = (
@@ -82,4 +82,4 @@ def files(experiment: Experiment, images: Images, limits: Limits) -> Iterator[Fi
                 if limits.min_size and gallery.size
                 else None,
             )
-    yield passed(f"{count(len(readable.width), 'image', 'were')} read.")
+    yield passed(f"{count(readable.size, 'image', 'were')} read.")

@@ -9,9 +9,10 @@ from PIL import Image, ImageDraw
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from reid_audit.pixels import occlusion
 from reid_audit.pixels.measuring import Measurements, measure_images
 from reid_audit.pixels.near_copies import near_copies
-from reid_audit.pixels.occlusion import estimate_occlusion
+from reid_audit.pixels.occlusion import cached_occlusion, estimate_occlusion
 
 
 @pytest.fixture(autouse=True)
@@ -113,6 +114,34 @@ def test_row_order_and_copies_do_not_matter():
     assert np.array_equal(
         estimate_occlusion(images.take(rows), np.zeros(57, int), cameras[rows]), shares[rows]
     )
+
+
+def test_identities_do_not_affect_each_other():
+    sizes = [4, 7, 13, *[5] * 20]
+    identities = np.repeat(np.arange(len(sizes)), sizes)
+    images, cameras = crowd(0, len(identities) - 2, 2)
+    # One file under two identities counts in both.
+    images = images.take(np.r_[4, 1 : len(identities)])
+    together = estimate_occlusion(images, identities, cameras)
+    for person in range(len(sizes)):
+        rows = identities == person
+        alone = estimate_occlusion(images.take(rows), identities[rows], cameras[rows])
+        assert together[rows] == pytest.approx(alone, abs=1e-5)
+
+
+def test_the_estimate_is_made_again_only_for_other_files_or_labels(monkeypatch):
+    images, cameras = crowd(0, 25, 2)
+    one = np.zeros(27, int)
+    cases = [
+        (images, one, cameras),
+        (images.take(slice(None, None, -1)), one, cameras),
+        (images, np.arange(27) // 12, cameras),
+        (images, one, cameras[::-1]),
+    ]
+    for _ in range(2):
+        for case in cases:
+            assert np.array_equal(cached_occlusion(*case), estimate_occlusion(*case), equal_nan=True)
+        monkeypatch.setattr(occlusion, "estimate_occlusion", None)
 
 
 def test_no_estimate_without_evidence():

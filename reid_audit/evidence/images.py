@@ -1,8 +1,8 @@
 """The measurements of an experiment's images."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reid_audit.arrays import Texts
@@ -52,12 +52,13 @@ class ImageStore:
         return images
 
 
-def image_paths(side: Side) -> list[Path | None]:
-    folder = side.folder
-    return [folder / name if folder and name else None for name in side.column("image")]
+def image_paths(side: Side) -> list[str | None]:
+    """Strings, since making a `Path` costs more than reading a measurement from the cache."""
+    folder = side.folder and str(side.folder.absolute())
+    return [os.path.join(folder, name) if folder and name else None for name in side.column("image")]
 
 
-def measure(paths: list[Path | None]) -> "Measurements":
+def measure(paths: list[str | None]) -> "Measurements":
     from reid_audit.pixels.measuring import measure_images
 
     with display.get()(len(paths), "Reading images") as advance:

@@ -38,7 +38,7 @@ def occlusion_of(experiment: Experiment, truth: Truth, images: Images | None) ->
         )
         return Occlusion(query, gallery, is_estimate=False)
 
-    from reid_audit.pixels.occlusion import estimate_occlusion
+    from reid_audit.pixels.occlusion import cached_occlusion
 
     ids = experiment.codes("id")
     nobody = np.concatenate(ids.named(JUNK_ID))
@@ -49,7 +49,7 @@ def occlusion_of(experiment: Experiment, truth: Truth, images: Images | None) ->
     )[1]
     people, cameras = np.where(nobody | (ids.both == BLANK), BLANK, outfits), experiment.codes("camera").both
     if experiment.one_set:
-        shares = estimate_occlusion(images.gallery, people[len(ids.query) :], cameras[len(ids.query) :])
+        shares = cached_occlusion(images.gallery, people[len(ids.query) :], cameras[len(ids.query) :])
         return Occlusion(shares, shares, is_estimate=True)
-    shares = estimate_occlusion(images.both, people, cameras)
+    shares = cached_occlusion(images.both, people, cameras)
     return Occlusion(shares[: len(ids.query)], shares[len(ids.query) :], is_estimate=True)

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -52,7 +51,7 @@ def _telling_names(side: Side, unique: bool) -> list[str]:
 def _digests_worth_comparing(train: Side, experiment: Experiment) -> Ints:
     """Only a file of the same size can have the same bytes, which spares reading most of a training set."""
     test_sizes = {_size(path) for _, side in experiment.sides() for path in resolved_paths(side)} - {0}
-    return measure([Path(path) for path in resolved_paths(train) if _size(path) in test_sizes]).digest
+    return measure([path for path in resolved_paths(train) if _size(path) in test_sizes]).digest
 
 
 def _size(path: str) -> int:

@@ -5,14 +5,17 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import PIL
 from platformdirs import user_cache_path
 
-# Raise this whenever a measurement or the record's layout changes.
+from reid_audit.arrays import Array, Floats
+
+# Raise this whenever a measurement, the record's layout or the occlusion estimate changes.
 VERSION = 1
 MAX_RECORDS = 250_000
 LOCK_SECONDS = 1.0
@@ -26,16 +29,22 @@ def cache_key(file: str, status: os.stat_result) -> bytes | None:
     if abs(time.time() - status.st_mtime) < tick:
         return None
     # The change time catches tools that restore the modification time.
-    state = (
-        VERSION,
-        PIL.__version__,
-        file,
-        status.st_ino,
-        status.st_size,
-        status.st_mtime_ns,
-        status.st_ctime_ns,
-    )
-    return hashlib.blake2b(repr(state).encode(), digest_size=16).digest()
+    return _key(file, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def remembered(name: str, inputs: Sequence[Array], compute: Callable[[], Floats]) -> Floats:
+    """What `compute` gave for equal inputs on an earlier run, or else what it gives now."""
+    key = _key(name, *(hashlib.sha256(each.tobytes()).digest() for each in inputs))
+    with closing(Cache()) as cache:
+        for _, record in cache.read([key]):
+            return np.frombuffer(record).copy()
+        values = compute().astype(float)
+        cache.write({key: values.tobytes()})
+        return values
+
+
+def _key(*state: object) -> bytes:
+    return hashlib.blake2b(repr((VERSION, PIL.__version__, *state)).encode(), digest_size=16).digest()
 
 
 class Cache:

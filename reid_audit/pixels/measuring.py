@@ -1,5 +1,6 @@
 """Measure many images: each distinct file once, in parallel, and not again on the next run."""
 
+import os
 import stat
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -35,11 +36,11 @@ class Measurements:
         return Measurements(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-def measure_images(paths: Sequence[Path | None], advance: Callable[[int], None]) -> Measurements:
+def measure_images(paths: Sequence[str | Path | None], advance: Callable[[int], None]) -> Measurements:
     """Measure every path. The counts given to `advance`, on the calling thread, add up to `len(paths)`."""
     from reid_audit.pixels.cache import Cache, cache_key
 
-    numbers: dict[Path | None, int] = {}
+    numbers: dict[str | Path | None, int] = {}
     number_of_row = np.array([numbers.setdefault(path, len(numbers)) for path in paths], np.intp)
     rows_per_file = np.bincount(number_of_row)
     missing = np.zeros(len(numbers), bool)
@@ -50,12 +51,13 @@ def measure_images(paths: Sequence[Path | None], advance: Callable[[int], None])
         if path is None:
             continue
         try:
-            status = path.stat()
+            status = os.stat(path)
         except (OSError, ValueError) as error:
             missing[number] = not isinstance(error, PermissionError)
             continue
         if stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
-            files[number], sizes[number] = str(path.absolute()), status.st_size
+            files[number] = str(path if os.path.isabs(path) else Path(path).absolute())
+            sizes[number] = status.st_size
             if key := cache_key(files[number], status):
                 keys[number] = key
 
@@ -77,7 +79,8 @@ def measure_images(paths: Sequence[Path | None], advance: Callable[[int], None])
                 cache.write({keys[number]: record_bytes[number].tobytes() for number in kept})
                 advance(int(rows_per_file[batch].sum()))
 
-    columns = {name: records[name][number_of_row] for name in RECORD.names or ()}
+    rows = number_of_row if len(numbers) < len(paths) else slice(None)
+    columns = {name: records[name][rows] for name in RECORD.names or ()}
     readable = columns["width"] > 0
     columns["sharpness"][~readable] = np.nan
     columns["exif_time"] = columns["exif_time"].astype(str).astype(object)

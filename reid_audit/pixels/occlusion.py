@@ -6,15 +6,20 @@ where they are missing.
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import groupby
 
 import numpy as np
 
 from reid_audit.arrays import Array, Floats, Ints
+from reid_audit.pixels.cache import remembered
 from reid_audit.pixels.measuring import Measurements
+from reid_audit.scoring.blocks import worker_count
 
 MIN_CROPS, MAX_CROPS = 4, 12
-ROWS, COLUMNS = 16, 16
+GROUPS_PER_BATCH = 8
+ROWS = 16
 # The columns in which a person is expected, and the cells by which pose may move a colour.
 BODY = slice(2, 14)
 SHIFTS = ((0, 0), (-1, 0), (1, 0), (0, -2), (0, 2))
@@ -31,18 +36,31 @@ ROUNDS = 3
 MIN_FOREGROUND = 0.02
 
 
+def cached_occlusion(images: Measurements, identities: Ints, cameras: Ints) -> Floats:
+    """The estimate, made once for the same files and labels."""
+    inputs = [images.digest, identities, cameras]
+    return remembered("occlusion", inputs, lambda: estimate_occlusion(images, identities, cameras))
+
+
 def estimate_occlusion(images: Measurements, identities: Ints, cameras: Ints) -> Floats:
     """The hidden share of each upright crop. NaN where its identity has too few distinct, usable crops."""
     rows = np.flatnonzero((identities >= 0) & images.readable & (images.width <= images.height))
     # This order does not depend on that of the rows.
     rows = rows[np.lexsort((images.digest[rows], cameras[rows], identities[rows]))]
+    # A copy must not vouch for its original.
+    files = np.unique(images.digest[rows], return_inverse=True)[1]
+    _, first, original = np.unique(
+        identities[rows].astype(np.int64) * len(rows) + files, return_index=True, return_inverse=True
+    )
+    distinct = rows[np.sort(first)]
+    people = np.split(distinct, np.flatnonzero(np.diff(identities[distinct])) + 1)
     shares = np.full(len(identities), np.nan)
-    for crops in np.split(rows, np.flatnonzero(np.diff(identities[rows])) + 1):
-        # A copy must not vouch for its original.
-        _, first, original = np.unique(images.digest[crops], return_index=True, return_inverse=True)
-        for group in _groups(crops[np.sort(first)]):
-            shares[group] = _hidden_shares(_colours(images.thumbnail[group]))
-        shares[crops] = shares[crops[first][original]]
+    batches = list(_batches([group for crops in people for group in _groups(crops)]))
+    with ThreadPoolExecutor(worker_count()) as pool:
+        found = pool.map(lambda batch: _hidden_shares(_colours(images.thumbnail[batch])), batches)
+        for batch, hidden in zip(batches, found, strict=True):
+            shares[batch] = hidden
+    shares[rows] = shares[rows[first][original]]
     return shares
 
 
@@ -52,10 +70,17 @@ def _groups(crops: Ints) -> Iterator[Ints]:
     return (crops[start::count] for start in range(count))
 
 
+def _batches(groups: list[Ints]) -> Iterator[Ints]:
+    """Groups x crops. Steps on a single group are too short for threads to share the interpreter lock."""
+    for _, equal in groupby(sorted(groups, key=len), len):
+        stacked = np.stack(list(equal))
+        yield from np.split(stacked, range(GROUPS_PER_BATCH, len(stacked), GROUPS_PER_BATCH))
+
+
 def _colours(thumbnails: Array) -> Array:
-    """Brightness and two hues x crops x rows x columns. In these, a change of light only adds a constant."""
-    cells = (thumbnails[:, 0::2].astype(np.float32) + thumbnails[:, 1::2]) / 2
-    red, green, blue = np.log(cells + DARK).transpose(3, 0, 1, 2)
+    """Brightness and two hues x groups x crops x rows x columns. A change of light only adds a constant."""
+    cells = (thumbnails[:, :, 0::2].astype(np.float32) + thumbnails[:, :, 1::2]) / 2
+    red, green, blue = np.moveaxis(np.log(cells + DARK), -1, 0)
     brightness = (red + green + blue) / (3 * BRIGHTNESS_TOLERANCE)
     return np.stack([brightness, (red - green) / HUE_TOLERANCE, ((red + green) / 2 - blue) / HUE_TOLERANCE])
 
@@ -63,49 +88,57 @@ def _colours(thumbnails: Array) -> Array:
 def _hidden_shares(colours: Array) -> Floats:
     agreement, foreground = _agreement(colours), _foreground(colours)
     regions, areas = _regions()
-    trust = np.ones(len(foreground), np.float32)
+    trust = np.ones((*foreground.shape[:2], 1), np.float32)
     for _ in range(ROUNDS):
-        peers = (trust.sum() - trust)[:, None]
-        votes = trust[:, None] * foreground
-        expected = votes * USUAL_PART * np.einsum("cpx,c->px", agreement, trust) / peers
-        missing = (expected.sum(axis=0) - expected - np.einsum("cpx,px->cx", agreement, votes)) / peers
-        log_odds = CONFIDENCE * missing @ regions.T / missing.shape[1]
-        odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
-        shares = odds @ areas / odds.sum(axis=1)
+        peers = trust.sum(axis=1, keepdims=True) - trust
+        votes = trust * foreground
+        expected = votes * USUAL_PART * np.einsum("gcpx,gcx->gpx", agreement, trust) / peers
+        missing = (_of_others(expected) - np.einsum("gcpx,gpx->gcx", agreement, votes)) / peers
+        log_odds = CONFIDENCE * missing @ regions.T / missing.shape[2]
+        odds = np.exp(log_odds - log_odds.max(axis=2, keepdims=True))
+        shares = odds @ areas / odds.sum(axis=2)
         # Crops that look hidden make poor references, and they may be half of the group.
-        trust = (1 - shares) ** 3
-    shown = (votes.sum(axis=0) - votes) / peers
-    return np.where(shown.mean(axis=1) >= MIN_FOREGROUND, shares, np.nan)
+        trust = (1 - shares[..., None]) ** 3
+    return np.where((_of_others(votes) / peers).mean(axis=2) >= MIN_FOREGROUND, shares, np.nan)
+
+
+def _of_others(values: Array) -> Array:
+    total: Array = values.sum(axis=1, keepdims=True) - values
+    return total
 
 
 def _agreement(colours: Array) -> Array:
-    """Crops x peers x body cells: how well the crop shows the peer's colour near that cell, from 0 to 1."""
-    count = colours.shape[1]
-    # Cells come first, so that the innermost loops are long ones, over pairs.
-    cells = np.pad(colours, ((0, 0), (0, 0), (1, 1), (0, 0)), "edge").transpose(0, 2, 3, 1)
-    shown = np.repeat(cells, count, axis=3)
-    sought = np.tile(cells[:, 1:-1, BODY], count) + _lighting(colours).reshape(3, 1, 1, -1)
+    """Groups x crops x peers x body cells: how well the crop shows the peer's colour near there, 0 to 1."""
+    _, groups, count, _, _ = colours.shape
+    padded = colours[:, :, :, np.arange(-1, ROWS + 1).clip(0, ROWS - 1)]
+    sought = colours[..., BODY].reshape(3, groups, 1, count, -1) + _lighting(colours)[..., None]
     distance = np.full(sought.shape[1:], np.inf, np.float32)
+    difference = np.empty_like(sought)
     for down, right in SHIFTS:
-        difference = shown[:, 1 + down : 1 + down + ROWS, BODY.start + right : BODY.stop + right] - sought
+        shown = padded[..., 1 + down : 1 + down + ROWS, BODY.start + right : BODY.stop + right]
+        np.subtract(shown.reshape(3, groups, count, 1, -1), sought, out=difference)
         np.minimum(distance, np.einsum("k...,k...", difference, difference), out=distance)
-    agreement: Array = (1 / (1 + distance)).reshape(-1, count, count) * ~np.eye(count, dtype=bool)
-    return agreement.transpose(1, 2, 0)
+    agreement: Array = 1 / (1 + distance)
+    agreement[:, range(count), range(count)] = 0
+    return agreement
 
 
 def _lighting(colours: Array) -> Array:
-    """Channels x crops x peers: the change that four bands from chest to shin share, which no occluder is."""
-    middle = colours[:, :, 3:15, 6:10].reshape(3, colours.shape[1], 4, -1)
-    bands = np.sort(middle)[..., middle.shape[-1] // 2].transpose(2, 0, 1)
+    """Channels x groups x crops x peers: the change that four bands from chest to shin share.
+
+    No occluder changes them all.
+    """
+    middle = colours[..., 3:15, 6:10].reshape(*colours.shape[:3], 4, -1)
+    bands = np.moveaxis(np.sort(middle)[..., middle.shape[-1] // 2], -1, 0).copy()
     change = bands[..., None] - bands[..., None, :]
     shared: Array = np.minimum(np.maximum(change.min(axis=0), 0), change.max(axis=0))
     return shared
 
 
 def _foreground(colours: Array) -> Array:
-    """Crops x body cells: how unlike both ends of its row a cell is, and so how surely it is the person."""
+    """Groups x crops x body cells: how unlike both ends of its row a cell is, so how surely the person."""
     left, right = (np.square(colours[..., BODY] - colours[..., [edge]]).sum(axis=0) for edge in (0, -1))
-    distance = np.sqrt(left * right).reshape(len(left), -1)
+    distance = np.sqrt(left * right).reshape(*left.shape[:2], -1)
     foreground: Array = distance / (1 + distance)
     return foreground
 
