@@ -1,6 +1,8 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and the exit codes."""
 
 from os import PathLike
+
+EXIT_PASSED, EXIT_FINDINGS, EXIT_UNUSABLE, EXIT_CRASHED = range(4)
 
 
 class InputError(ValueError):

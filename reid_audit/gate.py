@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED
 from reid_audit.finding import Finding, Status, warning
-from reid_audit.report import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED, CheckOutcome
+from reid_audit.report import CheckOutcome
 from reid_audit.settings import Gate
 
 _FAILING = {"error": {Status.ERROR}, "warning": {Status.ERROR, Status.WARNING}, "never": set[Status]()}

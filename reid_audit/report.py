@@ -7,11 +7,11 @@ from numbers import Integral, Real
 from typing import Any
 
 from reid_audit.claim import Claim
+from reid_audit.errors import EXIT_PASSED
 from reid_audit.finding import Effect, Finding, Row, Status
 from reid_audit.illustrations import Illustrations
 
 SCHEMA = 1
-EXIT_PASSED, EXIT_FINDINGS, EXIT_UNUSABLE, EXIT_CRASHED = range(4)
 # One entry of a breakdown, as it stands in the JSON report.
 Slice = dict[str, Any]
 _DEEPEST_NESTING = 16
@@ -179,10 +179,10 @@ class Report:
             "ignored": list(self.ignored_checks),
             "breakdowns": dict(self.breakdowns),
         }
-        return {key: _plain(value) for key, value in document.items()}
+        return {key: json_safe(value) for key, value in document.items()}
 
 
-def _plain(value: object, depth: int = 0) -> object:
+def json_safe(value: object, depth: int = 0) -> object:
     """Only what JSON can hold, whatever a plugin put in its `details`. NaN and infinities become null."""
     if value is None or type(value) in (str, int, bool):
         return value
@@ -191,13 +191,14 @@ def _plain(value: object, depth: int = 0) -> object:
     if depth > _DEEPEST_NESTING:
         return "..."
     if isinstance(value, Mapping):
-        return {str(key): _plain(each, depth + 1) for key, each in value.items()}
+        return {str(key): json_safe(each, depth + 1) for key, each in value.items()}
     if isinstance(value, list | tuple | range | Set):
         return [
-            _plain(each, depth + 1) for each in (sorted(value, key=str) if isinstance(value, Set) else value)
+            json_safe(each, depth + 1)
+            for each in (sorted(value, key=str) if isinstance(value, Set) else value)
         ]
     if hasattr(value, "tolist"):
-        return _plain(value.tolist(), depth + 1)
+        return json_safe(value.tolist(), depth + 1)
     # The default text of an object holds its address, which changes from run to run.
     return type(value).__name__ if str(value) == object.__repr__(value) else str(value)
 

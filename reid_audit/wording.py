@@ -28,10 +28,10 @@ def percent(fraction: float, decimals: int = 1) -> str:
     return f"{100 * fraction:.{decimals}f}"
 
 
-def points(difference: float) -> str:
+def points(difference: float, decimals: int = 1) -> str:
     """A signed difference between two metrics."""
-    text = f"{100 * difference:+.1f}"
-    return "0.0" if float(text) == 0 else text
+    text = f"{100 * difference:+.{decimals}f}"
+    return text[1:] if float(text) == 0 else text
 
 
 def listing(items: Iterable[object], most: int = 5, joined_by: str = "and") -> str:

@@ -3,6 +3,8 @@
 import ast
 from pathlib import Path
 
+from reid_audit import plugin
+
 ROOT = Path(__file__).parents[1]
 # A module may import from its own layer and from those below it.
 LAYERS = [
@@ -52,3 +54,9 @@ def test_nothing_imports_the_checks_or_another_modules_private_names():
         for name in names
         if name.startswith("reid_audit_checks") or name.rpartition(".")[2].startswith("_")
     } == set()
+
+
+def test_the_checks_take_from_the_plugin_module_all_that_it_offers():
+    names = {name for path in (ROOT / "checks").glob("*.py") for name in imports(path)}
+    internal = {name for name in names if name.startswith("reid_audit.") and ".plugin." not in name}
+    assert {name for name in internal if name.rpartition(".")[2] in plugin.__all__} == set()

@@ -18,7 +18,7 @@ from reid_audit.errors import InputError
 from reid_audit.explaining.deviations import BY_ID
 from reid_audit.probing.calling import observe
 from reid_audit.probing.diagnosis import diagnose
-from reid_audit.probing.output import json_text, lines
+from reid_audit.probing.output import lines
 from reid_audit.probing.process import observe_in_child
 
 FAULTY = Path(__file__).parent / "fixtures" / "evaluators" / "faulty.py"
@@ -211,7 +211,7 @@ def test_tripping_on_an_unmatched_query_fails_and_hides_nothing(outcome):
     assert "trapezoid-ap" in diagnosis.deviations
     assert not diagnosis.passed
     assert diagnosis.unexplained[0].input["query ids"] == [1, 3]
-    assert "NaN" not in json_text(diagnosis)
+    assert "NaN" not in json.dumps(diagnosis.to_dict())
 
 
 @pytest.mark.parametrize(

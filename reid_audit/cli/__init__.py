@@ -1,13 +1,13 @@
 """The command line: parses, calls, prints. Commands import what they need, so that `--help` is instant."""
 
-import io
 import sys
 import traceback
 
 import typer
 
 from reid_audit.cli import compare, explain, fix, init, probe, run
-from reid_audit.errors import InputError
+from reid_audit.cli.streams import guard_streams
+from reid_audit.errors import EXIT_CRASHED, EXIT_UNUSABLE, InputError
 
 app = typer.Typer(
     help="Audit re-identification results: find evaluation mistakes, recompute mAP, "
@@ -39,9 +39,7 @@ def _options(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    guard_streams()
     try:
         app(prog_name="reid-audit")
     except InputError as problem:
@@ -52,8 +50,8 @@ def main() -> None:
             f"{printable(problem.cause).rstrip('.')}.\n{printable(problem.remedy)}",
             file=sys.stderr,
         )
-        sys.exit(2)
+        sys.exit(EXIT_UNUSABLE)
     except Exception:
         traceback.print_exc()
         print("reid-audit crashed. This is a bug; please report it with the text above.", file=sys.stderr)
-        sys.exit(3)
+        sys.exit(EXIT_CRASHED)

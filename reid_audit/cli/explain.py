@@ -14,6 +14,7 @@ def explain(
 ) -> None:
     """List the checks, or document one."""
     from reid_audit.explaining.deviations import BY_ID, DEVIATIONS
+    from reid_audit.probing.diagnosis import RANK_OVERFLOW
     from reid_audit.registry import documentation_by_id, installed_checks
 
     documentation = documentation_by_id(installed_checks())
@@ -21,8 +22,13 @@ def explain(
         width = max(map(len, documentation))
         for check_id, text in documentation.items():
             print(f"{check_id:<{width}}  {text.splitlines()[0]}")
-    elif choose(id, {**documentation, **BY_ID}, "check or deviation", "explain") in documentation:
+    elif (
+        choose(id, [*documentation | BY_ID, RANK_OVERFLOW.id], "check or deviation", "explain")
+        in documentation
+    ):
         print(f"{id}: {documentation[id]}")
+    elif id == RANK_OVERFLOW.id:
+        print(f"{id}: {RANK_OVERFLOW.message}\n{RANK_OVERFLOW.advice}\nReported by: probe.")
     else:
         for deviation in (each for each in DEVIATIONS if each.id == id):
             kind, advice = (

@@ -8,6 +8,7 @@ import typer
 
 from reid_audit.cli.options import ExperimentPath, with_protocol_options
 from reid_audit.cli.progress_bars import show_progress
+from reid_audit.errors import EXIT_CRASHED
 
 
 @with_protocol_options
@@ -28,7 +29,6 @@ def fix(
     from reid_audit.fixes import Repair
     from reid_audit.fixing import CHANGES_FILE, require_new_folder, write_fixed
     from reid_audit.rendering.plain_text import printable
-    from reid_audit.report import EXIT_CRASHED
     from reid_audit.wording import count, figures, listing
 
     show_progress()

@@ -1,11 +1,14 @@
 """`probe`."""
 
+import json
 import signal
 import sys
 from enum import StrEnum
 from typing import Annotated
 
 import typer
+
+from reid_audit.errors import EXIT_FINDINGS, EXIT_PASSED
 
 
 class Format(StrEnum):
@@ -20,14 +23,17 @@ def probe(
     format: Annotated[Format, typer.Option(help="What to print.")] = Format.TERMINAL,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="When to stop the evaluator.")] = 120,
 ) -> None:
-    """Run your evaluator on crafted inputs, and name its conventions and bugs."""
+    """Name your evaluator's conventions and bugs. It runs your code, on crafted inputs."""
     from reid_audit.probing.diagnosis import diagnose
-    from reid_audit.probing.output import json_text, lines
+    from reid_audit.probing.output import lines
     from reid_audit.probing.process import observe_in_child
     from reid_audit.rendering.plain_text import printable
 
     # The evaluator has a process group of its own, which only an orderly exit here ends.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     diagnosis = diagnose(target, observe_in_child(target, timeout))
-    print(json_text(diagnosis) if format == Format.JSON else "\n".join(map(printable, lines(diagnosis))))
-    raise typer.Exit(0 if diagnosis.passed else 1)
+    if format == Format.JSON:
+        print(json.dumps(diagnosis.to_dict()))
+    else:
+        print("\n".join(map(printable, lines(diagnosis))))
+    raise typer.Exit(EXIT_PASSED if diagnosis.passed else EXIT_FINDINGS)

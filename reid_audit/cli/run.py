@@ -13,7 +13,7 @@ import typer
 from reid_audit.claim import Claim
 from reid_audit.cli.options import ExperimentPath, with_protocol_options
 from reid_audit.cli.progress_bars import show_progress
-from reid_audit.errors import InputError
+from reid_audit.errors import EXIT_CRASHED, InputError
 
 if TYPE_CHECKING:
     from reid_audit.api import Opened
@@ -43,7 +43,8 @@ def run(
     claim: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=VALUE", help="A reported figure, as in mAP=72.3; repeatable. Or a log or JSON file."
+            metavar="NAME=VALUE",
+            help="Reported figures, as in mAP=72.31,rank-1=88.12; repeatable. Or a log or JSON file.",
         ),
     ] = None,
     predictions: Annotated[Path | None, _file("Places: score this file of ranked keys.")] = None,
@@ -55,7 +56,9 @@ def run(
     html: Annotated[
         Path | None, _file(f"Where to write the HTML report. A terminal run writes {DEFAULT_HTML}.")
     ] = None,
-    no_html: Annotated[bool, typer.Option("--no-html", help="Write no HTML report.")] = False,
+    no_html: Annotated[
+        bool, typer.Option("--no-html", help="Write no HTML report, even with --html.")
+    ] = False,
     thumbnails: Annotated[
         bool, typer.Option("--thumbnails", help="Put pictures in the HTML report, in place of names alone.")
     ] = False,
@@ -67,11 +70,11 @@ def run(
         str | None, typer.Option(metavar="error|warning|never", help="What fails the run. [default: error]")
     ] = None,
     require: Annotated[list[str] | None, _ids("Fail if these checks are skipped.")] = None,
-    select: Annotated[list[str] | None, _ids("Report only these checks.")] = None,
+    select: Annotated[list[str] | None, _ids("Report only these checks. `explain` lists the ids.")] = None,
     ignore: Annotated[list[str] | None, _ids("Do not report these checks.")] = None,
     **options: Any,
 ) -> None:
-    """Audit an experiment."""
+    """Audit an experiment, and verify or explain its claimed figures."""
     from reid_audit.api import open_experiment
 
     show_progress()
@@ -87,15 +90,15 @@ def demo(html: Annotated[Path, _file("Where to write the HTML report.")] = DEFAU
     from importlib.resources import files
 
     from reid_audit.api import open_experiment
-    from reid_audit.report import EXIT_CRASHED
 
     show_progress()
     sample = Path(str(files("reid_audit_samples"))) / "flawed"
     opened = open_experiment(sample, config=sample / "reid-audit.toml")
     # The sample's people are drawings, so their pictures may be shown.
     code = _audit_and_print(opened, Format.TERMINAL, html, thumbnails=True)
-    # The sample's findings are the point, so only a crash fails the demo.
-    raise typer.Exit(code if code == EXIT_CRASHED else 0)
+    if code == EXIT_CRASHED:
+        raise typer.Exit(code)
+    print("\nThe sample is flawed on purpose. Audit your own with: reid-audit run FOLDER")
 
 
 def _claim(texts: list[str], experiment: Path) -> Claim | Path | None:
@@ -109,7 +112,7 @@ def _claim(texts: list[str], experiment: Path) -> Claim | Path | None:
         name, equals, value = figure.partition("=")
         if not equals:
             raise InputError(
-                "--claim", f"{figure!r} is neither a figure nor a file", "Write it as --claim mAP=72.3."
+                "--claim", f"{figure!r} is neither NAME=VALUE nor a file", "Write it as --claim mAP=72.3."
             )
         if written.setdefault(name, value) != value:
             raise InputError("--claim", f"{name} is given twice, with different values", "Keep one.")
@@ -145,7 +148,7 @@ def _audit_and_print(
         console = Console(highlight=False)
         terminal.print_report(report, console)
     else:
-        print(_as_text(report, format), flush=True)
+        print(_as_text(report, format))
     if html is DEFAULT_HTML and not os.access(".", os.W_OK):
         # Nobody asked for this file, so a read-only folder must not fail the run.
         print("The current folder is read-only, so no HTML report was written; see --html.", file=sys.stderr)

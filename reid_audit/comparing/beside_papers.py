@@ -62,9 +62,7 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
 def compare_papers(first: Paper, later: Paper, for_places: bool) -> Pair:
     fields = [named_against_named(first.benchmark, later.benchmark)]
     if first.split and later.split:
-        fields = [each for each in fields if each.status != "unknown"] + [
-            _same_split(first.split, later.split)
-        ]
+        fields = _with_split(fields, first.split, later.split)
     fields += [each for paper in (first, later) for each in _unstated(paper)]
     shown = ("ranks", "balanced")
     fields += rule_fields(
@@ -82,19 +80,19 @@ def claim_of(paper: Paper, for_places: bool) -> Claim:
 def _split_fields(run: Run, scored: Run, paper: Paper) -> list[Field]:
     fields = [run_against_named(run.name, run.benchmark, paper.benchmark)]
     if paper.split:
-        fields = [each for each in fields if each.status != "unknown"] + [
-            _same_split(scored.split, paper.split)
-        ]
+        fields = _with_split(fields, scored.split, paper.split)
     if run.benchmark and run.benchmark.scored_junk and paper.settings.get("junk") != "keep":
         junk = count(run.benchmark.scored_junk, "junk image")
         fields.append(Field("labels", "different", f"{run.name} scores {junk}, which do not have id -1"))
     return fields
 
 
-def _same_split(one: str, other: str) -> Field:
+def _with_split(fields: list[Field], one: str, other: str) -> list[Field]:
+    """Two fingerprints settle what the benchmarks' names left unknown."""
+    known = [each for each in fields if each.status != "unknown"]
     if one == other:
-        return Field("split", "same")
-    return Field("split", "different", f"the signatures' fingerprints differ ({one} and {other})")
+        return [*known, Field("split", "same")]
+    return [*known, Field("split", "different", f"the signatures' fingerprints differ ({one} and {other})")]
 
 
 def _unknown_fields(run: Run, paper: Paper) -> list[Field]:

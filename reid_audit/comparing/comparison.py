@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from reid_audit.report import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED, SCHEMA
+from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED
+from reid_audit.report import SCHEMA
 
 Status = Literal["same", "different", "unknown"]
 Interval = tuple[float, float]

@@ -1,7 +1,7 @@
 """From what an evaluator returned to what it does."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +14,7 @@ from reid_audit.probing.calling import Record
 from reid_audit.probing.matching import Match, Matcher, can_run
 from reid_audit.probing.readings import CMC, Reading, part_of, readings
 from reid_audit.probing.trials import Purpose, Trial, crafted_trials
+from reid_audit.report import SCHEMA, json_safe
 from reid_audit.wording import listing
 
 _SHOWN = ("mAP", "mINP", "rank-1", "rank-2", "rank-3", "rank-5")
@@ -26,6 +27,15 @@ class Named:
     is_mistake: bool
     message: str
     advice: str
+
+
+# No claim is explained by it, so it is not among the deviations.
+RANK_OVERFLOW = Named(
+    "rank-overflow",
+    False,
+    "An evaluator raises, or is wrong, when ignoring leaves fewer gallery images than max rank.",
+    "Extend each query's curve to max rank with its last value. Only small galleries are affected.",
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,8 @@ class Diagnosis:
 
     def to_dict(self) -> dict[str, Any]:
         verdict = "pass" if self.passed else "fail"
-        return {"schema": 1, "verdict": verdict, "deviations": self.deviations, **asdict(self)}
+        document = {"schema": SCHEMA, "verdict": verdict, "deviations": self.deviations, **asdict(self)}
+        return {key: json_safe(value) for key, value in document.items()}
 
 
 def diagnose(target: str, records: Sequence[Record]) -> Diagnosis:
@@ -167,13 +178,7 @@ class _Study:
     def rank_overflow(self) -> Iterator[Named]:
         for trial in (each for each in crafted_trials() if each.purpose == Purpose.SHORT):
             if fault := self.failures.get(trial) or self._wrong_when_short(trial):
-                yield Named(
-                    "rank-overflow",
-                    False,
-                    f"With {trial.title}, it {fault.rstrip('.')}.",
-                    "Extend each query's curve to max rank with its last value. "
-                    "Only small galleries are affected.",
-                )
+                yield replace(RANK_OVERFLOW, message=f"With {trial.title}, it {fault.rstrip('.')}.")
                 return
 
     def _wrong_when_short(self, trial: Trial) -> str | None:

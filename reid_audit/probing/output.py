@@ -1,6 +1,5 @@
-"""A diagnosis as text and as JSON."""
+"""A diagnosis as text."""
 
-import json
 from collections.abc import Iterator
 
 from reid_audit.probing.diagnosis import Diagnosis
@@ -27,8 +26,3 @@ def _verdict(diagnosis: Diagnosis) -> str:
     faults += ["behaviour that nothing known reproduces"] if diagnosis.unexplained else []
     notes = count(sum(not each.is_mistake for each in diagnosis.findings), "note")
     return f"FAIL: {listing(faults)}; {notes}." if faults else f"PASS: no mistake found; {notes}."
-
-
-def json_text(diagnosis: Diagnosis) -> str:
-    """JSON has no NaN or infinity, so those become null."""
-    return json.dumps(json.loads(json.dumps(diagnosis.to_dict()), parse_constant=lambda _: None))

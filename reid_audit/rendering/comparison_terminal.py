@@ -8,13 +8,14 @@ from rich.text import Text
 from reid_audit.comparing.comparison import Comparison
 from reid_audit.rendering import comparison_text
 from reid_audit.rendering.plain_text import printable
+from reid_audit.rendering.terminal import line_width, print_lines
 
 _STYLES = {"pass": "bold green", "warning": "bold yellow", "error": "bold red"}
 _LABEL = 12
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
-    width = min(max(console.width, 40), 120)
+    width = line_width(console)
 
     def wrapped(text: str, label: str = "", indent: int = 0, style: str = "") -> list[Text]:
         lines = textwrap.wrap(printable(text), width - indent, break_long_words=False, break_on_hyphens=False)
@@ -35,9 +36,7 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     for section in comparison_text.sections(comparison):
         lines += [Text(), *wrapped(section.title, style=_STYLES[section.tone])]
         lines += [line for label, text in section.lines for line in wrapped(text, f"  {label}", _LABEL)]
-    for line in lines:
-        line.rstrip()
-        console.print(line, soft_wrap=True)
+    print_lines(lines, console)
 
 
 def _table(table: comparison_text.Table, width: int) -> list[Text]:

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from reid_audit.comparing.comparison import SCOPE, Comparison, Diagnosis, Entry, Pair, Seeds
 from reid_audit.rendering.plain_text import printable
-from reid_audit.wording import count, listing, percent
+from reid_audit.wording import count, listing, percent, points
 
 _BRIEF_COLUMNS = ("mAP", "rank-1", "recall@1", "recall@5")
 _USUAL_COLUMNS = ("mAP", "rank-1", "rank-5", "rank-10", "recall@1", "recall@5", "recall@10")
@@ -162,8 +162,8 @@ def _figures(values: list[float | None], decimals: int) -> list[Cell]:
 def _test(pair: Pair | None, decimals: int) -> list[str]:
     if pair is None or pair.delta is None or pair.comparable is False:
         return [""] * 3
-    bounds = "[{}, {}]".format(*(_points(each, decimals) for each in pair.interval)) if pair.interval else ""
-    return [_points(pair.delta, decimals), bounds, "" if pair.p is None else _p(pair.p)]
+    bounds = "[{}, {}]".format(*(points(each, decimals) for each in pair.interval)) if pair.interval else ""
+    return [points(pair.delta, decimals), bounds, "" if pair.p is None else _p(pair.p)]
 
 
 def _notes(comparison: Comparison, marks: set[str]) -> Iterator[str]:
@@ -211,7 +211,7 @@ def _results(pair: Pair, first: Entry, later: Entry, decimals: int) -> Iterator[
             "more than the test set's sampling explains" if pair.significant else "no significant difference"
         )
         sign = "" if pair.p < 0.001 else "= "
-        yield f"{pair.metric} {_points(pair.delta, decimals)}, p {sign}{_p(pair.p)}: {outcome}."
+        yield f"{pair.metric} {points(pair.delta, decimals)}, p {sign}{_p(pair.p)}: {outcome}."
 
 
 def _diagnosis(diagnosis: Diagnosis, metric: str) -> Iterator[tuple[str, str]]:
@@ -235,11 +235,6 @@ def _diagnosis(diagnosis: Diagnosis, metric: str) -> Iterator[tuple[str, str]]:
 def _decimals(comparison: Comparison) -> int:
     """Two, when one would hide a difference."""
     return 2 if any(1e-9 < abs(each.delta or 0) < 0.001 for each in comparison.pairs if each.diagnosis) else 1
-
-
-def _points(difference: float, decimals: int) -> str:
-    text = f"{100 * difference:+.{decimals}f}"
-    return text[1:] if float(text) == 0 else text
 
 
 def _p(p: float) -> str:

@@ -148,10 +148,11 @@ def rows_text(finding: Finding) -> str:
 
 
 def closing_line(report: Report) -> str:
-    """Counts the skipped checks, so that a pass is never mistaken for more than it is."""
+    """Counts checks, not findings. The skipped ones keep a pass from being taken for more than it is."""
     tally = Counter(each.status for each in report.checks)
-    parts = [f"{tally[Status.CRASHED]} crashed"] if tally[Status.CRASHED] else []
-    parts += [count(tally[status], status.value) for status in (Status.ERROR, Status.WARNING, Status.NOTE)]
+    parts = [f"{count(tally[Status.ERROR], 'check')} with errors"]
+    parts += [f"{tally[status]} with {status.value}s" for status in (Status.WARNING, Status.NOTE)]
+    parts += [f"{tally[Status.CRASHED]} crashed"] if tally[Status.CRASHED] else []
     parts += [f"{tally[Status.WAIVED]} waived"] if tally[Status.WAIVED] else []
     parts += [f"{tally[Status.PASS]} passed", f"{sum(each.skipped for each in report.checks)} skipped"]
     if unmet := sum(each.skipped and each.fails for each in report.checks):

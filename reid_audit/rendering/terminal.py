@@ -27,7 +27,7 @@ Lines = Iterator[Text]
 
 def print_report(report: Report, console: Console) -> None:
     """All but the closing line, which follows the names of any files written."""
-    width = min(max(console.width, _NARROWEST), _WIDEST)
+    width = line_width(console)
     badge = Text(" PASS ", "bold reverse green") if report.passed else Text(" FAIL ", "bold reverse red")
     opening = [
         list(_inputs(report, width)),
@@ -46,7 +46,15 @@ def print_report(report: Report, console: Console) -> None:
         # Alone on its line and unwrapped, so that it can be copied.
         [Text("Signature, which --protocol takes back:", "dim"), Text(printable(report.audited.signature))],
     ]
-    for line in [line for block in blocks if block for line in (Text(), *block)][1:]:
+    print_lines([line for block in blocks if block for line in (Text(), *block)][1:], console)
+
+
+def line_width(console: Console) -> int:
+    return min(max(console.width, _NARROWEST), _WIDEST)
+
+
+def print_lines(lines: list[Text], console: Console) -> None:
+    for line in lines:
         line.rstrip()
         console.print(line, soft_wrap=True)
 
