@@ -137,6 +137,22 @@ def test_row_order_and_block_size_change_nothing_for_a_matrix(seed, monkeypatch)
     )
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(4))
+def test_sorting_part_of_each_line_counts_as_sorting_all_of_it(seed, dtype, monkeypatch):
+    run, random = make_run(seed, junk=9), np.random.default_rng(seed)
+    matrix = (run.distances().round(2) - 0.7) * random.choice([1, 1 + 2e-6], run.distances().shape)
+    odd = random.random(matrix.shape) < 0.01
+    matrix[odd] = random.choice([np.nan, np.inf, -np.inf, np.finfo(dtype).max], odd.sum())
+
+    def counts(wide):
+        monkeypatch.setattr("reid_audit.scoring.counting.WIDE", wide)
+        found = scored(matrix.astype(dtype), run.labels, camera_rule="whole-camera").counts
+        return [found.rivals.tolist(), found.rivals_at_site.tolist(), found.nearly_tied.tolist()]
+
+    assert counts(0) == counts(10**9)
+
+
 @pytest.mark.parametrize("metric", ["cosine", "euclidean", "dot"])
 @pytest.mark.parametrize("block_rows", [16, 23, 256])
 def test_identical_rows_stay_tied_in_any_order_and_block(metric, block_rows, monkeypatch):

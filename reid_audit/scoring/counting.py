@@ -19,6 +19,8 @@ NEARLY_TIED = 4e-6
 BETTER, EQUAL = 0, 1
 # Each related pair needs some 150 bytes of working arrays.
 PAIRS_AT_A_TIME = 1 << 18
+# Lines of this many scores repay being taken one at a time.
+WIDE = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +173,7 @@ def _best_first(line: Ints, own: Floats) -> Ints:
 
 def count_rivals(block: Floats, line: Ints, own: Floats) -> Ints:
     """How many scores in its line are below each own score, and how many equal it. Sorts `block` in place."""
-    block.sort(axis=1)
+    _sort_within_reach(block, line, own)
     width = block.shape[1]
     flat, starts = block.reshape(-1), line * width
     rivals = np.zeros((2, len(line)), np.int32)
@@ -182,6 +184,25 @@ def count_rivals(block: Floats, line: Ints, own: Floats) -> Ints:
             _search(flat, starts[tied], width, own[tied], np.less_equal) - rivals[BETTER, tied]
         )
     return rivals
+
+
+def _sort_within_reach(block: Floats, line: Ints, own: Floats) -> None:
+    """Scores beyond a line's worst own score are never counted, so most need no sorting. They become NaN."""
+    if block.shape[1] < WIDE:
+        block.sort(axis=1)
+        return
+    limits = np.full(len(block), -np.inf, block.dtype)
+    starts = np.flatnonzero(run_starts(line))
+    with np.errstate(invalid="ignore", over="ignore"):
+        worst = np.fmax.reduceat(own, starts)
+        limits[line[starts]] = np.fmax(worst, worst + 2 * NEARLY_TIED * np.abs(worst))
+    for scores, within in zip(block, block <= limits[:, None], strict=True):
+        if 2 * (count := np.count_nonzero(within)) < len(scores):
+            scores[:count] = scores.compress(within)
+            scores[count:] = np.nan
+            scores[:count].sort()
+        else:
+            scores.sort()
 
 
 def _search(flat: Floats, starts: Ints, width: int, values: Floats, precedes: np.ufunc) -> Ints:
