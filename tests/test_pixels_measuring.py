@@ -78,7 +78,7 @@ def test_hashes_equal_imagehash_in_every_mode_and_shape(tmp_path):
 def pixels_or_none(decode, content):
     try:
         image = decode(content)
-        return image.size, image.tobytes()
+        return image.format, image.mode, image.size, image.tobytes()
     except (OSError, ValueError):
         return None
 

@@ -66,7 +66,9 @@ def decode(content: bytes) -> "Image":
     if (plain := PLAIN_JPEG.match(content)) and b"Exif" not in content:
         height, width = map(int.from_bytes, plain.groups())
         if 0 < width * height <= MAX_PIXELS:
-            return Image.frombytes("RGB", (width, height), content, "jpeg", "RGB", "")
+            image = Image.frombytes("RGB", (width, height), content, "jpeg", "RGB", "")
+            image.format = "JPEG"
+            return image
     image = Image.open(io.BytesIO(content), formats=FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise ValueError("too many pixels")
