@@ -79,7 +79,7 @@ def pixels_or_none(decode, content):
     try:
         image = decode(content)
         return image.format, image.mode, image.size, image.tobytes()
-    except (OSError, ValueError):
+    except Exception:
         return None
 
 
