@@ -9,7 +9,7 @@ from reid_audit.protocol import choose
 
 def explain(
     id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="A check, or a deviation such as trapezoid-ap.")
+        str | None, typer.Argument(metavar="ID", help="A check, or a deviation such as trapezoid-ap.")
     ] = None,
 ) -> None:
     """List the checks, or document one."""

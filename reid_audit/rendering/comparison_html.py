@@ -12,7 +12,7 @@ def render_html(comparison: Comparison) -> str:
     return template("comparison.html.jinja").render(
         entries=comparison.entries,
         headline=comparison_text.headline(comparison),
-        tone=comparison_text.tone([each.comparable for each in comparison.pairs]),
+        tone=comparison_text.tone(comparison.pairs),
         table=comparison_text.table(comparison, _PAGE),
         sections=list(comparison_text.sections(comparison)),
     )

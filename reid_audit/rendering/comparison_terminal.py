@@ -25,7 +25,7 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
         ]
 
     table = comparison_text.table(comparison, width)
-    tone = comparison_text.tone([each.comparable for each in comparison.pairs])
+    tone = comparison_text.tone(comparison.pairs)
     lines = [
         *wrapped(comparison_text.headline(comparison), style=_STYLES[tone]),
         Text(),

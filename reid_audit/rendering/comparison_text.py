@@ -53,7 +53,8 @@ def headline(comparison: Comparison) -> str:
     return f"{listing(names)} {verbs[worst]} beside {comparison.entries[0].name}."
 
 
-def tone(comparable: Sequence[bool | None]) -> str:
+def tone(pairs: Sequence[Pair]) -> str:
+    comparable = [each.comparable for each in pairs]
     return "error" if False in comparable else "warning" if None in comparable else "pass"
 
 
@@ -94,7 +95,7 @@ def sections(comparison: Comparison) -> Iterator[Section]:
             lines.append(("same", " ".join([f"{', '.join(each.name for each in same)}.", *remarks])))
         lines += _diagnosis(pair.diagnosis, pair.metric) if pair.diagnosis else []
         title = f"{pair.later} against {pair.first}: {_VERDICTS[pair.comparable]}"
-        yield Section(title, tone([pair.comparable]), lines)
+        yield Section(title, tone([pair]), lines)
     for entry in comparison.entries:
         if entry.repairs or entry.errors:
             lines = [
