@@ -1,9 +1,11 @@
 """Coordinates that do not mean what their columns say.
 
-Degrees in the easting and northing columns put a whole city within 25 "metres". A stray (0, 0) makes every
-other such row a match. Axes may be swapped on one side or in some rows, and a city that straddles two UTM
-zones has two origins. These are errors, repaired where the table holds what that takes. All zeros mean no
-coordinates. A gallery with far fewer night images than the queries have is a note.
+Degrees in the easting and northing columns put a whole city within 25 "metres", and metres under `lat` and
+`lon` scatter it. A stray (0, 0) makes every other such row a match, and a zero on one axis loses a row's
+matches. Axes may be swapped on one side or in some rows, and a city that straddles two UTM zones has two
+origins. These are errors, repaired where the table holds what that takes. All zeros mean no coordinates. A
+radius that covers most of the gallery, as with kilometres or radians, is a warning. Blank positions, and a
+gallery with far fewer night images than the queries have, are notes.
 
 Remedy: give `lat` and `lon` in decimal degrees, or `easting` and `northing` in metres within one zone, and
 leave unknown positions blank.
@@ -25,12 +27,14 @@ from reid_audit.plugin import (
     Side,
     SideName,
     Stage,
+    Truth,
     Unavailable,
     check,
     count,
     error,
     note,
     passed,
+    warning,
 )
 
 Columns = tuple[str, str]
@@ -38,6 +42,10 @@ Columns = tuple[str, str]
 NEARBY = {PLANAR: 20_000.0, SPHERICAL: 0.2}
 # Across a zone's edge, eastings jump by at least this much at any inhabited latitude.
 ZONE_JUMP = 200_000
+# More zeros than this share are a road along the axis.
+RARE = 0.2
+# Fewer frames than this may well lie along one short street.
+SMALL_GALLERY = 100
 
 
 @check("coordinates", Stage.LABELS, only="places")
@@ -62,23 +70,39 @@ def degrees_taken_for_metres(experiment: Experiment, protocol: Protocol) -> Iter
 
 
 @check("coordinates", Stage.LABELS, only="places")
+def metres_taken_for_degrees(experiment: Experiment) -> Iterator[Finding]:
+    columns, points = _points(experiment)
+    northing, easting = np.sort(np.abs(points), axis=1).T[::-1]
+    # The range of UTM. Degrees stored as scaled whole numbers are larger.
+    if columns == SPHERICAL and np.mean((easting > 1000) & (easting < 1e6) & (northing <= 1e7)) > 0.5:
+        yield error(
+            "The latitudes and longitudes are in the thousands, so they are not degrees. "
+            "They were read as metres.",
+            "Name the columns easting and northing, or convert them to degrees.",
+            fix=Repair("metres taken for degrees", partial(_edited, _as_metres)),
+        )
+
+
+@check("coordinates", Stage.LABELS, only="places")
 def stray_zeros(experiment: Experiment) -> Iterator[Finding]:
     columns, points = _points(experiment)
-    zero = (points == 0).all(axis=1)
+    origin = (points == 0).all(axis=1)
     # In a local frame, the origin is a place like any other.
-    if zero.any() and not (np.abs(points[~zero]).max(axis=1) < NEARBY[columns]).any():
-        yield _about(
-            error(
-                f"{count(zero.sum(), 'image', 'lie')} at (0, 0), far from all the others, "
-                "where they would match one another. They were given no position.",
+    origin &= not (np.abs(points[~origin]).max(axis=1) < NEARBY[columns]).any()
+    halves = _lone_zeros(points, columns)
+    for stray, where in (
+        (origin, "at (0, 0), far from all the others, where they would match one another"),
+        (halves, "at exactly 0 on one axis, far from all the others"),
+    ):
+        if stray.any():
+            finding = error(
+                f"{count(stray.sum(), 'image', 'lie')} {where}. They were given no position.",
                 "Leave unknown coordinates blank.",
                 fix=Repair(
-                    "stray zeros taken for a place", partial(_edited, partial(_without_zeros, columns))
+                    "stray zeros taken for a place", partial(_unplaced, _file_rows(stray, experiment))
                 ),
-            ),
-            zero,
-            experiment,
-        )
+            )
+            yield _about(finding, stray, experiment)
 
 
 @check("coordinates", Stage.LABELS, only="places")
@@ -102,10 +126,7 @@ def swapped_axes(experiment: Experiment) -> Iterator[Finding]:
         ]
         swapped = ~near[0] & near[1] & (in_query | near[0].any())
     if swapped.any():
-        rows = {
-            name: side.file_rows(np.flatnonzero(mask))
-            for (name, side), mask in zip(experiment.sides(), np.split(swapped, [cut]), strict=True)
-        }
+        rows = _file_rows(swapped, experiment)
         repair = Repair("axes left swapped", partial(_swapped, columns, rows))
         message = (
             f"{count(swapped.sum(), 'image', 'have')} {columns[0]} and {columns[1]} swapped. "
@@ -119,12 +140,17 @@ def swapped_axes(experiment: Experiment) -> Iterator[Finding]:
 @check("coordinates", Stage.LABELS, only="places")
 def mixed_zones(experiment: Experiment) -> Iterator[Finding]:
     columns, points = _points(experiment)
-    if columns != PLANAR or not (east := _east_of_a_zone_edge(experiment, points)).any():
+    if columns != PLANAR:
         return
     has_degrees = (
         all(map(experiment.has, SPHERICAL))
         and np.nan_to_num(coordinates(experiment.gallery, SPHERICAL)).any()
     )
+    east = _east_of_a_zone_edge(experiment, points)
+    if has_degrees and not east.any():
+        east = _east_by_degrees(experiment, points)
+    if not east.any():
+        return
     outcome = (
         "Latitude and longitude were used instead." if has_degrees else "Matches across the edge are lost."
     )
@@ -135,6 +161,28 @@ def mixed_zones(experiment: Experiment) -> Iterator[Finding]:
         fix=Repair("UTM zones left mixed", partial(_edited, _without_planar)) if has_degrees else None,
     )
     yield _about(finding, east, experiment)
+
+
+@check("coordinates", only="places")
+def unknown_positions(experiment: Experiment, original: Experiment) -> Iterator[Finding]:
+    unknown = np.isnan(_points(experiment)[1]).any(axis=1)
+    # Stray zeros, blanked by their repair, have their own finding.
+    if unknown.any() and np.isnan(_points(original)[1]).any():
+        message = f"{count(unknown.sum(), 'image', 'have')} no position, and so no match."
+        yield _about(note(message, "Fill in their coordinates, or leave them out."), unknown, experiment)
+
+
+@check("coordinates", only="places")
+def everything_in_reach(experiment: Experiment, protocol: Protocol, truth: Truth) -> Iterator[Finding]:
+    if protocol.radius is None or len(experiment.gallery) < SMALL_GALLERY:
+        return
+    if (share := truth.matching.sum() / len(experiment.query) / len(experiment.gallery)) > 0.5:
+        yield warning(
+            f"On average {share:.0%} of the gallery lies within {protocol.radius:g} m of a query, "
+            "so a guess is usually right.",
+            "Check that the coordinates are metres or degrees, not kilometres or radians. "
+            "For a small site, pass a smaller --radius.",
+        )
 
 
 @check("coordinates", only="places")
@@ -194,6 +242,44 @@ def _east_of_a_zone_edge(experiment: Experiment, points: Floats) -> Bools:
     return east
 
 
+def _east_by_degrees(experiment: Experiment, points: Floats) -> Bools:
+    """Rows whose eastings are a zone away from those of their neighbours by latitude and longitude."""
+    degrees = np.concatenate([coordinates(side, SPHERICAL) for _, side in experiment.sides()])
+    rows = np.flatnonzero(np.nan_to_num(degrees).all(axis=1) & np.nan_to_num(points).all(axis=1))
+    cells = np.floor(degrees[rows] / NEARBY[SPHERICAL]) @ [1e4, 1] + 1e8 * experiment.codes("city").both[rows]
+    cell = np.unique(cells, return_inverse=True)[1]
+    highest, lowest = np.full((len(rows), 2), -np.inf), np.full((len(rows), 2), np.inf)
+    np.maximum.at(highest, cell, points[rows])
+    np.minimum.at(lowest, cell, points[rows])
+    # Northings hardly change across a zone's edge.
+    level = (highest - lowest)[cell, 1] < ZONE_JUMP / 2
+    east = np.zeros(len(points), bool)
+    east[rows] = level & (highest[cell, 0] - points[rows, 0] > ZONE_JUMP)
+    # One latitude and longitude for a whole area says nothing about neighbours.
+    if east.any() and 2 * len(np.unique(degrees[rows], axis=0)) < len(np.unique(points[rows], axis=0)):
+        east[:] = False
+    return east
+
+
+def _lone_zeros(points: Floats, columns: Columns) -> Bools:
+    """A few exact zeros on an axis where nothing else is near zero, in rows that are otherwise nearby."""
+    stray, whole = np.zeros(len(points), bool), points[np.nan_to_num(points).all(axis=1)]
+    for axis, other in ((0, 1), (1, 0)):
+        zero = (points[:, axis] == 0) & (points[:, other] != 0)
+        if 0 < zero.sum() < RARE * len(whole) and np.abs(whole[:, axis]).min() > 5 * NEARBY[columns]:
+            on_axis = np.eye(2)[other]
+            stray |= zero & _near(points * on_axis, whole * on_axis, columns)
+    return stray
+
+
+def _file_rows(chosen: Bools, experiment: Experiment) -> dict[SideName, Ints]:
+    masks = np.split(chosen, [len(experiment.query)])
+    return {
+        name: side.file_rows(np.flatnonzero(mask))
+        for (name, side), mask in zip(experiment.sides(), masks, strict=True)
+    }
+
+
 def _about(finding: Finding, rows: Bools, experiment: Experiment) -> Finding:
     query, gallery = map(np.flatnonzero, np.split(rows, [len(experiment.query)]))
     return replace(finding, query=query, gallery=gallery)
@@ -214,15 +300,24 @@ def _as_degrees(side: Side) -> Table:
     return _without_planar(side) | {"lon": side.table["easting"], "lat": side.table["northing"]}
 
 
-def _without_zeros(columns: Columns, side: Side) -> Table:
-    zero = (coordinates(side, columns) == 0).all(axis=1)
-    return side.table | {name: np.where(zero, "", side.table[name]) for name in columns if name in side.table}
+def _as_metres(side: Side) -> Table:
+    others = {name: cells for name, cells in side.table.items() if name not in SPHERICAL}
+    return others | {"easting": side.table["lon"], "northing": side.table["lat"]}
+
+
+def _unplaced(rows: Mapping[SideName, Ints], experiment: Experiment) -> Experiment:
+    for name, side in experiment.sides():
+        chosen = np.isin(side.row_numbers, rows[name])
+        columns = side.table.keys() & {*PLANAR, *SPHERICAL}
+        blanked = {column: np.where(chosen, "", side.table[column]) for column in columns}
+        experiment = experiment.with_side(name, replace(side, table=side.table | blanked))
+    return experiment
 
 
 def _swapped(columns: Columns, rows: Mapping[SideName, Ints], experiment: Experiment) -> Experiment:
     for name, side in experiment.sides():
-        # Degrees are still under easting and northing while the effect of their repair is measured.
-        one, other = columns if columns[0] in side.table else PLANAR
+        # The columns have their old names while the effect of renaming them is measured.
+        one, other = next(each for each in (columns, PLANAR, SPHERICAL) if each[0] in side.table)
         chosen, table = np.isin(side.row_numbers, rows[name]), side.table
         table = table | {
             one: np.where(chosen, table[other], table[one]),

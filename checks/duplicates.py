@@ -145,7 +145,13 @@ def repeated_keys(experiment: Experiment, copies: Copies) -> Iterator[Finding]:
     # Keys whose rows are one image are reported as copies.
     if not experiment.has("key"):
         return
-    keys = experiment.codes("key").both
+    codes = experiment.codes("key")
+    keys = codes.both
+    if not experiment.one_set and np.isin(codes.query, codes.gallery).mean() > 0.5:
+        # Each side numbers its own images, as Nordland's seasons do.
+        keys = np.concatenate(
+            [codes.query, np.where(codes.gallery == BLANK, BLANK, codes.gallery + len(codes.names))]
+        )
     if (rows := np.flatnonzero((keys != BLANK) & (distinct_in_group(keys + 1, copies.first) > 1))).size:
         name, row = copies.place(int(rows[0]))
         example = getattr(experiment, name).table["key"][row]

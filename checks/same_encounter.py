@@ -101,6 +101,16 @@ def ignored_by_the_protocol(
         yield passed("No scored match is from its query's own sequence.")
         return
     effect = changed.minus(audited)
+    lost = np.flatnonzero(changed.matched & ~audited.matched)
+    if protocol.is_for_places and not truth.experiment.one_set and 2 * lost.size > changed.matched.sum():
+        yield warning(
+            f"{count(lost.size, 'query', 'have')} matches only in a gallery sequence with the same name as "
+            f"their own, which is ignored. With it the score would be {figures(changed.metrics)}.",
+            "If each side numbers its sequences separately, pass --sequence-rule keep.",
+            lost,
+            effect=effect,
+        )
+        return
     inflated = other == "ignore" and any(effect[name] <= -ONE_POINT for name in headline_names(effect))
     yield (warning if inflated else note)(
         f"{count(own.sum(), 'match', 'are')} from the query's own sequence. "

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Texts
+from reid_audit.arrays import Bools, Floats, Ints, Table, Texts
 from reid_audit.errors import InputError
 from reid_audit.experiment import Experiment, Side
+from reid_audit.labels import BLANK
 from reid_audit.times import TimeKind
 
 PLANAR, SPHERICAL = ("easting", "northing"), ("lon", "lat")
@@ -30,14 +31,17 @@ def numbers(side: Side, column: str) -> Floats:
 def _parsed(side: Side, column: str) -> Floats:
     cells = side.column(column).tolist()
     try:
-        values = np.array(
-            [np.nan if cell.lower() in _BLANKS else float(cell.replace(",", ".")) for cell in cells]
-        )
+        values = np.array([_number(cell) for cell in cells])
     except ValueError as problem:
         value = str(problem).rpartition(": ")[2][:60]
         remedy = "Write plain numbers: metres, or decimal degrees with a minus sign for south and west."
         raise InputError(side.label_source, f"the {column} {value} is not a number", remedy) from problem
     return np.where(np.abs(values) < 1e9, values, np.nan)
+
+
+def _number(cell: str) -> float:
+    """Spreadsheets write decimal commas, and maps a true minus sign."""
+    return np.nan if cell.lower() in _BLANKS else float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
 
 
 def coordinates(side: Side, columns: tuple[str, str]) -> Floats:
@@ -57,25 +61,31 @@ def coordinate_columns(experiment: Experiment) -> tuple[str, str] | None:
 def positions(experiment: Experiment, as_frames: bool = False) -> tuple[Floats, Floats]:
     """For queries and gallery: points whose distances are metres, or frames. NaN where unknown."""
     columns = coordinate_columns(experiment)
-    if columns is None:
-        assert as_frames
-        numbered = experiment.has("frame")
-        points = [
-            (numbers(side, "frame") if numbered else np.arange(len(side), dtype=float))[:, None]
-            for _, side in experiment.sides()
-        ]
+    if columns is not None:
+        query, gallery = (coordinates(side, columns) for _, side in experiment.sides())
+    elif not as_frames:
+        query, gallery = (np.full((len(side), 2), np.nan) for _, side in experiment.sides())
+    elif experiment.has("frame"):
+        query, gallery = (numbers(side, "frame")[:, None] for _, side in experiment.sides())
     else:
-        points = [coordinates(side, columns) for _, side in experiment.sides()]
+        query, gallery = (np.arange(len(side), dtype=float)[:, None] for _, side in experiment.sides())
     if columns == SPHERICAL:
-        return earth_centred(points[0]), earth_centred(points[1])
-    # Planar coordinates start again in each zone, and may in each city.
-    areas = np.zeros(len(points[0]) + len(points[1]))
-    for codes in (experiment.codes("city").both if experiment.has("city") else None, utm_zones(experiment)):
-        if codes is not None:
-            areas = np.unique(areas * (codes.max() + 2) + codes, return_inverse=True)[1].astype(float)
-    stacked = np.concatenate(points)
-    stacked = np.column_stack([stacked, areas * _APART]) if areas.any() else stacked
-    return stacked[: len(points[0])], stacked[len(points[0]) :]
+        return earth_centred(query), earth_centred(gallery)
+    stacked, areas = np.concatenate([query, gallery]), _areas(experiment)
+    if areas.any():
+        stacked = np.column_stack([stacked, areas * _APART])
+    return stacked[: len(query)], stacked[len(query) :]
+
+
+def _areas(experiment: Experiment) -> Ints:
+    """Planar coordinates start again in each zone, and may in each city. A row with no city is in any."""
+    areas = np.zeros(len(experiment.query) + len(experiment.gallery), np.int64)
+    if experiment.has("city") and (cities := experiment.codes("city")).both.min() != BLANK:
+        spellings = np.unique([name.casefold() for name in cities.names], return_inverse=True)[1]
+        areas = spellings[cities.both]
+    if (zones := utm_zones(experiment)) is not None:
+        areas = np.unique(areas * 100 + zones, return_inverse=True)[1]
+    return areas
 
 
 def utm_zones(experiment: Experiment) -> Floats | None:
@@ -98,6 +108,13 @@ def earth_centred(lon_lat: Floats) -> Floats:
 
 def flags(cells: Texts) -> Bools:
     return np.array([cell.lower() in _TRUE for cell in cells.tolist()], bool)
+
+
+def in_subtask(table: Table, subtask: str) -> Bools:
+    """The rows that the MSLS toolbox scores, which leaves out panoramas. Other tables keep every row."""
+    if (column := f"subtask_{subtask}") not in table:
+        return np.ones(len(Side(table)), bool)
+    return flags(table[column]) & ~flags(Side(table).column("pano"))
 
 
 def day_or_night(side: Side) -> Texts:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES, Experiment
+from reid_audit.experiment import SIDES, Experiment, Side
+from reid_audit.geography import PLANAR, SPHERICAL
 from reid_audit.labels import BLANK
 from reid_audit.places import Places
 from reid_audit.presets import Declaration
@@ -63,7 +64,10 @@ def require_matches(truth: Truth, protocol: Protocol) -> None:
     if protocol.truth in ("radius", "frames"):
         reach = f"{protocol.radius:g} m" if protocol.radius is not None else f"{protocol.tolerance:g} frames"
         remedy = "Check that both sides give their coordinates in one system, and in the same order."
-        raise InputError(sources, f"no query has a gallery image within {reach}", remedy)
+        cause = f"no query has a gallery image within {reach}"
+        if protocol.truth == "radius":
+            cause += "".join(f"; {_whereabouts(name, side)}" for name, side in experiment.sides())
+        raise InputError(sources, cause, remedy)
     ids = experiment.codes("id")
     query, gallery = (
         listing([repr(ids.names[code]) for code in np.unique(codes) if code != BLANK], 4) or "all blank"
@@ -74,6 +78,16 @@ def require_matches(truth: Truth, protocol: Protocol) -> None:
         f"no query id matches a gallery id (query ids are {query}; gallery ids are {gallery})",
         "Check that both sides come from one split and spell their ids alike.",
     )
+
+
+def _whereabouts(name: str, side: Side) -> str:
+    """The first row that has a position, as it is written."""
+    placed = np.flatnonzero((side.column("easting") != "") | (side.column("lat") != ""))
+    if not placed.size:
+        return f"the {name} positions are all blank or zero"
+    columns = [column for column in (*PLANAR, "zone", *SPHERICAL, "city") if column in side.table]
+    cells = ", ".join(f"{column} {side.table[column][placed[0]][:20]}" for column in columns)
+    return f"the first {name} image is at {cells}"
 
 
 def has_one_camera(experiment: Experiment) -> bool:

@@ -85,14 +85,14 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "unmatched-as-zero",
         "queries with no match count as failures",
         "layumi's baseline and the official Market-1501 script",
-        lambda scorer, audited: not audited.matched.all(),
+        when.may_lack_matches,
         unmatched="zero",
     ),
     _convention(
         "unmatched-dropped",
         "queries with no match are left out",
         "torchreid, fast-reid and the MSLS toolbox",
-        lambda scorer, audited: not audited.matched.all(),
+        when.may_lack_matches,
         unmatched="drop",
     ),
     _convention(

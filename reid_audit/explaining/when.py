@@ -18,6 +18,11 @@ def has_a_radius(scorer: Scorer, audited: Result) -> bool:
     return audited.protocol.radius is not None
 
 
+def may_lack_matches(scorer: Scorer, audited: Result) -> bool:
+    """A narrower radius can leave a query with no match."""
+    return not audited.matched.all() or has_a_radius(scorer, audited)
+
+
 def lengths_vary(scorer: Scorer, audited: Result) -> bool:
     """Otherwise cosine, Euclidean distance and dot product all rank alike."""
     if not has_features(scorer, audited):

@@ -72,7 +72,8 @@ def _require_ids(experiment: Experiment) -> None:
                 side.label_source,
                 f"it gives no {name} ids: it has no id column, no coordinates, "
                 "and no file names such as 0001_c1s1_000151_01.jpg",
-                'Add an id column, or name yours under [columns] in reid-audit.toml, as in id = "animal".',
+                'Add an id column, or name yours under [columns] in reid-audit.toml, as in id = "animal". '
+                "For places, give both sides lat and lon, or both easting and northing, not all zero.",
             )
 
 

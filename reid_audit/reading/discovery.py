@@ -254,4 +254,7 @@ def _file_meaning(name: str) -> Meaning:
     meaning = meaning_of(Path(file).stem)
     if meaning.side or meaning.part in (*MATRICES, "num_query"):
         return meaning
+    if file == "globalfeats.npy":
+        # Patch-NetVLAD's folders are named after the data set, as in pitts30k_index.
+        return replace(meaning, side=meaning_of(name).side)
     return replace(meaning, side=_side_of(subfolder))

@@ -29,9 +29,11 @@ def side_folders(root: Path, subfolders: Sequence[str], side: str | None) -> lis
     by_name = {name.lower(): root / name for name in subfolders}
     found = [by_name[name] for name in FOLDER_NAMES.get(side, ()) if name in by_name]
     if side and "images" in by_name:
-        found += [
-            path for name in FOLDER_NAMES.get(side, ()) if os.path.isdir(path := by_name["images"] / name)
-        ]
+        # The geo-localization benchmarks keep each split's two sides under images/<split>/.
+        splits = ("", "test", "val") if side != "train" else ("",)
+        paths = [by_name["images"] / split / name for split in splits for name in FOLDER_NAMES.get(side, ())]
+        nested = {path.parent for path in paths if os.path.isdir(path)}
+        found += [path for path in paths if os.path.isdir(path) and path not in nested]
     return found
 
 

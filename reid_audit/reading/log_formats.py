@@ -57,6 +57,8 @@ RUN_HINTS = (
     (r"Applying person re-ranking|Enter reranking|Test with rerank setting", "re-ranking"),
     (r"Test with AQE setting", "query expansion"),
 )
+# What a result's own lines say.
+RESULT_HINTS = ((r"\b([swodn]2[swodn])_recall@", r"the subtask \1, which --subtask \1 scores"),)
 # What a dump of the configuration says. Some toolboxes ignore these settings, so they are worded as settings.
 CONFIG_HINTS = (
     (r"METRIC: '?(cosine|euclidean)", r"config sets METRIC to \1"),

@@ -9,6 +9,7 @@ from reid_audit.claim import Claim, cutoff_of, metric_name, rank_of
 from reid_audit.reading.log_formats import (
     CONFIG_HINTS,
     PLAIN,
+    RESULT_HINTS,
     RUN_HINTS,
     VARIANTS_ABOVE,
     VARIANTS_WITHIN,
@@ -120,7 +121,7 @@ def _claim(text: str, result: _Result, previous_end: int, place: str) -> Claim |
     variant = [known.name, result.label, *phrases(VARIANTS_WITHIN, lines), *headings]
     claim = Claim.parse(figures, f"{place} ({', '.join(filter(None, variant))})")
     hints = phrases(RUN_HINTS, since_previous) + (("re-ranking",) if "re-ranked" in variant else ())
-    return replace(claim, hints=hints)
+    return replace(claim, hints=hints + phrases(RESULT_HINTS, lines))
 
 
 def _results(text: str) -> list[_Result]:

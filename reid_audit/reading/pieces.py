@@ -79,6 +79,9 @@ class Piece:
             loaded = np.concatenate([np.ravel(each) for each in loaded] or [loaded])
         if self.part == "utm" and loaded.ndim == 2 and loaded.shape[1] == 2:
             return {"easting": as_texts(loaded[:, 0]), "northing": as_texts(loaded[:, 1])}
+        if self.part == "utm" and loaded.size == len(loaded):
+            # Positions along one route.
+            return {"easting": as_texts(loaded), "northing": as_texts(np.zeros(len(loaded)))}
         if self.part == "image" and _are_records(loaded):
             return {name: _cells(name, loaded[:, at]) for at, name in enumerate(_RECORD[: loaded.shape[1]])}
         if sum(size > 1 for size in loaded.shape) > 1:

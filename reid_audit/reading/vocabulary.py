@@ -25,7 +25,7 @@ _SIDES = _lookup(
 _PARTS = _lookup(
     {
         "features": "f feat feats feature features fea desc descs descriptor descriptors emb embs embed"
-        " embeds embedding embeddings vectors vecs",
+        " embeds embedding embeddings vectors vecs globalfeats",
         "distances": "dist dists distmat distance distances distmatrix distancematrix",
         "similarities": "sim sims simmat similarity similarities similaritymatrix simmatrix",
         "scores": "score scores scorematrix scoremat",
@@ -50,6 +50,7 @@ _PHRASES = {
     r"(?i)ground[-_ ]?truth|(?<![a-z])p_?idx": " gt ",
     # Patch-NetVLAD calls the database its index.
     r"imageNames_index": "names_gallery",
+    r"(?<![a-z])index(?=.globalfeats)": "gallery",
 }
 _QUERY_COUNTS = {"numquery", "numqueries", "nquery", "nqueries", "numq", "nq", "querynum", "querycount"}
 _FILLERS = {

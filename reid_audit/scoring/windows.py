@@ -7,7 +7,7 @@ import numpy as np
 from reid_audit.arrays import Bools, Ints
 from reid_audit.errors import InputError
 from reid_audit.experiment import Experiment, Side, SideName
-from reid_audit.geography import flags, numbers
+from reid_audit.geography import in_subtask, numbers
 from reid_audit.labels import encode
 from reid_audit.protocol import Protocol
 from reid_audit.scoring.pooling import unit_rows
@@ -71,8 +71,7 @@ def _in_subtask(side: Side, subtask: str) -> Bools:
             f"it does not say which images are in the subtask {subtask!r}",
             "Supply subtask_index.csv, or use --subtask all.",
         )
-    chosen = flags(side.table[column]) if column in side.table else np.ones(len(side), bool)
-    return chosen & ~flags(side.table["pano"]) if "pano" in side.table else chosen
+    return in_subtask(side.table, subtask)
 
 
 def _pooled(experiment: Experiment, name: SideName, frames: Side, members: Ints) -> Side:

@@ -10,7 +10,7 @@ import numpy as np
 from reid_audit.arrays import Floats, Table
 from reid_audit.errors import InputError
 from reid_audit.experiment import SIDES, Experiment, Side
-from reid_audit.geography import PLANAR, SPHERICAL, flags, positions
+from reid_audit.geography import PLANAR, SPHERICAL, positions
 from reid_audit.names import IMAGE_SUFFIXES
 from reid_audit.presets import Declaration
 from reid_audit.protocol import Protocol
@@ -69,7 +69,8 @@ def _parts(folder: Folder) -> Iterator[tuple[str, str, Table]]:
         for city in cities:
             _, tables = msls.official_tables(root, cities, Protocol(cities=(city,)), lambda _: True)
             for side in SIDES:
-                yield "val" if city in msls.VALIDATION_CITIES else "train", side, _scored_rows(tables[side])
+                split = "val" if city in msls.VALIDATION_CITIES else "train"
+                yield split, side, msls.subtask_rows(tables[side], "all")
     else:
         splits = Folder(root / "images") if "images" in folder.folders else folder
         held_out = next((name for name in ("val", "test") if name in splits.folders), "")
@@ -79,13 +80,6 @@ def _parts(folder: Folder) -> Iterator[tuple[str, str, Table]]:
         for side in SIDES:
             for images in side_folders(validation.path, validation.folders, side)[:1]:
                 yield "val", side, _named_images(images)
-
-
-def _scored_rows(table: Table) -> Table:
-    """The MSLS toolbox scores the subtask `all`, less panoramas."""
-    side = Side(table)
-    kept = ~flags(side.column("pano")) & (flags(side.column("subtask_all")) | ("subtask_all" not in table))
-    return side.take_labels(np.flatnonzero(kept)).table
 
 
 def _named_images(folder: Path) -> Table:

@@ -4,18 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reid_audit.arrays import Array, Ints, Table
+from reid_audit.arrays import Array, Ints, Table, Texts
 from reid_audit.errors import InputError
 from reid_audit.experiment import Experiment
-from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates
+from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates, positions
+from reid_audit.labels import BLANK, canonical_label, encode
 from reid_audit.places import DEFAULT_RADIUS, Places, Predictions
 from reid_audit.presets import Declaration
 
 _PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
-_OTHER_NAMES = {"utm_zone": "zone", "is_pano": "pano"} | dict.fromkeys(
+_OTHER_NAMES = {"utm_zone": "zone"} | dict.fromkeys(
     ["frame_number", "frame_id", "frame_index", "frame_idx"], "frame"
 )
+# Beside these, x and y are a box in a picture, or a pose whose ground plane is unknown.
+_NOT_A_MAP = ("w", "width", "z")
 _PLACE_SETTINGS = ("radius", "tolerance")
+# The fewest images that a folder holds, on average, if it is a sequence.
+_LEAST_FRAMES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +73,7 @@ def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
     stated = declaration.stated
     as_given = experiment
     for name, side in as_given.sides():
-        table = {_OTHER_NAMES.get(column, column): cells for column, cells in side.table.items()}
-        experiment = experiment.with_side(name, replace(side, table=table))
+        experiment = experiment.with_side(name, replace(side, table=_renamed(side.table)))
     truth = stated.get("truth") or _truth(experiment, inputs, declaration)
     if truth == "id":
         return as_given
@@ -81,14 +85,8 @@ def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
             "a radius needs coordinates, and there are none, or all are zero",
             "Add easting and northing, or lat and lon.",
         )
-    radius = next(
-        (
-            each
-            for each in (*map(declaration.settings.get, _PLACE_SETTINGS[::-1]), inputs.threshold)
-            if each is not None
-        ),
-        None,
-    )
+    given = (declaration.settings.get("tolerance"), declaration.settings.get("radius"), inputs.threshold)
+    radius = next((each for each in given if each is not None), None)
     if truth == "frames" and radius is None:
         raise InputError(
             experiment.gallery.label_source,
@@ -100,7 +98,54 @@ def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
     places = Places(
         truth, DEFAULT_RADIUS if radius is None else radius, listed, inputs.is_msls, inputs.predictions
     )
-    return replace(experiment, places=places)
+    return _with_folders_as_sequences(replace(experiment, places=places))
+
+
+def _renamed(table: Table) -> Table:
+    names = _OTHER_NAMES
+    if {"x", "y"} <= table.keys() and table.keys().isdisjoint(
+        (*_PLACE_COLUMNS, *PLANAR, *SPHERICAL, *_NOT_A_MAP)
+    ):
+        names = names | {"x": "easting", "y": "northing"}
+    return {names.get(column, column): cells for column, cells in table.items()}
+
+
+def _with_folders_as_sequences(experiment: Experiment) -> Experiment:
+    """In one set, folders that pass the same places are sequences. A folder per city or place does not."""
+    places, side = experiment.places, experiment.query
+    assert places is not None
+    if not experiment.one_set or "sequence" in side.table or places.truth not in ("radius", "place"):
+        return experiment
+    folders = np.array([image.rpartition("/")[0] for image in side.column("image")], dtype=object)
+    (folder,), names = encode([folders])
+    if not 2 <= len(names) <= len(side) / _LEAST_FRAMES:
+        return experiment
+    if places.truth == "place":
+        spot = experiment.codes("place").query
+    else:
+        cells = np.floor(positions(experiment)[0] / max(2 * places.radius, 1))
+        spot = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
+    spots, passes = np.unique(np.unique(np.column_stack([spot, folder]), axis=0)[:, 0], return_counts=True)
+    if np.isin(spot, spots[(passes > 1) & (spots != BLANK)]).mean() < 0.5:
+        return experiment
+    for name, each in experiment.sides():
+        experiment = experiment.with_side(name, replace(each, table=each.table | {"sequence": folders}))
+    return experiment
+
+
+def _ids_are_keys(experiment: Experiment) -> bool:
+    """In a table of places, `id` is often just each image's key, or each side's row number."""
+    rows = len(experiment.gallery) + (0 if experiment.one_set else len(experiment.query))
+    if len(experiment.codes("id").names) == rows:
+        return True
+    return not experiment.has("camera") and all(
+        _counts_rows(side.table["id"]) for _, side in experiment.sides()
+    )
+
+
+def _counts_rows(cells: Texts) -> bool:
+    first = 0 if canonical_label(cells[0]) == "0" else 1
+    return all(canonical_label(cell) == str(row) for row, cell in enumerate(cells, first))
 
 
 def _truth(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration) -> str:
@@ -111,14 +156,11 @@ def _truth(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration
         or inputs.predictions
         or any(declaration.stated.get(name) is not None for name in _PLACE_SETTINGS)
     )
-    if experiment.has("id") and not says_places:
-        ids = experiment.codes("id")
-        # In a table of places, `id` is often just each image's key.
-        are_keys = len(ids.names) == len(experiment.gallery) + (
-            0 if experiment.one_set else len(experiment.query)
-        )
-        if not (are_keys and (has_coordinates or inputs.positives)):
-            return "id"
+    locates_keys = (
+        (has_coordinates or inputs.positives) and experiment.has("id") and _ids_are_keys(experiment)
+    )
+    if experiment.has("id") and not (says_places or locates_keys):
+        return "id"
     if settings.get("tolerance") is not None:
         return "frames"
     if inputs.positives is not None and not (settings.get("radius") is not None and has_coordinates):

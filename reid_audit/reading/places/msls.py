@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from reid_audit.arrays import Table
 from reid_audit.errors import InputError
-from reid_audit.geography import flags
+from reid_audit.geography import in_subtask
+from reid_audit.places import Predictions
 from reid_audit.protocol import CHOICES, Protocol, choose
 from reid_audit.reading.image_folders import repadded
 from reid_audit.reading.tables import read_table
@@ -20,6 +22,8 @@ FLAT_FOLDER = "postprocessed_csv"
 _SIDE_FOLDERS = {"query": "query", "gallery": "database"}
 _FILES = ("postprocessed.csv", "raw.csv", "seq_info.csv", "subtask_index.csv")
 _RENAMED = {"frame_number": "frame", **{name: f"subtask_{name}" for name in CHOICES["subtask"]}}
+# Fewer of a prediction file's entries than this are slips, not a sign that it is about their city.
+_STRAY_SHARE = 0.02
 
 # By side; None is one set.
 Tables = dict[str | None, Table]
@@ -43,15 +47,15 @@ def city_folders(root: Path, subfolders: Sequence[str]) -> dict[str, Path]:
 def official_tables(
     root: Path, cities: dict[str, Path], protocol: Protocol, fits: Callable[[Tables], bool]
 ) -> tuple[list[str], Tables]:
-    """The cities whose rows the descriptors or predictions fit, and their tables."""
+    """The cities whose rows the descriptors fit, and their tables."""
     read = cache(lambda city, side: _city_table(root, cities[city], side))
     whole: list[tuple[list[str], Tables]] = []
     for chosen in _city_choices(root, cities, protocol):
         tables: Tables = {side: _joined([read(city, side) for city in chosen]) for side in _SIDE_FOLDERS}
-        # The official data set class yields only the subtask's images, so descriptors may cover only those.
-        for each in (tables, {side: _in_subtask(table, protocol.subtask) for side, table in tables.items()}):
-            if fits(each):
-                return chosen, each
+        if fits(tables):
+            return chosen, tables
+        if part := _fitting_subtask(root, tables, protocol, fits):
+            return chosen, part
         whole.append((chosen, tables))
     if len(whole) == 1:
         # Any surplus may be padding, and the row count gives its own message.
@@ -68,6 +72,52 @@ def official_tables(
         f"the scores fit no choice of cities (of query and database rows, {sizes})",
         "Name the cities, in the order of the descriptors, as in --cities cph,sf.",
     )
+
+
+def _fitting_subtask(
+    root: Path, tables: Tables, protocol: Protocol, fits: Callable[[Tables], bool]
+) -> Tables | None:
+    """The official data set class yields only a subtask's images, so descriptors may cover only those."""
+    for subtask in dict.fromkeys([protocol.subtask, *CHOICES["subtask"]]):
+        part = {side: subtask_rows(table, subtask) for side, table in tables.items()}
+        if not fits(part):
+            continue
+        for (side, table), unit in zip(tables.items(), protocol.task.split("2"), strict=True):
+            stored = in_subtask(table, subtask)
+            if unit == "seq" and not stored.all():
+                cause = (
+                    f"the {side} descriptors cover only the subtask {subtask!r}, and windows reach beyond it"
+                )
+                raise InputError(root, cause, "Save one descriptor per CSV row, or give --predictions.")
+            if (in_subtask(table, protocol.subtask) & ~stored).any():
+                cause = f"the descriptors cover the subtask {subtask!r}, not {protocol.subtask!r}"
+                raise InputError(
+                    root, cause, f"Pass --subtask {subtask}, or save one descriptor per CSV row."
+                )
+        return part
+    return None
+
+
+def predicted_cities(root: Path, cities: dict[str, Path], predictions: Predictions) -> tuple[str, ...]:
+    """The cities that a prediction file is about, even if some of its keys are wrong or missing."""
+    queries = {line.query.partition(",")[0] for line in predictions.lines}
+    entries = {entry.partition(",")[0] for line in predictions.lines for entry in line.entries}
+    unplaced, stray, found = queries | entries, _STRAY_SHARE * len(entries), []
+    # The training cities are large, so they come last.
+    for city in dict.fromkeys(chain(*_city_choices(root, cities, Protocol()))):
+        query, gallery = (set(_city_table(root, cities[city], side)["key"]) for side in _SIDE_FOLDERS)
+        if queries & query or len(entries & gallery) > stray:
+            found.append(city)
+        unplaced -= query | gallery
+        if len(unplaced) <= stray and unplaced.isdisjoint(queries):
+            break
+    if not found:
+        raise InputError(
+            predictions.source,
+            f"its keys, such as {predictions.lines[0].query[:80]}, are in none of {listing(cities, 6)}",
+            "Write each image's key, without a folder or .jpg, and supply the CSVs of its city.",
+        )
+    return tuple(found)
 
 
 def _city_choices(root: Path, cities: dict[str, Path], protocol: Protocol) -> list[list[str]]:
@@ -106,6 +156,7 @@ def _city_table(root: Path, city: Path, side: str) -> Table:
     if not table:
         raise InputError(folder, f"it holds none of {listing(_FILES)}", "Restore them as distributed.")
     images = f"{folder.relative_to(root).as_posix()}/images/" + table["key"] + ".jpg"
+    table.setdefault("subtask_all", np.full(len(images), "True", dtype=object))
     return table | {"image": images, "city": np.full(len(images), city.resolve().name, dtype=object)}
 
 
@@ -119,13 +170,8 @@ def _joined(tables: list[Table]) -> Table:
     }
 
 
-def _in_subtask(table: Table, subtask: str) -> Table:
-    kept = (
-        flags(table[f"subtask_{subtask}"])
-        if f"subtask_{subtask}" in table
-        else np.ones(len(table["key"]), bool)
-    )
-    kept &= ~flags(table["pano"]) if "pano" in table else True
+def subtask_rows(table: Table, subtask: str) -> Table:
+    kept = in_subtask(table, subtask)
     return {name: cells[kept] for name, cells in table.items()}
 
 

@@ -68,8 +68,14 @@ class PlaceReader:
             return
         root = self._folder.path
         if self._cities:
+            protocol, predictions = self._declaration.protocol, self.inputs.predictions
+            if predictions is not None and not protocol.cities:
+                protocol = replace(protocol, cities=msls.predicted_cities(root, self._cities, predictions))
             cities, tables = msls.official_tables(
-                root, self._cities, self._declaration.protocol, lambda tables: self._fit(gathered, tables)
+                root,
+                self._cities,
+                protocol,
+                lambda tables: predictions is not None or self._fit(gathered, tables),
             )
             self.layout = f"MSLS, {', '.join(cities)}"
             sources = {
@@ -85,18 +91,8 @@ class PlaceReader:
 
     def _fit(self, gathered: Gathered, tables: msls.Tables) -> bool:
         if (predictions := self.inputs.predictions) is not None:
-            # The cities that hold every query of the file, and each at least one.
-            table, asked = (
-                tables.get("query") or tables[None],
-                {line.query.partition(",")[0] for line in predictions.lines},
-            )
-            cities = table.get("city", table["key"][:0])
-            held = np.array([key in asked for key in table["key"]])
-            return (
-                bool(2 * held.sum() > len(asked) > 0)
-                and held.sum() >= 0.98 * len(asked)
-                and set(cities[held]) == set(cities)
-            )
+            asked = {line.query.partition(",")[0] for line in predictions.lines}
+            return 2 * len(asked.intersection(tables[None].get("key", ()))) > len(asked)
         rows = {side: row_count(table) for side, table in tables.items()}
         if not gathered.sizes("query") and None not in rows:
             return sum(rows.values()) in gathered.sizes(None)
