@@ -165,7 +165,7 @@ def mixed_zones(experiment: Experiment) -> Iterator[Finding]:
 
 @check("coordinates", only="places")
 def unknown_positions(experiment: Experiment, original: Experiment) -> Iterator[Finding]:
-    unknown = np.isnan(_points(experiment)[1]).any(axis=1)
+    unknown = np.isnan(_points(experiment)[1].sum(axis=1))
     # Stray zeros, blanked by their repair, have their own finding.
     if unknown.any() and np.isnan(_points(original)[1]).any():
         message = f"{count(unknown.sum(), 'image', 'have')} no position, and so no match."
