@@ -15,6 +15,7 @@ PLANAR, SPHERICAL = ("easting", "northing"), ("lon", "lat")
 _EQUATORIAL_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
 # Puts cities and zones further apart than any radius.
 _APART = 1e8
+_LEAST_EASTING = 100_000
 _BLANKS = {"", "nan", "na", "n/a", "none", "null"}
 _TRUE, _FALSE = ("true", "1", "1.0", "yes", "night"), ("false", "0", "0.0", "no", "day")
 # Civil twilight ends with the sun 6 degrees down; half way there, street scenes look like night.
@@ -89,11 +90,16 @@ def _areas(experiment: Experiment) -> Ints:
 
 
 def utm_zones(experiment: Experiment) -> Floats | None:
-    """Each row's zone number, queries first; None unless every row has one."""
+    """Each row's zone number, queries first; None unless every row has a UTM zone."""
     cells = np.concatenate([side.column("zone") for _, side in experiment.sides()]).tolist()
     found = {cell: re.match(r"\d{1,2}(?!\d)", cell) for cell in set(cells)}
     zones = {cell: float(match[0]) for cell, match in found.items() if match}
-    return np.array([zones[cell] for cell in cells]) if len(zones) == len(found) else None
+    # Zone 1 is open ocean, so numbers that start there are the user's own districts. So are local metres.
+    if len(zones) < len(found) or not 1 < min(zones.values()) <= max(zones.values()) <= 60:
+        return None
+    if not (numbers(experiment.gallery, "easting") > _LEAST_EASTING).any():
+        return None
+    return np.array([zones[cell] for cell in cells])
 
 
 def earth_centred(lon_lat: Floats) -> Floats:

@@ -111,6 +111,20 @@ def test_coordinates_are_repaired(words, road, tmp_path):
     assert report.audited.metrics["recall@1"] == pytest.approx(recall(*road))
 
 
+@pytest.mark.parametrize(
+    ("first_zone", "easting", "is_utm"), [(1, 400_000, False), (7, 12.5, False), (17, 400_000, True)]
+)
+def test_only_utm_zones_keep_neighbours_apart(road, tmp_path, first_zone, easting, is_utm):
+    def zone(side):
+        return first_zone + (side.along.to_numpy() // 100).astype(int)
+
+    report = audit_tables(tmp_path, road, lambda side: utm(side) | {"easting": easting, "zone": zone(side)})
+    matches = near(*road) & ((zone(road[0])[:, None] == zone(road[1])) | (not is_utm))
+    first = np.take_along_axis(matches, ranked(*road)[:, :1], axis=1)
+    assert (first.mean() == recall(*road)) != is_utm
+    assert report.audited.metrics["recall@1"] == pytest.approx(first.mean())
+
+
 def test_one_latitude_for_two_towns_is_no_zone_edge(road, tmp_path):
     def columns(side):
         return utm(side) | {"easting": 500_000 + 250_000 * (side.along > 600), "lat": 35, "lon": 139.5}
