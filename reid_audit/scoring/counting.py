@@ -6,6 +6,7 @@ metric follows from this small table, with no second look at the scores.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ NEARLY_TIED = 4e-6
 BETTER, EQUAL = 0, 1
 # Each related pair needs some 150 bytes of working arrays.
 PAIRS_AT_A_TIME = 1 << 18
-# Lines of this many scores repay being taken one at a time.
+# Lines of this many scores repay picking out those that matter before sorting.
 WIDE = 8192
 
 
@@ -187,22 +188,28 @@ def count_rivals(block: Floats, line: Ints, own: Floats) -> Ints:
 
 
 def _sort_within_reach(block: Floats, line: Ints, own: Floats) -> None:
-    """Scores beyond a line's worst own score are never counted, so most need no sorting. They become NaN."""
-    if block.shape[1] < WIDE:
+    """Scores beyond a line's worst own score are never counted. If they are most, they just become NaN."""
+    height, width = block.shape
+    within = block <= _reach(height, line, own)[:, None] if width >= WIDE else None
+    if within is None or 2 * np.count_nonzero(within) > block.size:
         block.sort(axis=1)
         return
-    limits = np.full(len(block), -np.inf, block.dtype)
-    starts = np.flatnonzero(run_starts(line))
+    # Few calls per line, since threads queue for the interpreter at each.
+    kept = np.flatnonzero(within)
+    scores, edges = block.take(kept), np.searchsorted(kept, np.arange(height + 1) * width).tolist()
+    block.fill(np.nan)
+    for whole, (start, end) in zip(block, pairwise(edges), strict=True):
+        whole[: end - start] = scores[start:end]
+        whole[: end - start].sort()
+
+
+def _reach(lines: int, line: Ints, own: Floats) -> Floats:
+    """Just past each line's worst own score, so as to take in its near ties."""
+    worst, starts = np.full(lines, -np.inf, own.dtype), np.flatnonzero(run_starts(line))
+    worst[line[starts]] = np.fmax.reduceat(own, starts)
     with np.errstate(invalid="ignore", over="ignore"):
-        worst = np.fmax.reduceat(own, starts)
-        limits[line[starts]] = np.fmax(worst, worst + 2 * NEARLY_TIED * np.abs(worst))
-    for scores, within in zip(block, block <= limits[:, None], strict=True):
-        if 2 * (count := np.count_nonzero(within)) < len(scores):
-            scores[:count] = scores.compress(within)
-            scores[count:] = np.nan
-            scores[:count].sort()
-        else:
-            scores.sort()
+        reach: Floats = np.fmax(worst, worst + 2 * NEARLY_TIED * np.abs(worst))
+    return reach
 
 
 def _search(flat: Floats, starts: Ints, width: int, values: Floats, precedes: np.ufunc) -> Ints:
