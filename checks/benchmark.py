@@ -11,9 +11,9 @@ Remedy: evaluate on the official lists, or say in the paper how yours differ.
 
 from collections.abc import Iterator
 
-from reid_audit.evidence.benchmark import Benchmark
 from reid_audit.evidence.benchmark_splits import benchmark_name, splits_named
 from reid_audit.plugin import (
+    Benchmark,
     Declaration,
     Finding,
     Protocol,

@@ -12,21 +12,21 @@ from collections.abc import Iterator
 
 from reid_audit.explaining.blame import caveats, earlier_result, effect_of, stated
 from reid_audit.explaining.fitting import tolerance
-from reid_audit.explaining.recipes import Rescorer
 from reid_audit.plugin import (
     ClaimStatus,
     Declaration,
     Finding,
+    Rescorer,
     Unavailable,
     Verdict,
     check,
     error,
+    headline_names,
     listing,
     note,
     passed,
     warning,
 )
-from reid_audit.wording import headline_names
 
 MORE_DIGITS = "Claim mAP and rank-1 together, with two decimals each."
 

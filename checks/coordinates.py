@@ -17,16 +17,19 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints, Table
 from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates, day_or_night, utm_zones
 from reid_audit.plugin import (
+    Bools,
     Experiment,
     Finding,
+    Floats,
+    Ints,
     Protocol,
     Repair,
     Side,
     SideName,
     Stage,
+    Table,
     Truth,
     Unavailable,
     check,

@@ -16,7 +16,6 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.arrays import Ints
 from reid_audit.evidence.padding import Padding, find_padding
 from reid_audit.plugin import (
     BLANK,
@@ -28,6 +27,7 @@ from reid_audit.plugin import (
     Experiment,
     Finding,
     Images,
+    Ints,
     Limits,
     Protocol,
     Repair,
@@ -137,7 +137,7 @@ def same_image_twice(
     if images_if_any is None:
         yield passed("Near copies were not looked for, as there are no images.")
     else:
-        yield from _near_copies(experiment, copies, images_if_any, limits, truth, protocol)
+        yield from _near_copies(copies, images_if_any, limits, truth, protocol)
 
 
 @check("duplicates", Stage.FEATURES)
@@ -190,7 +190,7 @@ def lookalike_galleries(experiment: Experiment, limits: Limits, truth: Truth) ->
 
 
 def _near_copies(
-    experiment: Experiment, copies: Copies, images: Images, limits: Limits, truth: Truth, protocol: Protocol
+    copies: Copies, images: Images, limits: Limits, truth: Truth, protocol: Protocol
 ) -> Iterator[Finding]:
     from reid_audit.pixels.near_copies import near_copies
 

@@ -16,7 +16,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.arrays import Ints
 from reid_audit.evidence.recorded import compare_with_record
 from reid_audit.evidence.row_orders import RowOrder, better_order
 from reid_audit.fixes import joint_reordering, reordering, swap_features
@@ -27,6 +26,7 @@ from reid_audit.plugin import (
     Copies,
     Experiment,
     Finding,
+    Ints,
     Repair,
     SideName,
     Stage,

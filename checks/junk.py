@@ -11,9 +11,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.labels import DISTRACTOR_ID, JUNK_ID
 from reid_audit.plugin import (
     BLANK,
+    DISTRACTOR_ID,
+    JUNK_ID,
     Experiment,
     Finding,
     Protocol,

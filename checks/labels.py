@@ -18,7 +18,6 @@ from itertools import product
 
 import numpy as np
 
-from reid_audit.arrays import Texts
 from reid_audit.evidence.benchmark_cameras import foreign_cameras
 from reid_audit.evidence.named_labels import contradictions, likely_cause
 from reid_audit.labels import differ, means_no_value
@@ -36,6 +35,7 @@ from reid_audit.plugin import (
     Repair,
     SideName,
     Stage,
+    Texts,
     check,
     count,
     error,

@@ -12,8 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from reid_audit.arrays import Bools
 from reid_audit.plugin import (
+    Bools,
     Excuse,
     Experiment,
     Finding,

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.arrays import Bools
 from reid_audit.plugin import (
+    Bools,
     Experiment,
     Finding,
     Protocol,

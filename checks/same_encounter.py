@@ -25,13 +25,14 @@ from reid_audit.plugin import (
     WhatIf,
     check,
     count,
+    duration,
     figures,
+    headline_names,
     note,
     passed,
     warning,
 )
 from reid_audit.times import TimeKind
-from reid_audit.wording import duration, headline_names
 
 ONE_POINT = 0.01
 

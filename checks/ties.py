@@ -12,10 +12,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.arrays import Bools
 from reid_audit.evidence.chance import broken_gallery_rows
 from reid_audit.explaining.blame import caveats, stated
 from reid_audit.plugin import (
+    Bools,
     Chance,
     Copies,
     Experiment,
@@ -25,12 +25,12 @@ from reid_audit.plugin import (
     Verdict,
     check,
     count,
+    headline_names,
     listing,
     passed,
     percent,
     warning,
 )
-from reid_audit.wording import headline_names
 
 HALF_A_DIGIT = 5e-4
 

@@ -13,9 +13,19 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
 from reid_audit.names import times_in_names
-from reid_audit.plugin import Experiment, Finding, Images, Unavailable, check, count, warning
+from reid_audit.plugin import (
+    Bools,
+    Experiment,
+    Finding,
+    Floats,
+    Images,
+    Ints,
+    Unavailable,
+    check,
+    count,
+    warning,
+)
 from reid_audit.times import TimeKind, Times, parse_times
 
 HOUR = 3600

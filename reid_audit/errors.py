@@ -16,3 +16,10 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.source}: {self.cause.rstrip('.')}. {self.remedy}"
+
+
+def crash_text(problem: BaseException) -> str:
+    from traceback import extract_tb
+
+    where = extract_tb(problem.__traceback__)[-1]
+    return f"crashed with {type(problem).__name__}: {problem} ({where.filename}, line {where.lineno})"

@@ -11,6 +11,8 @@ from reid_audit.arrays import Bools, Ints, Texts
 JUNK_ID = "-1"
 DISTRACTOR_ID = "0"
 BLANK = -1
+# Columns whose numbers name groups, and are not quantities.
+GROUPINGS = {"id", "camera", "sequence", "clothes", "city"}
 
 # `7.0` is what an integer column becomes once it has held a NaN or passed through MATLAB.
 _WHOLE_NUMBER = re.compile(r"\+?(-?)0*([0-9]+)(?:[.,]0+)?")

@@ -1,6 +1,8 @@
 """Everything that a check needs to import. docs/plugins.md explains how to write one."""
 
+from reid_audit.arrays import Bools, Floats, Ints, Table, Texts
 from reid_audit.evidence.alignment import CHANCE, Alignment
+from reid_audit.evidence.benchmark import Benchmark
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies, connect, distinct_in_group
 from reid_audit.evidence.images import Images
@@ -8,10 +10,11 @@ from reid_audit.evidence.occlusion import Occlusion
 from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.evidence.supply import WhatIf
 from reid_audit.experiment import SIDES, Experiment, Side, SideName
+from reid_audit.explaining.recipes import Rescorer
 from reid_audit.explaining.search import ClaimStatus, Verdict
 from reid_audit.finding import Excuse, Finding, Status, Unavailable, error, note, passed, warning
 from reid_audit.fixes import Change, Repair, StrictRule
-from reid_audit.labels import BLANK, Codes
+from reid_audit.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes
 from reid_audit.presets import Declaration
 from reid_audit.protocol import Protocol
 from reid_audit.registry import Stage, check
@@ -19,13 +22,17 @@ from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.scoring.truth import Truth
 from reid_audit.settings import Limits
-from reid_audit.wording import count, figures, listing, on_both_sides, percent
+from reid_audit.wording import count, duration, figures, headline_names, listing, on_both_sides, percent
 
 __all__ = [
     "BLANK",
     "CHANCE",
+    "DISTRACTOR_ID",
+    "JUNK_ID",
     "SIDES",
     "Alignment",
+    "Benchmark",
+    "Bools",
     "Chance",
     "Change",
     "ClaimStatus",
@@ -35,11 +42,14 @@ __all__ = [
     "Excuse",
     "Experiment",
     "Finding",
+    "Floats",
     "Images",
+    "Ints",
     "Limits",
     "Occlusion",
     "Protocol",
     "Repair",
+    "Rescorer",
     "Result",
     "Scorer",
     "Side",
@@ -48,6 +58,8 @@ __all__ = [
     "Status",
     "StoredScores",
     "StrictRule",
+    "Table",
+    "Texts",
     "Truth",
     "Unavailable",
     "Verdict",
@@ -56,8 +68,10 @@ __all__ = [
     "connect",
     "count",
     "distinct_in_group",
+    "duration",
     "error",
     "figures",
+    "headline_names",
     "listing",
     "note",
     "on_both_sides",

@@ -161,7 +161,7 @@ def _headline(checks: Sequence[CheckOutcome], audited: Result | None, verdict: V
         if audited
         else "These cities have no coordinates, so they cannot be scored offline; the files were validated"
     )
-    claim_failed = verdict is not None and verdict.status in (ClaimStatus.MISTAKE, ClaimStatus.UNEXPLAINED)
+    claim_failed = verdict is not None and verdict.has_failed
     if (errors := having(Status.ERROR)) and not claim_failed:
         sentence += f", but {listing(errors)} found {'an error' if len(errors) == 1 else 'errors'}"
     elif unmet := [each.id for each in checks if each.fails and each.skipped]:

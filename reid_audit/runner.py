@@ -1,7 +1,6 @@
 """Runs the checks: data checks and their repairs first, then the result checks on the audited scores."""
 
 import sys
-import traceback
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from reid_audit.errors import InputError
+from reid_audit.errors import InputError, crash_text
 from reid_audit.evidence.images import ImageStore
 from reid_audit.evidence.supply import Evidence
 from reid_audit.experiment import Experiment
@@ -101,11 +100,7 @@ def run_check(check: Check, evidence: Evidence) -> tuple[list[Finding], Experime
     except InputError:
         raise
     except (Exception, SystemExit) as problem:
-        where = traceback.extract_tb(problem.__traceback__)[-1]
-        message = (
-            f"The check crashed with {type(problem).__name__}: {problem} ({where.filename}, "
-            f"line {where.lineno})"
-        )
+        message = f"The check {crash_text(problem)}"
         findings.append(Finding(Status.CRASHED, message, "Report this to the check's authors."))
     return findings, experiment
 

@@ -8,7 +8,7 @@ from reid_audit import plugin
 ROOT = Path(__file__).parents[1]
 # A module may import from its own layer and from those below it.
 LAYERS = [
-    "errors arrays progress wording",
+    "errors arrays cores progress wording",
     "labels names times claim protocol places record csv_text toml_text files",
     "experiment presets geography settings fixes finding illustrations report registry",
     "scoring pixels validation gate",

@@ -31,9 +31,5 @@ def explain(
         print(f"{id}: {RANK_OVERFLOW.message}\n{RANK_OVERFLOW.advice}\nReported by: probe.")
     else:
         for deviation in (each for each in DEVIATIONS if each.id == id):
-            kind, advice = (
-                ("mistake", deviation.advice)
-                if deviation.is_mistake
-                else ("convention", f"Followed by {deviation.advice}.")
-            )
+            kind, advice = "mistake" if deviation.is_mistake else "convention", deviation.guidance
             print(f"{id}: a {kind} in which {deviation.cause}.\n{advice}\nReported by: {deviation.check}.")

@@ -1,6 +1,5 @@
 """A paper's figures, and how they were measured, from a small TOML file."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from reid_audit.claim import Claim, cutoff_of, metric_name, rank_of
 from reid_audit.errors import InputError
 from reid_audit.presets import Declaration
 from reid_audit.protocol import MAX_RANK, Protocol, choose, parse_settings
-from reid_audit.reading.text import read_text
+from reid_audit.reading.text import read_toml
 
 _TEXT_KEYS = ("name", "benchmark", "protocol")
 _POST_PROCESSING = ("rerank", "rerank-with", "query-expansion")
@@ -60,14 +59,7 @@ def read_paper(path: Path) -> Paper:
 
 
 def _table(path: Path) -> dict[str, Any]:
-    try:
-        # Decimals stay text, so that trailing zeros count.
-        document = tomllib.loads(read_text(path, 1), parse_float=lambda text: text.replace("_", ""))
-    except (ValueError, RecursionError) as problem:
-        if isinstance(problem, InputError):
-            raise
-        remedy = 'Correct it. Text goes in quotes, and so does a key with @, as in "recall@1" = 84.9.'
-        raise InputError(path, f"it is not valid TOML ({problem})", remedy) from problem
+    document = read_toml(path, 'Text goes in quotes, and so does a key with @, as in "recall@1" = 84.9.')
     return {key.lower().replace("_", "-"): value for key, value in document.items()}
 
 

@@ -1,6 +1,5 @@
 """Gathers the breakdowns at once, and the illustrations when a page is drawn."""
 
-import traceback
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,6 +10,7 @@ from reid_audit.diagnosis.losses import losses
 from reid_audit.diagnosis.tiles import tile_of_file_row
 from reid_audit.diagnosis.time_gaps import time_gaps
 from reid_audit.diagnosis.traits import Trait, traits_of
+from reid_audit.errors import crash_text
 from reid_audit.evidence.place_breakdowns import place_breakdowns
 from reid_audit.finding import Finding, Row, Status
 from reid_audit.illustrations import Illustrations
@@ -29,11 +29,7 @@ class Diagnosis:
                 found = compute()
                 self.breakdowns |= found if name == "places" else {name: found}
             except Exception as problem:
-                where = traceback.extract_tb(problem.__traceback__)[-1]
-                message = (
-                    f"The {name} breakdown crashed with {type(problem).__name__}: {problem} "
-                    f"({where.filename}, line {where.lineno}). The figures do not depend on it."
-                )
+                message = f"The {name} breakdown {crash_text(problem)}. The figures do not depend on it."
                 self.crashes.append(Finding(Status.CRASHED, message, "Report this to reid-audit's authors."))
 
     def illustrations(self, rows: Sequence[Row], with_pictures: bool) -> Illustrations:

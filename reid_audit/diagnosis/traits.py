@@ -10,12 +10,11 @@ from reid_audit.arrays import Bools, Floats, Ints, Texts
 from reid_audit.evidence.supply import Evidence
 from reid_audit.finding import Unavailable
 from reid_audit.geography import day_or_night
-from reid_audit.labels import BLANK, encode
+from reid_audit.labels import BLANK, GROUPINGS, encode
 
 # Columns that name or locate a row, or that another trait stands for.
 _NO_TRAITS = {"image", "key", "time", "occlusion", "night", "easting", "northing", "lat", "lon"}
 _NO_TRAITS |= {"frame", "unique_cluster"}
-_LABELS = {"id", "camera", "sequence", "clothes", "city"}
 # A column with more distinct numbers than this is a quantity, and is cut into quarters.
 _MOST_CATEGORIES = 24
 # An image is dark under this grey level, or under this share of the median image's.
@@ -70,7 +69,7 @@ def _flag(column: str, name: str, holds: Bools) -> Trait:
 
 
 def _column(column: str, cells: Texts) -> Trait:
-    if column not in _LABELS and len(set(cells.tolist())) > _MOST_CATEGORIES:
+    if column not in GROUPINGS and len(set(cells.tolist())) > _MOST_CATEGORIES:
         with suppress(ValueError):
             return _outer_quarters(column, np.where(cells == "", "nan", cells).astype(np.float64))
     (codes,), values = encode([cells])

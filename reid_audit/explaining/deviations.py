@@ -31,6 +31,10 @@ class Deviation:
     # It takes a pass over all pairs of images, so it is tried only when nothing else fits.
     is_costly: bool = False
 
+    @property
+    def guidance(self) -> str:
+        return self.advice if self.is_mistake else f"Followed by {self.advice}."
+
 
 def _convention(
     id: str, cause: str, users: str, applies: Applies = Deviation.applies, **changes: Any

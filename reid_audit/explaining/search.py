@@ -55,6 +55,10 @@ class Verdict:
     reranking_untried: bool = False
 
     @property
+    def has_failed(self) -> bool:
+        return self.status in (ClaimStatus.MISTAKE, ClaimStatus.UNEXPLAINED)
+
+    @property
     def is_thin(self) -> bool:
         return self.luck > _THIN
 
@@ -86,7 +90,7 @@ class ClaimSearch:
                 claim, ClaimStatus.INCONCLUSIVE if _whole_percents(claim) else ClaimStatus.CONFIRMED, audited
             )
         verdict = self._search(claim, audited)
-        if verdict.status in (ClaimStatus.MISTAKE, ClaimStatus.UNEXPLAINED):
+        if verdict.has_failed:
             verdict = replace(verdict, earlier=self._earlier_fit(claim))
         return verdict
 

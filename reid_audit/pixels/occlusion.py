@@ -13,9 +13,9 @@ from itertools import groupby
 import numpy as np
 
 from reid_audit.arrays import Array, Floats, Ints
+from reid_audit.cores import worker_count
 from reid_audit.pixels.cache import remembered
 from reid_audit.pixels.measuring import Measurements
-from reid_audit.scoring.blocks import worker_count
 
 MIN_CROPS, MAX_CROPS = 4, 12
 GROUPS_PER_BATCH = 8

@@ -17,9 +17,9 @@ from queue import SimpleQueue
 import numpy as np
 
 from reid_audit.arrays import Array
+from reid_audit.cores import worker_count
 from reid_audit.pixels.decoding import RECORD, measure_files
 
-MAX_WORKERS = 8
 MAX_BATCH = 256
 # Starting a worker takes about as long as measuring this many crops, or this many bytes of photographs.
 FILES_PER_WORKER = 2000
@@ -30,10 +30,7 @@ PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve
 
 def measure_in_batches(files: list[str], total_bytes: int) -> Generator[Array]:
     """The files' records, in order, a batch at a time. Closing the generator stops all work."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = min(
-        cores, MAX_WORKERS, len(files), len(files) // FILES_PER_WORKER + total_bytes // BYTES_PER_WORKER
-    )
+    count = min(worker_count(), len(files), len(files) // FILES_PER_WORKER + total_bytes // BYTES_PER_WORKER)
     size = min(MAX_BATCH, 1 + len(files) // 50)
     batches = [files[start : start + size] for start in range(0, len(files), size)]
     idle: SimpleQueue[_Worker] = SimpleQueue()

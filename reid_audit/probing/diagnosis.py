@@ -156,7 +156,7 @@ class _Study:
                 # Toolboxes remove junk in the loader.
                 deviation.is_mistake and deviation.id != "junk-kept",
                 f"{step.cause[0].upper()}{step.cause[1:]}{where}.",
-                deviation.advice if deviation.is_mistake else f"Followed by {deviation.advice}.",
+                deviation.guidance,
             )
 
     def tie_order(self) -> Iterator[Named]:

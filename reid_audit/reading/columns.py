@@ -10,6 +10,7 @@ import numpy as np
 
 from reid_audit.arrays import Table
 from reid_audit.errors import InputError
+from reid_audit.labels import GROUPINGS
 from reid_audit.names import IMAGE_SUFFIXES
 
 # Compared without case, spaces or punctuation. Of two columns that say the same, the earlier here is used.
@@ -39,7 +40,6 @@ _PARTS = {header: part for part, headers in _HEADERS.items() for header in heade
 _PREFERENCE = list(_PARTS)
 _FOLDER_HEADERS = {"folder", "foldername", "directory", "imagedir", "imgdir", "imagefolder"}
 # Parts whose values matter only for which rows share them.
-_GROUPINGS = {"id", "camera", "sequence", "clothes", "city"}
 _FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
 _OTHER_NOTATION = re.compile(r"-?(?:[0-9](?:\.[0-9]+)?[eE]\+(?:0[0-9]|1[0-4])|[\uff10-\uff19]{1,15})")
 _TIME_OF_DAY = re.compile(r"(?<![\d:])\d{1,2}:\d\d")
@@ -92,7 +92,7 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
             taken |= {column.header for column in (rivals if part in ("image", "time") else [parts[part]])}
 
     named = {part: column.cells for part, column in parts.items()}
-    named |= {part: _with_plain_numbers(named[part]) for part in _GROUPINGS & named.keys()}
+    named |= {part: _with_plain_numbers(named[part]) for part in GROUPINGS & named.keys()}
     if "image" in named and "\\" in "".join(named["image"]):
         named["image"] = [cell.replace("\\", "/") for cell in named["image"]]
     for column in columns:
@@ -160,7 +160,7 @@ def _reconcile(part: str, main: _Column, other: _Column) -> _Column | None:
     pairs = list(zip(main.cells, other.cells, strict=True))
     if all(first == second for first, second in pairs):
         return main
-    if part in _GROUPINGS:
+    if part in GROUPINGS:
         groups = len(set(other.cells))
         numbers_the_rows = bare_header(other.header) == "id" and groups == len(pairs)
         return main if numbers_the_rows or len(set(main.cells)) == groups == len(set(pairs)) else None

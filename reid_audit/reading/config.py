@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, fields
 from pathlib import Path
@@ -13,13 +12,12 @@ from reid_audit.errors import InputError
 from reid_audit.presets import Declaration
 from reid_audit.protocol import Protocol, choose, parse_settings
 from reid_audit.reading.columns import COLUMN_PARTS
-from reid_audit.reading.text import read_bytes, read_text
+from reid_audit.reading.text import read_bytes, read_toml
 from reid_audit.settings import Gate, Limits, Settings, Waiver
 
 T = TypeVar("T")
 
 CONFIG_FILE = "reid-audit.toml"
-_MAX_MEGABYTES = 1
 _GATE_KEYS = [each.name.replace("_", "-") for each in fields(Gate)]
 _LABELS = (
     "ids",
@@ -114,14 +112,7 @@ def read_config(path: Path) -> Config:
 
 
 def _table(path: Path) -> dict[str, Any]:
-    try:
-        # Decimals stay text, so that a claim's trailing zeros count.
-        document = tomllib.loads(
-            read_text(path, _MAX_MEGABYTES), parse_float=lambda text: text.replace("_", "")
-        )
-    except (tomllib.TOMLDecodeError, RecursionError) as problem:
-        remedy = "Correct it. Text goes in quotes, and a Windows path in single quotes."
-        raise InputError(path, f"it is not valid TOML ({problem})", remedy) from problem
+    document = read_toml(path, "Text goes in quotes, and a Windows path in single quotes.")
     if path.name == "pyproject.toml" or "tool" in document:
         tools = _subtable(document.get("tool", {}), "tool", str(path))
         document = _subtable(

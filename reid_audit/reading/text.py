@@ -1,10 +1,13 @@
 """Files as bytes and as text, within a size limit."""
 
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from reid_audit.errors import InputError
 
 MAX_MEGABYTES = 512
+MAX_TOML_MEGABYTES = 1
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel, "CSV UTF-8"; in PowerShell, -Encoding utf8).'
 
 
@@ -37,3 +40,12 @@ def read_text(path: Path, max_megabytes: int = MAX_MEGABYTES) -> str:
         raise InputError(path, "it holds NUL bytes, so it is not UTF-8 text", _SAVE_AS_UTF8)
     # Python's csv module ends lines with CR CR LF on Windows when the file is opened in text mode.
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path, remedy: str) -> dict[str, Any]:
+    """Decimals stay text, so that a figure's trailing zeros count."""
+    text = read_text(path, MAX_TOML_MEGABYTES)
+    try:
+        return tomllib.loads(text, parse_float=lambda number: number.replace("_", ""))
+    except (ValueError, RecursionError) as problem:
+        raise InputError(path, f"it is not valid TOML ({problem})", f"Correct it. {remedy}") from problem

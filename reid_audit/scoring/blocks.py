@@ -3,7 +3,6 @@
 Lower is better. A score that cannot be computed is +inf, so it ranks last.
 """
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 import numpy as np
 
 from reid_audit.arrays import Bools, Floats, Ints
+from reid_audit.cores import worker_count
 from reid_audit.experiment import Matrix
 from reid_audit.progress import track
 
@@ -88,11 +88,6 @@ def map_blocks(
 
 def rows_per_block(row_bytes: int) -> int:
     return int(np.clip(BYTES_IN_FLIGHT // (worker_count() * max(row_bytes, 1)), 16, PRODUCT_ROWS))
-
-
-def worker_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, 8)
 
 
 def single_threaded_blas() -> "ThreadpoolController":

@@ -7,8 +7,9 @@ from threading import Lock
 import numpy as np
 
 from reid_audit.arrays import Floats, Ints
+from reid_audit.cores import worker_count
 from reid_audit.progress import track
-from reid_audit.scoring.blocks import single_threaded_blas, worker_count
+from reid_audit.scoring.blocks import single_threaded_blas
 from reid_audit.scoring.ragged import spans
 
 # Large enough for the product to run at full speed, small enough to be searched while it is in the cache.

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from reid_audit.arrays import Bools, Floats, Ints
+from reid_audit.cores import worker_count
 from reid_audit.experiment import Experiment
 from reid_audit.protocol import Protocol
-from reid_audit.scoring.blocks import MatrixScores, Scores, worker_count
+from reid_audit.scoring.blocks import MatrixScores, Scores
 from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.neighbours import Neighbours
 from reid_audit.scoring.pooling import with_pooled_queries
