@@ -99,7 +99,10 @@ def _cause(sides: Mapping[str, Side], rows: Ints) -> str:
                 "training mode. Call model.eval() before extracting"
             )
     if centred < _RELATED:
-        return "They are unrelated, as those of two models are"
+        return (
+            "They are unrelated, as those of two models are. If it is one model, "
+            "check its weights and model.eval()"
+        )
     return (
         "That is far beyond rounding, yet they are related: two checkpoints of one model, or one model fed "
         "differently. If they should be equal, check the channel order (RGB or BGR), the mean and standard "

@@ -75,7 +75,7 @@ def test_held_out_cities_leave_the_training_set(monkeypatch):
 
 def test_compare_tells_wrong_extractions_of_real_photographs_apart(reference_data, tmp_path):
     people = reference_data / "partial-reid"
-    extract(PlaceNetwork(DEFAULT_BACKBONE), people / "occluded", people / "whole", tmp_path, (64, 32))
+    extract(PlaceNetwork(DEFAULT_BACKBONE), people / "occluded", people / "whole", tmp_path, (128, 64))
     pairs = reid_audit.compare(
         *(tmp_path / way for way in ("right", *WAYS)), names=["first", *WAYS]
     ).to_dict()["pairs"]
