@@ -276,15 +276,12 @@ def _lone_zeros(points: Floats, columns: Columns) -> Bools:
 
 
 def _file_rows(chosen: Bools, experiment: Experiment) -> dict[SideName, Ints]:
-    masks = np.split(chosen, [len(experiment.query)])
-    return {
-        name: side.file_rows(np.flatnonzero(mask))
-        for (name, side), mask in zip(experiment.sides(), masks, strict=True)
-    }
+    by_side = zip(experiment.sides(), experiment.by_side(np.flatnonzero(chosen)), strict=True)
+    return {name: side.file_rows(rows) for (name, side), rows in by_side}
 
 
 def _about(finding: Finding, rows: Bools, experiment: Experiment) -> Finding:
-    query, gallery = map(np.flatnonzero, np.split(rows, [len(experiment.query)]))
+    query, gallery = experiment.by_side(np.flatnonzero(rows))
     return replace(finding, query=query, gallery=gallery)
 
 
@@ -313,7 +310,7 @@ def _unplaced(rows: Mapping[SideName, Ints], experiment: Experiment) -> Experime
         chosen = np.isin(side.row_numbers, rows[name])
         columns = side.table.keys() & {*PLANAR, *SPHERICAL}
         blanked = {column: np.where(chosen, "", side.table[column]) for column in columns}
-        experiment = experiment.with_side(name, replace(side, table=side.table | blanked))
+        experiment = experiment.with_columns(name, blanked)
     return experiment
 
 
@@ -322,9 +319,9 @@ def _swapped(columns: Columns, rows: Mapping[SideName, Ints], experiment: Experi
         # The columns have their old names while the effect of renaming them is measured.
         one, other = next(each for each in (columns, PLANAR, SPHERICAL) if each[0] in side.table)
         chosen, table = np.isin(side.row_numbers, rows[name]), side.table
-        table = table | {
+        swapped = {
             one: np.where(chosen, table[other], table[one]),
             other: np.where(chosen, table[one], table[other]),
         }
-        experiment = experiment.with_side(name, replace(side, table=table))
+        experiment = experiment.with_columns(name, swapped)
     return experiment

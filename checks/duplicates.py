@@ -154,7 +154,7 @@ def repeated_keys(experiment: Experiment, copies: Copies) -> Iterator[Finding]:
         )
     if (rows := np.flatnonzero((keys != BLANK) & (distinct_in_group(keys + 1, copies.first) > 1))).size:
         name, row = copies.place(int(rows[0]))
-        example = getattr(experiment, name).table["key"][row]
+        example = experiment.side(name).table["key"][row]
         message = (
             f"{count(len(np.unique(keys[rows])), 'key', 'name')} several rows, such as {example}, "
             "so a prediction cannot say which it means."

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reid_audit.evidence.chance import has_broken_scores
 from reid_audit.evidence.recorded import compare_with_record
 from reid_audit.evidence.row_orders import RowOrder, better_order
 from reid_audit.fixes import joint_reordering, reordering, swap_features
@@ -93,9 +94,8 @@ def against_the_record(experiment: Experiment) -> Iterator[Finding]:
 def known_slips(experiment: Experiment, alignment: Alignment) -> Iterator[Finding]:
     if (better := better_order(experiment, alignment)) is None:
         return
-    found, cut = better.row_order, len(experiment.query)
-    moved = np.flatnonzero(found.order != np.arange(len(found.order)))
-    rows = moved[moved < cut], moved[moved >= cut] - cut
+    found = better.row_order
+    rows = experiment.by_side(np.flatnonzero(found.order != np.arange(len(found.order))))
     which = " and ".join(found.sides)
     shares = (
         f"a match outranks a random image {alignment.standing.mean:.0%} of the time as they stand "
@@ -117,7 +117,7 @@ def known_slips(experiment: Experiment, alignment: Alignment) -> Iterator[Findin
 @check("id-order")
 def scores_at_chance(chance: Chance, copies: Copies, stored_scores: StoredScores | None) -> Iterator[Finding]:
     # Each of these has a likelier cause, which another check reports.
-    broken = chance.collapsed or copies.crowded.any() or (stored_scores and stored_scores.is_broken)
+    broken = has_broken_scores(chance, copies, stored_scores)
     if broken or chance.renumbered_per_side or chance.offset:
         return
     if chance.at_chance and not chance.structureless:

@@ -90,8 +90,8 @@ def against_the_names(experiment: Experiment, alignment: Alignment) -> Iterator[
     if not wrong:
         yield passed(f"Ids and cameras agree with the {query.grammar} file names.")
         return
-    at, cut = np.flatnonzero(np.any(list(wrong.values()), axis=0)), len(experiment.query)
-    rows = at[at < cut], at[at >= cut] - cut
+    at = np.flatnonzero(np.any(list(wrong.values()), axis=0))
+    rows = experiment.by_side(at)
     message = f"The labels contradict the file names in {count(at.size, 'row')}: {listing(causes)}."
     relabelled = _from_names(list(wrong), experiment)
     if alignment.standing.rescues(Alignment(relabelled, truth_of(relabelled)).standing, share=0.5):
@@ -251,9 +251,7 @@ def _blanked(words: set[str], experiment: Experiment) -> Experiment:
 def _from_names(columns: list[str], experiment: Experiment) -> Experiment:
     for name, side in experiment.sides():
         assert side.named is not None
-        experiment = experiment.with_side(
-            name, replace(side, table=side.table | {column: side.named.columns[column] for column in columns})
-        )
+        experiment = experiment.with_columns(name, {column: side.named.columns[column] for column in columns})
     return experiment
 
 
@@ -262,7 +260,7 @@ def _with_cameras(found: Experiment, cameras: Mapping[SideName, Texts], experime
         # By rows of the file, since padding is still there when the effect of its repair is measured.
         cells, rows = side.column("camera").copy(), side.row_numbers
         cells[np.isin(rows, found.side(name).file_rows(np.arange(len(cameras[name]))))] = cameras[name]
-        experiment = experiment.with_side(name, replace(side, table=side.table | {"camera": cells}))
+        experiment = experiment.with_columns(name, {"camera": cells})
     return experiment
 
 
@@ -273,7 +271,7 @@ def _camera_key(name: str) -> str:
 def _respelled(merged: dict[str, str], experiment: Experiment) -> Experiment:
     for name, side in experiment.sides():
         cells = np.array([merged.get(cell, cell) for cell in side.column("camera")], dtype=object)
-        experiment = experiment.with_side(name, replace(side, table=side.table | {"camera": cells}))
+        experiment = experiment.with_columns(name, {"camera": cells})
     return experiment
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.evidence.chance import broken_gallery_rows
+from reid_audit.evidence.chance import broken_gallery_rows, has_broken_scores
 from reid_audit.explaining.blame import caveats, stated
 from reid_audit.plugin import (
     Bools,
@@ -46,7 +46,7 @@ def tied_scores(
 ) -> Iterator[Finding]:
     ranking = audited.ranking
     mixed = ranking.size > ranking.hits
-    broken = chance.collapsed or copies.crowded.any() or (stored_scores and stored_scores.is_broken)
+    broken = has_broken_scores(chance, copies, stored_scores)
     if broken or (
         mixed.any() and _faulty_gallery_rows(experiment, audited, copies)[ranking.gallery[mixed]].all()
     ):

@@ -43,12 +43,9 @@ def clocks(experiment: Experiment, images_if_any: Images | None) -> Iterator[Fin
     sources = _sources(experiment, images_if_any)
     if "the table" not in sources and len(sources) < 2:
         raise Unavailable("Supply a `time` column.")
-    cut = len(experiment.query)
     for message, rows in _faults(experiment, sources):
-        at = np.flatnonzero(rows)
-        yield warning(
-            message, "Write every time in UTC, as in 2024-01-31T13:04:05Z.", at[at < cut], at[at >= cut] - cut
-        )
+        query, gallery = experiment.by_side(np.flatnonzero(rows))
+        yield warning(message, "Write every time in UTC, as in 2024-01-31T13:04:05Z.", query, gallery)
 
 
 def _sources(experiment: Experiment, images: Images | None) -> dict[str, Times]:

@@ -183,6 +183,21 @@ class Experiment:
     def with_side(self, name: SideName, side: Side) -> "Experiment":
         return replace(self, query=side) if name == "query" else replace(self, gallery=side)
 
+    def with_columns(self, name: SideName, columns: Table) -> "Experiment":
+        """Add or overwrite label columns of one side."""
+        side = self.side(name)
+        return self.with_side(name, replace(side, table=side.table | columns))
+
+    def by_side(self, rows: Ints) -> tuple[Ints, Ints]:
+        """Rows that are numbered queries first, as query rows and gallery rows."""
+        queries = len(self.query)
+        return rows[rows < queries], rows[rows >= queries] - queries
+
+    def place(self, row: int) -> tuple[SideName, int]:
+        """As `by_side`, for one row."""
+        queries = len(self.query)
+        return ("query", row) if row < queries else ("gallery", row - queries)
+
     @property
     def has_features(self) -> bool:
         return self.query.features is not None and self.gallery.features is not None

@@ -6,13 +6,14 @@ from enum import Enum, StrEnum, auto
 from functools import partial
 
 from reid_audit.arrays import Ints
+from reid_audit.experiment import SideName
 from reid_audit.fixes import Repair, StrictRule
 
 # A figure under some change, minus the audited figure, by metric.
 Effect = Mapping[str, float]
 Rows = Sequence[int] | Ints
 # A side's name and a row in it.
-Row = tuple[str, int]
+Row = tuple[SideName, int]
 
 
 class Status(StrEnum):

@@ -75,11 +75,12 @@ def joint_reordering(title: str, experiment: Experiment, order: Ints) -> Repair:
             gallery=replace(gallery, features=gallery_features),
         )
 
-    def place(row: int) -> tuple[str, int]:
-        return ("query", row) if row < cut else ("gallery", row - cut)
-
     changes = [
-        Change(*place(row), "moved", "takes the features of {} row {}".format(*place(source)))
+        Change(
+            *experiment.place(row),
+            "moved",
+            "takes the features of {} row {}".format(*experiment.place(source)),
+        )
         for row, source in enumerate(order.tolist())
         if row != source
     ]

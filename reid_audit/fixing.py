@@ -155,5 +155,5 @@ def _with_plain_times(experiment: Experiment) -> Experiment:
                 text[:10] if kind[row] == TimeKind.DATE else text.removesuffix(".000")
                 for row, text in zip(rows, moments, strict=True)
             ]
-            experiment = experiment.with_side(name, replace(side, table=side.table | {"time": cells}))
+            experiment = experiment.with_columns(name, {"time": cells})
     return experiment

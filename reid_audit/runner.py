@@ -11,7 +11,7 @@ import numpy as np
 from reid_audit.errors import InputError, crash_text
 from reid_audit.evidence.images import ImageStore
 from reid_audit.evidence.supply import Evidence
-from reid_audit.experiment import Experiment
+from reid_audit.experiment import Experiment, SideName
 from reid_audit.explaining.recipes import Unrepaired
 from reid_audit.finding import Finding, Status, Unavailable
 from reid_audit.fixes import Repair
@@ -106,9 +106,8 @@ def run_check(check: Check, evidence: Evidence) -> tuple[list[Finding], Experime
 
 
 def _in_file_rows(finding: Finding, experiment: Experiment) -> Finding:
-    def numbered(name: str, rows: Iterable[int]) -> list[int]:
-        side = experiment.query if name == "query" else experiment.gallery
-        file_rows: list[int] = side.file_rows(np.fromiter(rows, np.int64)).tolist()
+    def numbered(name: SideName, rows: Iterable[int]) -> list[int]:
+        file_rows: list[int] = experiment.side(name).file_rows(np.fromiter(rows, np.int64)).tolist()
         return file_rows
 
     pairs = [

@@ -11,6 +11,7 @@ import numpy as np
 
 from reid_audit.arrays import Bools, Floats, Ints, Texts
 from reid_audit.errors import InputError
+from reid_audit.labels import means_no_value
 
 
 class TimeKind(IntEnum):
@@ -41,9 +42,8 @@ _Reading = tuple[float, TimeKind, float]
 
 _MAX_LENGTH = 80
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
-_BLANKS = {"", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null", "unknown"}
-# What cameras and databases write when the clock was never set.
-_BLANKS |= {"0000:00:00 00:00:00", "0000-00-00 00:00:00", "0000-00-00"}
+# Besides the usual words: what pandas, cameras and databases write when the clock was never set.
+_BLANKS = {"", "nat", "0000:00:00 00:00:00", "0000-00-00 00:00:00", "0000-00-00"}
 # Upper bound, units per second, kind. Each epoch unit covers the years 1973 to 5138.
 _UNITS = (
     (1e8, 1.0, TimeKind.ELAPSED),
@@ -94,7 +94,7 @@ def parse_times(cells: Texts, source: str, day_first: bool | None = None) -> Tim
     for cell, text in texts.items():
         if len(text) > _MAX_LENGTH:
             raise _unreadable(source, cell)
-        if text in _BLANKS:
+        if text in _BLANKS or means_no_value(text):
             readings[cell] = (math.nan, TimeKind.BLANK, math.nan)
         elif _NUMBER.fullmatch(text):
             numbers[cell] = text

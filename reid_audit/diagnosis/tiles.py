@@ -29,7 +29,7 @@ def tile_of_file_row(states: list[Experiment], place: Row, with_picture: bool) -
     """From the first state of the experiment that holds the row, since a repair may have dropped it."""
     name, file_row = place
     for experiment in states:
-        side = experiment.query if name == "query" else experiment.gallery
+        side = experiment.side(name)
         if (rows := np.flatnonzero(side.row_numbers == file_row)).size:
             return tile_at(side, int(rows[0]), with_picture)
     return Tile(f"row {file_row}")

@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from reid_audit.arrays import Bools, Floats, Ints
+from reid_audit.evidence.copies import Copies
 from reid_audit.evidence.offsets import Offset, steady_offset
+from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.experiment import SIDES, Experiment, Matrix, SideName
 from reid_audit.scoring.blocks import MatrixScores
 from reid_audit.scoring.metrics import first_match_within
@@ -182,6 +184,11 @@ class Chance:
         side = self._experiment.side(name)
         usable = np.flatnonzero(side.usable)
         return unit_rows(side, usable[:: max(1, -(-len(usable) // size))])
+
+
+def has_broken_scores(chance: Chance, copies: Copies, stored_scores: StoredScores | None) -> bool:
+    """In a way that `feature-health` or `integer-division` reports, and that explains ties and chance."""
+    return bool(chance.collapsed or copies.crowded.any() or (stored_scores and stored_scores.is_broken))
 
 
 def broken_gallery_rows(experiment: Experiment, audited: Result) -> Bools:

@@ -84,11 +84,10 @@ class Copies:
         return Repair(title, apply)
 
     def place(self, row: int) -> Row:
-        return ("query", row) if row < self.queries else ("gallery", row - self.queries)
+        return self._experiment.place(row)
 
     def by_side(self, rows: Ints) -> tuple[Ints, Ints]:
-        rows = np.unique(rows)
-        return rows[rows < self.queries], rows[rows >= self.queries] - self.queries
+        return self._experiment.by_side(np.unique(rows))
 
     @cached_property
     def twins(self) -> Ints:

@@ -27,11 +27,14 @@ def in_training(experiment: Experiment, images: Images | None) -> tuple[Ints, In
     train = experiment.train
     assert train is not None
     found = []
-    digests = _digests_worth_comparing(train, experiment) if images and train.folder else None
+    if on_disk := images if train.folder else None:
+        train_paths = resolved_paths(train)
+        paths = {name: resolved_paths(side) for name, side in experiment.sides()}
+        digests = _digests_worth_comparing(train_paths, paths["query"] + paths["gallery"])
     for name, side in experiment.sides():
-        if images and digests is not None and side.folder:
-            seen = images.side(name).readable & np.isin(images.side(name).digest, digests)
-            names, trained = resolved_paths(side), set(resolved_paths(train))
+        if on_disk and side.folder:
+            seen = on_disk.side(name).readable & np.isin(on_disk.side(name).digest, digests)
+            names, trained = paths[name], set(train_paths)
         else:
             seen = np.zeros(len(side), bool)
             unique = bool(side.named and train.named and side.named.grammar in _UNIQUE_NAMES)
@@ -48,10 +51,10 @@ def _telling_names(side: Side, unique: bool) -> list[str]:
     return [name if "/" in name else "" for name in side.column("image").tolist()]
 
 
-def _digests_worth_comparing(train: Side, experiment: Experiment) -> Ints:
+def _digests_worth_comparing(train_paths: list[str], test_paths: list[str]) -> Ints:
     """Only a file of the same size can have the same bytes, which spares reading most of a training set."""
-    test_sizes = {_size(path) for _, side in experiment.sides() for path in resolved_paths(side)} - {0}
-    return measure([path for path in resolved_paths(train) if _size(path) in test_sizes]).digest
+    test_sizes = set(map(_size, test_paths)) - {0}
+    return measure([path for path in train_paths if _size(path) in test_sizes]).digest
 
 
 def _size(path: str) -> int:

@@ -44,7 +44,7 @@ def _shown_rows(finding: Finding) -> list[list[Row]]:
     if finding.pairs:
         return [list(pair) for pair in finding.pairs[:_MOST_PAIRS]]
     queries = finding.query[: max(_MOST_EXAMPLES // 2, _MOST_EXAMPLES - len(finding.gallery))]
-    rows = [("query", int(row)) for row in queries]
+    rows: list[Row] = [("query", int(row)) for row in queries]
     rows += [("gallery", int(row)) for row in finding.gallery[: _MOST_EXAMPLES - len(rows)]]
     return [rows] if rows else []
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from reid_audit.arrays import Array, Ints, Table, Texts
 from reid_audit.errors import InputError
-from reid_audit.experiment import Experiment
+from reid_audit.experiment import SIDES, Experiment
 from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates, positions
 from reid_audit.labels import BLANK, canonical_label, encode
 from reid_audit.places import DEFAULT_RADIUS, Places, Predictions
@@ -128,8 +128,8 @@ def _with_folders_as_sequences(experiment: Experiment) -> Experiment:
     spots, passes = np.unique(np.unique(np.column_stack([spot, folder]), axis=0)[:, 0], return_counts=True)
     if np.isin(spot, spots[(passes > 1) & (spots != BLANK)]).mean() < 0.5:
         return experiment
-    for name, each in experiment.sides():
-        experiment = experiment.with_side(name, replace(each, table=each.table | {"sequence": folders}))
+    for name in SIDES:
+        experiment = experiment.with_columns(name, {"sequence": folders})
     return experiment
 
 
@@ -202,7 +202,7 @@ def _with_place_labels(experiment: Experiment) -> Experiment:
             "",
             side.column("city") + "/" + labels if experiment.has("city") else labels,
         )
-        experiment = experiment.with_side(name, replace(side, table=side.table | {"place": labels}))
+        experiment = experiment.with_columns(name, {"place": labels})
     return experiment
 
 
