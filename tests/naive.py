@@ -71,3 +71,35 @@ def score(
                 over_ties([of_list(order) for order in tie_orders(scores[kept].tolist(), hits.tolist())])
             )
     return mean(rows) if rows else None
+
+
+def squared_distances(vectors, metric):
+    vectors = vectors.astype(np.float64)
+    if metric == "cosine":
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return ((vectors[:, None] - vectors) ** 2).sum(axis=2)
+
+
+def dense_reranking(query, gallery, metric, k1=20, k2=6, blend=0.3, power=2):
+    base = squared_distances(np.concatenate([query, gallery]), metric) ** (power / 2)
+    base /= np.maximum(base.max(axis=1, keepdims=True), 1e-300)
+    order = np.argsort(base, axis=1, kind="stable")
+
+    def mutual(k):
+        near = [set(row[: k + 1].tolist()) for row in order]
+        return [{j for j in row if i in near[j]} for i, row in enumerate(near)]
+
+    halves, weights = mutual(round(k1 / 2)), np.zeros_like(base)
+    for i, own in enumerate(mutual(k1)):
+        joined = list(own.union(*(halves[j] for j in own if len(halves[j] & own) > 2 / 3 * len(halves[j]))))
+        weights[i, joined] = np.exp(-base[i, joined]) / np.exp(-base[i, joined]).sum()
+    if k2 > 1:
+        weights = weights[order[:, :k2]].mean(axis=1)
+    shared = np.minimum(weights[: len(query), None], weights[len(query) :]).sum(axis=2)
+    return (1 - blend) * (1 - shared / (2 - shared)) + blend * base[: len(query), len(query) :]
+
+
+def dense_expansion(vectors, k, alpha):
+    cosines = 1 - squared_distances(vectors, "cosine") / 2
+    best = np.argsort(-cosines, axis=1, kind="stable")[:, :k]
+    return (vectors[best] * np.take_along_axis(cosines, best, axis=1)[..., None] ** alpha).mean(axis=1)

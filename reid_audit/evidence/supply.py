@@ -14,6 +14,7 @@ from reid_audit.evidence.occlusion import Occlusion, occlusion_of
 from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.experiment import Experiment
 from reid_audit.explaining.recipes import Rescorer, Unrepaired
+from reid_audit.explaining.sampling import get_ready
 from reid_audit.explaining.search import ClaimSearch, Verdict
 from reid_audit.finding import Effect, Unavailable
 from reid_audit.presets import Declaration
@@ -86,6 +87,8 @@ class Evidence:
     def audited(self) -> Result:
         if self.protocol.truth == "none":
             raise Unavailable(NEEDS_ANSWERS)
+        if self._settings.claim:
+            get_ready(self._settings.claim, self.scorer, self.protocol)
         return self.scorer.score(self.protocol)
 
     @property

@@ -23,6 +23,10 @@ def tolerance(figure: Figure) -> float:
     return figure.last_digit / 2 + ARITHMETIC_SLACK
 
 
+def reranking_leeway(result: Result, name: str) -> float:
+    return max(_RERANKING_SLACK, 1 / max(result.scored, 1) if rank_of(name) else 0)
+
+
 class Fitter:
     """Remembers what it has measured, since many recipes share a figure."""
 
@@ -74,7 +78,7 @@ def _plain_leeway(result: Result, name: str) -> float:
         spreads = np.bincount(groups, np.sqrt(values * (1 - values)) * result.weights)
         return _CENTRAL * float(np.linalg.norm(spreads) / result.weights.sum() / np.sqrt(_DRAWS))
     if result.protocol.rerank == "yes":
-        return max(_RERANKING_SLACK, 1 / max(result.scored, 1) if k else 0)
+        return reranking_leeway(result, name)
     if k is None:
         return 0.0
     on_the_edge = (

@@ -146,6 +146,7 @@ class Rescorer:
         view = changes.get("view")
         if view not in self._views:
             self._views[view] = Scorer(_VIEWS[str(view)](self.scorer.experiment))
+            self._views[view].expect_search()
         scorer = self._views[view]
         settings = {name: value for name, value in changes.items() if name in _PROTOCOL_FIELDS}
         if k and "cmc_camera_rule" in changes:

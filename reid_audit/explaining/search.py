@@ -82,6 +82,11 @@ class ClaimSearch:
         return PostProcessing(self.rescorer, self._fitter)
 
     def explain(self, claim: Claim) -> Verdict:
+        verdict = self._explain(claim)
+        self.rescorer.scorer.keep_products(self.rescorer.protocol, False)
+        return verdict
+
+    def _explain(self, claim: Claim) -> Verdict:
         audited = self._figures(Recipe(), claim)
         if impossible := _impossibility(claim):
             return Verdict(claim, ClaimStatus.UNEXPLAINED, audited, impossible=impossible)
@@ -89,6 +94,7 @@ class ClaimSearch:
             return Verdict(
                 claim, ClaimStatus.INCONCLUSIVE if _whole_percents(claim) else ClaimStatus.CONFIRMED, audited
             )
+        self.rescorer.scorer.keep_products(self.rescorer.protocol, self._post_processing.may_explain(claim))
         verdict = self._search(claim, audited)
         if verdict.has_failed:
             verdict = replace(verdict, earlier=self._earlier_fit(claim))
@@ -115,7 +121,7 @@ class ClaimSearch:
                 return Verdict(claim, _status(claim, best), audited, fitting, luck)
         for recipes in self._post_processing.recipes(claim):
             tried += len(recipes)
-            if first := next((each for each in recipes if self._fitter.fits(each, claim)), None):
+            if first := next((each for each in recipes if self._post_processing.fits(each, claim)), None):
                 return Verdict(
                     claim,
                     ClaimStatus.MISTAKE,

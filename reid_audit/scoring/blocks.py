@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+Job = TypeVar("Job")
 
 # Memory is bounded by the blocks in flight. Matrix products need about a hundred rows to run at full speed.
 BYTES_IN_FLIGHT = 400 << 20
@@ -31,7 +32,7 @@ class Scores(Protocol):
     block_rows: int
 
     def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
-        """One array per metric, which the caller may overwrite."""
+        """One array per metric, which the caller may overwrite, and which lasts until the next."""
 
     def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
         """Which of these queries have no scores at all."""
@@ -76,12 +77,16 @@ def map_blocks(
     if len(order) <= rows:
         return [reduce(order)]
     rounds = -(-len(order) // (rows * worker_count()))
-    blocks = np.array_split(order, min(rounds * worker_count(), len(order)))
+    return in_threads(reduce, np.array_split(order, min(rounds * worker_count(), len(order))), "Scoring")
+
+
+def in_threads(work: Callable[[Job], T], jobs: Sequence[Job], title: str) -> list[T]:
+    """A job per core at a time."""
     pool = ThreadPoolExecutor(worker_count())
     try:
-        # Sorting is single-threaded, so whole blocks in parallel beat a parallel product.
+        # Sorting is single-threaded, so whole jobs in parallel beat a parallel product.
         with single_threaded_blas():
-            return list(track(pool.map(reduce, blocks), len(blocks), "Scoring"))
+            return list(track(pool.map(work, jobs), len(jobs), title))
     finally:
         pool.shutdown(cancel_futures=True)
 

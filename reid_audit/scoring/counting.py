@@ -34,8 +34,10 @@ class Layout:
     classes: Ints
     # With these, rows at the query's own site (its camera, say) are also counted apart.
     sites: Codes | None = None
-    # With these, each pair is also ranked among the gallery rows of its own stratum. Negative is none.
+    # With these, the first metric also ranks each pair within its gallery row's stratum. Negative is none.
     strata: Ints | None = None
+    # In which to take the queries. Counting by site is fastest when each site's stand together.
+    order: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +72,8 @@ def count_ranks(
 ) -> list[RankCounts]:
     """One pass over the scores, however many metrics. The counts of a gallery's shards add up."""
     counter = _Counter(scores, layout, metrics, shard)
-    by_site = None if layout.sites is None else np.argsort(layout.sites.query, kind="stable")
     most_rows = max(16, PAIRS_AT_A_TIME // max(int(counter.lengths.max()), 1))
-    map_blocks(scores, counter.count, by_site, most_rows)
+    map_blocks(scores, counter.count, layout.order, most_rows)
     return counter.counts
 
 
@@ -101,11 +102,11 @@ class _Counter:
                 scores=np.empty(count),
                 rivals=np.zeros((*self.shape, count), np.int32),
                 rivals_at_site=None if layout.sites is None else np.zeros((*self.shape, count), np.int32),
-                rivals_in_stratum=None if layout.strata is None else np.zeros((2, count), np.int32),
+                rivals_in_stratum=None if at or layout.strata is None else np.zeros((2, count), np.int32),
                 nearly_tied=np.empty(count, bool),
                 failed=np.empty(scores.shape[0], bool),
             )
-            for _ in metrics
+            for at in range(len(metrics))
         ]
 
     def count(self, rows: Ints) -> None:

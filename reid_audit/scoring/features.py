@@ -16,6 +16,8 @@ from reid_audit.scoring.twins import first_twins
 
 # Below this many multiplications float64 is free, and one chance tie in float32 could move a printed digit.
 SMALL_PRODUCT = 10**9
+# Market-1501's products take 266 MB.
+KEPT_BYTES = 300 << 20
 _CHUNK_VALUES = 1 << 21
 
 
@@ -38,32 +40,43 @@ class Factors:
             rows if self.scale == 1 else rows * np.float64(self.scale), self.queries.dtype
         )
 
-    def finish(self, products: Floats, metric: str, columns: Ints | slice = slice(None)) -> Floats:
-        """In place. The last axis of `products` runs over these gallery rows."""
+    def finish(
+        self, products: Floats, metric: str, columns: Ints | slice = slice(None), out: Floats | None = None
+    ) -> Floats:
+        """The last axis of `products` runs over these gallery rows."""
         norms = self.gallery_norms[columns]
         broken = _broken(norms, metric)
         scaled = np.where(broken, 1, norms * self.scale)
-        if metric == "cosine":
-            products *= (1 / scaled).astype(products.dtype)
-        elif metric == "euclidean":
-            products += (scaled**2 / 2).astype(products.dtype)
-        products[..., np.flatnonzero(broken)] = np.inf
-        return products
+        scores: Floats
+        if metric == "euclidean":
+            scores = np.add(products, (scaled**2 / 2).astype(products.dtype), out=out)
+        else:
+            scores = np.multiply(
+                products, (1 / scaled).astype(products.dtype) if metric == "cosine" else 1, out=out
+            )
+        scores[..., np.flatnonzero(broken)] = np.inf
+        return scores
 
     def blocks(self, products: Floats, metrics: Sequence[str]) -> Iterator[Floats]:
-        for position, metric in enumerate(metrics, 1):
-            yield self.finish(products if position == len(metrics) else products.copy(), metric)
+        spare = None
+        for metric in metrics[:-1]:
+            yield (spare := self.finish(products, metric, out=spare))
+        yield self.finish(products, metrics[-1], out=products)
 
     def failed(self, rows: Ints, metric: str) -> Bools:
         return _broken(self.query_norms[rows], metric)
+
+    def whole(self, metric: str) -> tuple[Bools, Bools]:
+        """The queries and the gallery rows that are not broken."""
+        return ~_broken(self.query_norms, metric), ~_broken(self.gallery_norms, metric)
 
 
 class FeatureScores:
     def __init__(self, query: Side, gallery: Side) -> None:
         self.shape, self.gallery = (len(query.stored), len(gallery.stored)), gallery
-        is_small = query.stored.size * self.shape[1] < SMALL_PRODUCT
-        dtype = np.dtype(np.float64) if is_small else np.result_type(query.precision, gallery.precision)
-        scale = safe_scale(np.concatenate([query.norms[query.usable], gallery.norms[gallery.usable]]))
+        self._is_small = query.stored.size * self.shape[1] < SMALL_PRODUCT
+        dtype = np.dtype(np.float64) if self._is_small else np.result_type(query.precision, gallery.precision)
+        scale = _safe_scale(np.concatenate([query.norms[query.usable], gallery.norms[gallery.usable]]))
         typed = Factors(np.empty(0, dtype), scale, query.norms, gallery.norms)
         self.factors = Factors(-typed.prepared(query.vectors, query.norms), scale, query.norms, gallery.norms)
         self.first_twin = first_twins([gallery.stored])
@@ -71,13 +84,34 @@ class FeatureScores:
         self.block_rows = rows_per_block(2 * dtype.itemsize * self.shape[1])
         fits = gallery.stored.size * dtype.itemsize <= HELD_BYTES
         self._held = self.factors.prepared(gallery.vectors, gallery.norms) if fits else None
+        self._kept: Floats | None = None
+        self._is_kept = np.zeros(self.shape[0], bool)
 
     @property
     def is_held(self) -> bool:
         """Otherwise each block converts the gallery again, which suits only a sample of the queries."""
         return self._held is not None
 
+    def keep_products(self, wanted: bool) -> None:
+        """While they are kept, each query is multiplied only once. They are not if they take much memory."""
+        dtype = self.factors.queries.dtype
+        if not wanted:
+            self._kept, self._is_kept[:] = None, False
+        elif self._kept is None and self.shape[0] * self.shape[1] * dtype.itemsize <= KEPT_BYTES:
+            self._kept = np.empty(self.shape, dtype)
+
+    @property
+    def kept(self) -> Floats | None:
+        """All the products, once a pass has kept them."""
+        return self._kept if self._is_kept.all() else None
+
     def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
+        return self.factors.blocks(self.row_products(rows), metrics)
+
+    def row_products(self, rows: Ints) -> Floats:
+        """Of these queries with the whole gallery, negated. The caller may overwrite them."""
+        if self._kept is not None and self._is_kept[rows].all():
+            return self._kept[rows]
         queries = self.factors.queries[rows]
         if self._held is not None:
             products = queries @ self._held.T
@@ -88,7 +122,9 @@ class FeatureScores:
                 products[:, part] = queries @ self._prepared(part).T
         # BLAS gives identical rows different last bits, which would break their tie.
         products[:, self._twins] = products[:, self.first_twin[self._twins]]
-        return self.factors.blocks(products, metrics)
+        if self._kept is not None:
+            self._kept[rows], self._is_kept[rows] = products, True
+        return products
 
     def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
         return self.factors.failed(rows, metric)
@@ -101,16 +137,24 @@ class FeatureScores:
             products[part] = np.vecdot(self.factors.queries[queries[part]], self._prepared(gallery[part]))
         return products
 
+    def stacked(self, queries: Ints, gallery: Ints) -> Floats:
+        """These rows as they are multiplied, but in float32 where float64 would be slow."""
+        shape = len(queries) + len(gallery), self.factors.queries.shape[1]
+        rows = np.empty(shape, np.float64 if self._is_small else np.float32)
+        rows[: len(queries)] = -self.factors.queries[queries]
+        for start in range(0, len(gallery), self._step):
+            part = slice(start, start + self._step)
+            rows[len(queries) :][part] = self._prepared(gallery[part])
+        return rows
+
     @cached_property
     def _step(self) -> int:
         return int(_CHUNK_VALUES // self.gallery.stored.shape[1] + 1)
 
     def _prepared(self, rows: Ints | slice) -> Floats:
+        if self._held is not None:
+            return self._held[rows]
         return self.factors.prepared(self.gallery.stored[rows], self.gallery.norms[rows])
-
-
-def broken_rows(side: Side, metric: str) -> Bools:
-    return _broken(side.norms, metric)
 
 
 def _broken(norms: Floats, metric: str) -> Bools:
@@ -119,6 +163,6 @@ def _broken(norms: Floats, metric: str) -> Bools:
     return broken
 
 
-def safe_scale(norms: Floats) -> float:
+def _safe_scale(norms: Floats) -> float:
     largest = float(norms.max(initial=0))
     return 1.0 if largest == 0 or 1e-12 < largest < 1e15 else float(2.0 ** -np.round(np.log2(largest)))

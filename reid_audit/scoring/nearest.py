@@ -1,15 +1,15 @@
 """Each point's nearest points and its largest distance, from half of the product of all points."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from itertools import pairwise
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 
 from reid_audit.arrays import Floats, Ints
-from reid_audit.cores import worker_count
-from reid_audit.progress import track
-from reid_audit.scoring.blocks import single_threaded_blas
+from reid_audit.scoring.blocks import in_threads
+from reid_audit.scoring.pool_distances import Pool
 from reid_audit.scoring.ragged import spans
 
 # Large enough for the product to run at full speed, small enough to be searched while it is in the cache.
@@ -20,45 +20,49 @@ _NO_POINT = np.iinfo(np.int64).max
 _CLOSEST = np.finfo(np.float32).tiny
 
 
-def finish_points(points: Floats) -> None:
-    """Fill in the two spare last columns, with which one product gives squared distances."""
-    points[:, -2] = np.einsum("ij,ij->i", points[:, :-2], points[:, :-2])
-    points[:, -1] = 1
-
-
-def partners(points: Floats) -> Floats:
-    """The partner of one point, times another point, is their squared distance."""
-    flipped = -2 * points
-    flipped[:, -2], flipped[:, -1] = 1, points[:, -2]
-    return flipped
-
-
-def find_nearest(points: Floats, depth: int) -> tuple[Ints, Floats, Floats]:
+class Lists(NamedTuple):
     """Per point: the nearest, itself first and ties by index; their squared distances; the largest one."""
-    count = -(-len(points) // TILE)
-    edges = np.linspace(0, len(points), max(count, 1) + 1).astype(int)
-    strips = [_Strip(points[start:end], start, min(depth, len(points))) for start, end in pairwise(edges)]
+
+    nearest: Ints
+    distances: Floats
+    largest: Floats
+
+
+def find_nearest(pool: Pool, depths: Mapping[str, int]) -> dict[str, Lists]:
+    """Lists of the given depth under each metric."""
+    runs = [*_runs(0, pool.query_points), *_runs(pool.query_points, pool.size)] or [slice(0, 0)]
+    strips = {
+        metric: [_Strip(run, min(depth, pool.size)) for run in runs] for metric, depth in depths.items()
+    }
+
+    def search(tile: tuple[int, int]) -> None:
+        down, across = tile
+        products = pool.products(runs[down], runs[across])
+        for metric, own in strips.items():
+            _search_tile(pool.distances(products, runs[down], runs[across], metric), own[down], own[across])
+
     # The diagonal goes first, as it gives every strip a limit.
-    tiles = [(strips[at], strips[at + offset]) for offset in range(count) for at in range(count - offset)]
-    pool = ThreadPoolExecutor(worker_count())
-    try:
-        with single_threaded_blas():
-            list(track(pool.map(_search_tile, tiles), len(tiles), "Finding neighbours"))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    keys = np.concatenate([strip.keys for strip in strips])
-    return keys.astype(np.int32), _distances(keys), np.concatenate([strip.largest for strip in strips])
+    count = len(runs) if pool.size else 0
+    in_threads(
+        search, [(at, at + by) for by in range(count) for at in range(count - by)], "Finding neighbours"
+    )
+    return {metric: _lists(own) for metric, own in strips.items()}
+
+
+def _runs(start: int, end: int) -> list[slice]:
+    edges = np.linspace(start, end, -(-(end - start) // TILE) + 1).astype(int).tolist()
+    return [slice(*each) for each in pairwise(edges)]
 
 
 class _Strip:
     """A run of points, and the best that has been found for them so far."""
 
-    def __init__(self, points: Floats, start: int, depth: int) -> None:
-        self.points, self.start, self.depth = points, start, depth
+    def __init__(self, run: slice, depth: int) -> None:
+        self.start, self.depth = run.start, depth
         # A distance's bits above an index: positive floats sort as their bits do.
-        self.keys = np.full((len(points), depth), _NO_POINT)
+        self.keys = np.full((run.stop - run.start, depth), _NO_POINT)
         self.limits: Floats | None = None
-        self.largest = np.zeros(len(points), np.float32)
+        self.largest = np.zeros(len(self.keys), np.float32)
         self._lock = Lock()
 
     def limits_for(self, tile: Floats) -> Floats:
@@ -84,9 +88,7 @@ class _Strip:
             np.maximum(self.largest, largest, out=self.largest)
 
 
-def _search_tile(strips: tuple[_Strip, _Strip]) -> None:
-    down, across = strips
-    tile = partners(down.points) @ across.points.T
+def _search_tile(tile: Floats, down: _Strip, across: _Strip) -> None:
     if down is across:
         np.fill_diagonal(tile, 0)
     found = np.flatnonzero(tile <= down.limits_for(tile)[:, None])
@@ -98,6 +100,11 @@ def _search_tile(strips: tuple[_Strip, _Strip]) -> None:
         found = found[np.argsort((found % tile.shape[1]).astype(np.uint16), kind="stable")]
         rows, columns = np.divmod(found, tile.shape[1])
         across.offer(columns, rows + down.start, tile.take(found), tile.max(axis=0))
+
+
+def _lists(strips: list[_Strip]) -> Lists:
+    keys = np.concatenate([strip.keys for strip in strips])
+    return Lists(keys.astype(np.int32), _distances(keys), np.concatenate([strip.largest for strip in strips]))
 
 
 def _distances(keys: Ints) -> Floats:

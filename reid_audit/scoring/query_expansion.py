@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from reid_audit.experiment import Experiment
-from reid_audit.scoring.neighbours import Neighbours
+from reid_audit.scoring.neighbours import Neighbours, entry_rows
 
 
 def with_expanded_queries(
@@ -23,11 +23,14 @@ def with_expanded_queries(
     # A negative number has no fractional power.
     weights = (cosines if alpha == round(alpha) else cosines.clip(0)) ** alpha / cosines.shape[1]
     means = neighbours.graph(weights)
-    queries = neighbours.shape[0]
-    rows = np.concatenate([neighbours.query_rows, queries + neighbours.gallery_rows])
+    queries = neighbours.pool.shape[0]
+    rows = np.concatenate([neighbours.pool.query_rows, queries + neighbours.pool.gallery_rows])
     vectors = np.concatenate([experiment.query.vectors, experiment.gallery.vectors])
-    means = csr_array((means.data, rows[means.indices], means.indptr), shape=(len(rows), len(vectors)))
-    vectors[rows] = means @ vectors
+    others, size = np.delete(np.arange(len(vectors)), rows), len(vectors)
+    entries = np.append(rows[entry_rows(means)], others), np.append(rows[means.indices], others)
+    vectors = (
+        csr_array((np.append(means.data, np.ones(len(others), np.float32)), entries), (size, size)) @ vectors
+    )
     return replace(
         experiment,
         query=replace(experiment.query, features=vectors[:queries]),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from threading import Lock
 
 import numpy as np
 
@@ -17,8 +16,7 @@ _CACHED_VALUES = 1 << 19
 class RerankedScores:
     """`(1 - blend) * Jaccard distance + blend * base distance`, less the constant `1 - blend`.
 
-    The base is the Euclidean distance to this power, as a share of the row's largest. Nothing is computed
-    until rows are asked for.
+    The base is the Euclidean distance to this power, as a share of the row's largest.
     """
 
     def __init__(
@@ -26,34 +24,33 @@ class RerankedScores:
     ) -> None:
         if not (0 < k1 < neighbours.depth and 0 < k2 <= neighbours.depth):
             raise ValueError(f"lists of {neighbours.depth} cannot serve k1={k1} and k2={k2}")
-        self.shape = neighbours.shape
-        self.block_rows = rows_per_block(8 * sum(self.shape))
-        self._neighbours, self._k1, self._k2, self._blend, self._power = neighbours, k1, k2, blend, power
+        self.shape = neighbours.pool.shape
+        # Only a product needs tall blocks.
+        self.block_rows = rows_per_block(8 * sum(self.shape)) // (2 if neighbours.pool.is_multiplied else 1)
+        self._neighbours, self._blend, self._power = neighbours, blend, power
         self._member = np.full(self.shape[0], -1)
-        self._member[neighbours.query_rows] = np.arange(len(neighbours.query_rows))
-        self._outside = np.delete(np.arange(self.shape[1]), neighbours.gallery_rows)
-        self._encoding: _Encoding | None = None
-        self._lock = Lock()
+        self._member[neighbours.pool.query_rows] = np.arange(len(neighbours.pool.query_rows))
+        self._outside = np.delete(np.arange(self.shape[1]), neighbours.pool.gallery_rows)
+        self._encoding = _Encoding(neighbours, k1, k2, power) if neighbours.pool.gallery_rows.size else None
 
     def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
         """The metric is the neighbours' own, whichever is named."""
         members = self._member[rows]
         for _ in metrics:
-            if len(self._outside) == self.shape[1] or (members < 0).all():
+            if self._encoding is None or (members < 0).all():
                 yield np.full((len(rows), self.shape[1]), np.inf, np.float32)
                 continue
-            block = self._rerank(np.maximum(members, 0))
+            block = self._rerank(np.maximum(members, 0), self._encoding)
             block[members < 0] = np.inf
             yield block
 
     def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
         return self._member[rows] < 0
 
-    def _rerank(self, members: Ints) -> Floats:
-        with self._lock:
-            self._encoding = self._encoding or _Encoding(self._neighbours, self._k1, self._k2, self._power)
-        block, largest = self._neighbours.to_gallery(members), self._neighbours.largest[members, None]
-        for lines, shared in self._encoding.shared_with_gallery(members):
+    def _rerank(self, members: Ints, encoding: "_Encoding") -> Floats:
+        block = self._neighbours.pool.to_gallery(members, self._neighbours.metric)
+        largest = self._neighbours.largest[members, None]
+        for lines, shared in encoding.shared_with_gallery(members):
             part = _to_base(block[lines], largest[lines], self._power)
             part *= self._blend
             shared /= 2 - shared
@@ -80,9 +77,9 @@ class _Encoding:
             if k2 > 1
             else eye_array(size, dtype=np.float32, format="csr")
         )
-        means = self._means[len(neighbours.query_rows) :].T.tocsr()
-        columns = neighbours.gallery_rows.astype(np.int32)[means.indices]
-        means = csr_array((means.data, columns, means.indptr), shape=(size, neighbours.shape[1]))
+        means = self._means[len(neighbours.pool.query_rows) :].T.tocsr()
+        columns = neighbours.pool.gallery_rows.astype(np.int32)[means.indices]
+        means = csr_array((means.data, columns, means.indptr), shape=(size, neighbours.pool.shape[1]))
         # Per member: the gallery rows that put weight on it.
         self._holders: Sparse = self._weights.T.tocsr() @ means
 

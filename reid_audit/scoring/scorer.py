@@ -57,6 +57,7 @@ class Scorer:
         self.sources = Sources(experiment)
         self._passes: defaultdict[Scores, list[_Pass]] = defaultdict(list)
         self._wider: Scorer | None = None
+        self._expects_search = False
 
     def score(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Result:
         """`without` picks sets from `removable`."""
@@ -73,6 +74,19 @@ class Scorer:
 
     def scores(self, protocol: Protocol) -> Scores:
         return self.sources.under(protocol, ~self._dropped(protocol))
+
+    def expect_search(self) -> None:
+        """The first pass is to count all that explaining a claim may want, as any later pass does."""
+        self._expects_search = True
+
+    def keep_products(self, protocol: Protocol, wanted: bool) -> None:
+        """Keep those of the next pass, for post-processing to build on, or let them go."""
+        if isinstance(scores := self.scores(protocol), FeatureScores):
+            scores.keep_products(wanted)
+
+    def prepare(self, protocols: Sequence[Protocol]) -> None:
+        """For protocols that differ only in how they post-process."""
+        self.sources.prepare(protocols, ~self._dropped(protocols[0]))
 
     @property
     def _is_heavy(self) -> bool:
@@ -108,30 +122,21 @@ class Scorer:
         site, distractors = self.truth.dropped_site(protocol), protocol.distractors == "drop"
         if done := next((each for each in passes if each.serves(protocol.metric, site, distractors)), None):
             return done.counts
-        metrics = [protocol.metric]
+        metrics, is_first = [protocol.metric], not any(self._passes.values())
+        is_features, any_site = isinstance(scores, FeatureScores), site or self._likely_site(protocol)
         if self._is_heavy:
             self._keep_first_pass_only()
-        elif passes:
+        elif passes or (is_first and self._expects_search):
             # A second pass means that a claim is being explained, so count all that the search may want.
-            fullest = replace(
-                protocol,
-                camera_rule="whole-camera" if self.experiment.has("camera") else "off",
-                sequence_rule="ignore",
-            )
-            site, distractors = site or self.truth.dropped_site(fullest), True
-            metrics += [
-                each
-                for each in FEATURE_METRICS
-                if each != protocol.metric and isinstance(scores, FeatureScores)
-            ]
-        classes: Ints = self.truth.junk.astype(np.int64)
-        for rows in [*self._removable, *([self.truth.distractors] if distractors else [])]:
-            classes = np.unique(2 * classes + rows, return_inverse=True)[1]
-        layout = Layout(*self.truth.pairs, classes, None if site is None else self.truth.sites(site))
-        if self._by_camera and not any(self._passes.values()) and self.experiment.has("camera"):
-            layout = replace(
-                layout, strata=np.where(self._dropped(protocol), -1, self.experiment.codes("camera").gallery)
-            )
+            site, distractors = any_site, True
+            metrics += [each for each in FEATURE_METRICS if is_features and each != protocol.metric]
+        layout = self._layout(site, distractors)
+        # The last bits of a product depend on its block, which must not depend on what else is counted.
+        if any_site and (site or is_features):
+            layout = replace(layout, order=np.argsort(self.truth.sites(any_site).query, kind="stable"))
+        if self._by_camera and is_first and self.experiment.has("camera"):
+            cameras = self.experiment.codes("camera").gallery
+            layout = replace(layout, strata=np.where(self._dropped(protocol), -1, cameras))
         counted = (
             count_features(scores, layout, metrics)
             if isinstance(scores, FeatureScores)
@@ -143,6 +148,17 @@ class Scorer:
             _Pass(counts, metric, site, distractors) for counts, metric in zip(counted, metrics, strict=True)
         ]
         return counted[0]
+
+    def _likely_site(self, protocol: Protocol) -> str | None:
+        """The column by which some deviation from the protocol drops rows."""
+        camera_rule = "whole-camera" if self.experiment.has("camera") else "off"
+        return self.truth.dropped_site(replace(protocol, camera_rule=camera_rule, sequence_rule="ignore"))
+
+    def _layout(self, site: str | None, distractors: bool) -> Layout:
+        classes: Ints = self.truth.junk.astype(np.int64)
+        for rows in [*self._removable, *([self.truth.distractors] if distractors else [])]:
+            classes = np.unique(2 * classes + rows, return_inverse=True)[1]
+        return Layout(*self.truth.pairs, classes, None if site is None else self.truth.sites(site))
 
     def _keep_first_pass_only(self) -> None:
         for position, passes in enumerate(self._passes.values()):

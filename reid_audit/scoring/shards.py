@@ -68,7 +68,7 @@ def count_features(scores: FeatureScores, layout: Layout, metrics: Sequence[str]
         -(-rows // (workers.least_shards if workers else 1)),
     )
     products = scores.products(layout.query, layout.gallery)
-    pair_scores = [factors.finish(products.copy(), metric, layout.gallery) for metric in metrics]
+    pair_scores = [factors.finish(products, metric, layout.gallery) for metric in metrics]
     reader = workers.reader(scores.gallery) if workers else lambda part: partial(stored.__getitem__, part)
     parts = [slice(start, start + size) for start in range(0, rows, size)]
     pairs = products, scores.first_twin[layout.gallery], pair_scores

@@ -1,14 +1,16 @@
 """Which scores a protocol ranks by: stored ones, those of the features, or post-processed ones."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 from reid_audit.arrays import Bools, Floats, Ints
 from reid_audit.cores import worker_count
 from reid_audit.experiment import Experiment
 from reid_audit.protocol import Protocol
-from reid_audit.scoring.blocks import MatrixScores, Scores
+from reid_audit.scoring.blocks import MatrixScores, Scores, in_threads
 from reid_audit.scoring.features import FeatureScores
-from reid_audit.scoring.neighbours import Neighbours
+from reid_audit.scoring.neighbours import Neighbours, find_neighbours
 from reid_audit.scoring.pooling import with_pooled_queries
 from reid_audit.scoring.predicted import PredictedScores
 from reid_audit.scoring.query_expansion import with_expanded_queries
@@ -18,52 +20,71 @@ _EXPANSION_NEIGHBOURS = 5
 
 
 class Sources:
-    """Builds each once. Finding neighbours is the slow step, so every variant shares it where it can."""
+    """Builds each once. Finding neighbours is the slow step, so every variant shares it where it can.
+
+    `pool` marks the gallery rows that post-processing may draw on. Loaders remove junk before it.
+    """
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
         self._built: dict[object, Scores] = {}
-        self._neighbours: dict[object, Neighbours] = {}
-        # Set by whoever knows that deeper lists will be wanted later.
-        self.least_depth = 0
+        self._neighbours: dict[tuple[object, str], Neighbours] = {}
 
     def under(self, protocol: Protocol, pool: Bools) -> Scores:
-        """`pool` marks the gallery rows that post-processing may draw on. Loaders remove junk before it."""
-        reranks, expands = protocol.rerank == "yes", protocol.query_expansion == "yes"
-        features = protocol.multi_query, expands, pool.tobytes() if reranks or expands else None
-        key = features, (protocol.metric, protocol.rerank_with) if reranks else None
+        key = _key(protocol, pool)
         if key not in self._built:
-            experiment = with_pooled_queries(self._experiment) if protocol.multi_query else self._experiment
-            if expands:
-                plain = protocol.multi_query, False, features[2]
-                neighbours = self._neighbours_in(plain, experiment, pool, "cosine", _EXPANSION_NEIGHBOURS)
-                experiment = with_expanded_queries(experiment, neighbours, _EXPANSION_NEIGHBOURS)
-            if reranks:
-                k1, k2, blend, power = protocol.rerank_parameters
-                neighbours = self._neighbours_in(features, experiment, pool, protocol.metric, k1 + 1)
-                self._built[key] = RerankedScores(neighbours, k1, k2, blend, power)
-            else:
-                self._built[key] = _plain(experiment)
+            self._built[key] = self._build(protocol, pool)
         return self._built[key]
 
-    def _neighbours_in(
-        self, features: object, experiment: Experiment, pool: Bools, metric: str, depth: int
-    ) -> Neighbours:
-        known = self._neighbours.get((features, metric))
-        if known is None or known.depth < depth:
-            known = Neighbours(
-                experiment.query, experiment.gallery, pool, metric, max(depth, self.least_depth)
-            )
-            self._neighbours[features, metric] = known
-        return known
+    def prepare(self, protocols: Sequence[Protocol], pool: Bools) -> None:
+        """Build together those that post-process the same features, which is faster than one by one."""
+        if wanted := [each for each in protocols if _key(each, pool) not in self._built]:
+            self._neighbours_for(wanted, pool)
+            # Forms that differ only in their power share the slowest step, so they must not run side by side.
+            wanted.sort(key=lambda each: (each.rerank_parameters[3], -each.rerank_parameters[0]))
+            in_threads(partial(self.under, pool=pool), wanted, "Re-ranking")
+
+    def _build(self, protocol: Protocol, pool: Bools) -> Scores:
+        if protocol.rerank == "yes":
+            return RerankedScores(self._neighbours_for([protocol], pool), *protocol.rerank_parameters)
+        experiment = with_pooled_queries(self._experiment) if protocol.multi_query else self._experiment
+        if protocol.query_expansion == "yes":
+            neighbours = self._neighbours_for([protocol], pool)
+            experiment = with_expanded_queries(experiment, neighbours, _EXPANSION_NEIGHBOURS)
+        if experiment.has_predictions:
+            return PredictedScores(experiment)
+        if experiment.matrix is not None:
+            return MatrixScores(experiment.matrix)
+        return FeatureScores(experiment.query, experiment.gallery)
+
+    def _neighbours_for(self, protocols: Sequence[Protocol], pool: Bools) -> Neighbours:
+        """Finds those that all of them need, and gives the first one's."""
+        earlier, metrics, depths = zip(*map(_needs, protocols), strict=True)
+        features = _key(earlier[0], pool), pool.tobytes()
+        missing = {
+            metric: depth
+            for depth, metric in sorted(zip(depths, metrics, strict=True))
+            if (known := self._neighbours.get((features, metric))) is None or known.depth < depth
+        }
+        if missing:
+            scores = self.under(earlier[0], pool)
+            assert isinstance(scores, FeatureScores)
+            for found in find_neighbours(scores, pool, missing):
+                self._neighbours[features, found.metric] = found
+        return self._neighbours[features, metrics[0]]
 
 
-def _plain(experiment: Experiment) -> Scores:
-    if experiment.has_predictions:
-        return PredictedScores(experiment)
-    if experiment.matrix is not None:
-        return MatrixScores(experiment.matrix)
-    return FeatureScores(experiment.query, experiment.gallery)
+def _key(protocol: Protocol, pool: Bools) -> object:
+    reranking = (protocol.metric, protocol.rerank_with) if protocol.rerank == "yes" else None
+    pooled = pool.tobytes() if protocol.is_post_processed else None
+    return protocol.multi_query, protocol.query_expansion == "yes", reranking, pooled
+
+
+def _needs(protocol: Protocol) -> tuple[Protocol, str, int]:
+    """For its last step: the protocol without that step, and the metric and depth of the neighbours there."""
+    if protocol.rerank == "yes":
+        return replace(protocol, rerank="no"), protocol.metric, protocol.rerank_parameters[0] + 1
+    return replace(protocol, query_expansion="no"), "cosine", _EXPANSION_NEIGHBOURS
 
 
 class SourcesOfSome(Sources):

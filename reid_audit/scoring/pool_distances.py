@@ -1,0 +1,76 @@
+"""Queries and gallery as one set of points, with the squared distances between them."""
+
+import numpy as np
+
+from reid_audit.arrays import Bools, Floats, Ints
+from reid_audit.scoring.features import FeatureScores
+from reid_audit.scoring.twins import first_twins
+
+_CACHED_VALUES = 1 << 16
+
+
+class Pool:
+    """The members are these query rows, then these gallery rows. Identical members are one point.
+
+    Distances are between unit vectors under "cosine", and in an arbitrary unit under "euclidean". Both come
+    from one product, which for a query and a gallery row is the one that plain scoring makes.
+    """
+
+    def __init__(self, scores: FeatureScores, queries: Bools, gallery: Bools) -> None:
+        self.shape, self._scores = scores.shape, scores
+        self.query_rows, self.gallery_rows = np.flatnonzero(queries), np.flatnonzero(gallery)
+        vectors = scores.stacked(self.query_rows, self.gallery_rows)
+        # Per point: its first member. Per member: its point.
+        self._first, self.point = np.unique(first_twins([vectors]), return_inverse=True)
+        self._vectors = vectors if len(self._first) == len(vectors) else vectors[self._first]
+        self.size, self.query_points = len(self._first), int(np.sum(self._first < len(self.query_rows)))
+        self._rows = np.concatenate([self.query_rows, self.gallery_rows])[self._first]
+        self._squares = np.einsum("ij,ij->i", self._vectors, self._vectors, dtype=np.float64)
+
+    @property
+    def is_multiplied(self) -> bool:
+        """The products of queries and gallery are at hand."""
+        return self._scores.kept is not None
+
+    def products(self, down: slice, across: slice) -> Floats:
+        """Of two runs of points, negated."""
+        kept = self._scores.kept
+        if kept is not None and down.stop <= self.query_points <= across.start:
+            columns = self._rows[across]
+            return kept[self._rows[down], columns[0] : columns[-1] + 1].take(columns - columns[0], axis=1)
+        products: Floats = -self._vectors[down] @ self._vectors[across].T
+        return products
+
+    def distances(self, products: Floats, down: slice, across: slice, metric: str) -> Floats:
+        return _distances(products, self._squares[down, None], self._squares[across], metric)
+
+    def to_gallery(self, members: Ints, metric: str) -> Floats:
+        """From queries to every gallery row. Those to rows outside the pool mean nothing."""
+        squares = np.ones(self.shape[1])
+        squares[self.gallery_rows] = self._squares[self.point[len(self.query_rows) :]]
+        products = self._scores.row_products(self.query_rows[members])
+        return _distances(products, self._squares[self.point[members], None], squares, metric)
+
+    def between(self, members: Ints, others: Ints, metric: str) -> Floats:
+        """Of single pairs."""
+        one, other = self.point[members], self.point[others]
+        products = np.empty(len(one), self._vectors.dtype)
+        step = max(_CACHED_VALUES // self._vectors.shape[1], 1)
+        for start in range(0, len(one), step):
+            part = slice(start, start + step)
+            np.vecdot(self._vectors[one[part]], self._vectors[other[part]], out=products[part])
+        distances = _distances(-products, self._squares[one], self._squares[other], metric)
+        return np.where(one == other, 0, distances.clip(0))
+
+
+def _distances(products: Floats, squares: Floats, other_squares: Floats, metric: str) -> Floats:
+    """From negated products and squared lengths. Rounding can take a distance just below zero."""
+    if metric == "cosine":
+        distances = products * (2 / np.sqrt(other_squares)).astype(products.dtype)
+        distances *= (1 / np.sqrt(squares)).astype(products.dtype)
+        distances += 2
+    else:
+        distances = products * 2
+        distances += other_squares.astype(products.dtype)
+        distances += squares.astype(products.dtype)
+    return distances.astype(np.float32, copy=False)
