@@ -122,11 +122,18 @@ class Cases:
         yield "Whole audit, Market-1501", confirmed, script, 7
         yield "The same, against loading and one product", confirmed, peer("multiply", self._market), 7
         yield "The same with the terminal and HTML reports", audit(self._market), script, 5
-        for title, figure in (("low", 17.3), ("high", 33.3)):
-            unexplained = audit(
-                self._market, "--format", "json", f"--claim=mAP={figure}", f"--claim=rank-1={figure + 22}"
-            )
-            yield f"A {title} unexplained claim, against a confirmed one", unexplained, confirmed, 5
+
+    def claims(self) -> Iterator[tuple[str, Work, Work, int]]:
+        """Claims that nothing explains, against a confirmed one."""
+        confirmed = audit(self._market, *right_claim(peer("evaluate", self._market)))
+        for title, figures in {
+            "below the audited figure": ("mAP=17.3", "rank-1=39.3"),
+            "above it": ("mAP=31.4", "rank-1=62.2"),
+            "between the figures of k1=20": ("mAP=35.9", "rank-1=55.2"),
+            "beside those of k1=50, the slowest known": ("mAP=32.6", "rank-1=51.0"),
+        }.items():
+            unexplained = audit(self._market, "--format", "json", *(f"--claim={each}" for each in figures))
+            yield f"An unexplained claim {title}", unexplained, confirmed, 9
 
     def msmt(self) -> Iterator[tuple[str, Work, Work, int]]:
         script = peer("evaluate", self._msmt())

@@ -25,7 +25,8 @@ class Strict:
         self._rows = np.arange(len(experiment.gallery))
         self._dropping = [rule for _, rule in self.rules if len(rule.drop_gallery)]
         removable = [self.dropped([rule]) for rule in self._dropping]
-        self._scorer = Scorer(experiment, removable) if removable else audit.evidence.scorer
+        scorer = audit.evidence.scorer
+        self._scorer = Scorer(experiment, removable, sources=scorer.sources) if removable else scorer
 
     @property
     def all_rules(self) -> list[StrictRule]:

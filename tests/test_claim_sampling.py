@@ -26,7 +26,7 @@ FORMS = {
 @pytest.fixture
 def as_if_large(monkeypatch):
     monkeypatch.setattr(post_processing, "_SMALL_POOL", 0)
-    monkeypatch.setattr(post_processing.PostProcessing, "may_explain", lambda self, claim: True)
+    monkeypatch.setattr(post_processing.PostProcessing, "_may_explain", lambda self, claim: True)
     monkeypatch.setattr(sampling, "_GLANCE", 10)
     monkeypatch.setattr(sampling, "_FIRST_SAMPLE", 20)
 

@@ -35,7 +35,7 @@ class PostProcessing:
     def is_too_large(self) -> bool:
         return bool(self._steps) and self._pool > _LARGEST_POOL
 
-    def may_explain(self, claim: Claim) -> bool:
+    def _may_explain(self, claim: Claim) -> bool:
         lead = next(iter(claim.figures))
         # On a whole benchmark, both raise the figure by several points.
         raised = claim.metrics[lead] > self._fitter.value(Recipe(), lead)
@@ -43,7 +43,7 @@ class PostProcessing:
 
     def recipes(self, claim: Claim) -> Iterator[list[Recipe]]:
         """For each form, its combinations with conventions, the simplest first."""
-        if self.may_explain(claim):
+        if self._may_explain(claim):
             self._rescorer.scorer.prepare([self._protocol(Recipe((step,))) for step in self._steps])
             for step in self._steps:
                 yield [Recipe((step, *extras)) for extras in self._extras]

@@ -145,7 +145,9 @@ class Rescorer:
         changes, k = recipe.changes, rank_of(metric)
         view = changes.get("view")
         if view not in self._views:
-            self._views[view] = Scorer(_VIEWS[str(view)](self.scorer.experiment))
+            # Pairing by row changes only the labels.
+            sources = self.scorer.sources if view == "diagonal" else None
+            self._views[view] = Scorer(_VIEWS[str(view)](self.scorer.experiment), sources=sources)
             self._views[view].expect_search()
         scorer = self._views[view]
         settings = {name: value for name, value in changes.items() if name in _PROTOCOL_FIELDS}

@@ -26,11 +26,12 @@ def get_ready(claim: Claim, scorer: Scorer, protocol: Protocol) -> None:
     if count < 10 * _GLANCE or not (isinstance(scores, FeatureScores) and scores.is_held):
         return
     glance = scorer.of_queries(np.sort(_shuffled(np.arange(count))[:_GLANCE])).score(protocol)
-    excesses = [value - glance.metric(name) for name, value in claim.metrics.items()]
-    errors = [glance.per_query(name).std() / np.sqrt(_GLANCE) for name in claim.metrics]
-    if (np.abs(excesses) > 2 * np.array(errors)).any():
+    if any(
+        abs(value - glance.metric(name)) > 2 * glance.per_query(name).std() / np.sqrt(_GLANCE)
+        for name, value in claim.metrics.items()
+    ):
         scorer.expect_search()
-        scorer.keep_products(protocol, excesses[0] > 0)
+        scorer.keep_products(protocol)
 
 
 class Survey:

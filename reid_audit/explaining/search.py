@@ -83,7 +83,7 @@ class ClaimSearch:
 
     def explain(self, claim: Claim) -> Verdict:
         verdict = self._explain(claim)
-        self.rescorer.scorer.keep_products(self.rescorer.protocol, False)
+        self.rescorer.scorer.keep_products(self.rescorer.protocol, wanted=False)
         return verdict
 
     def _explain(self, claim: Claim) -> Verdict:
@@ -94,7 +94,7 @@ class ClaimSearch:
             return Verdict(
                 claim, ClaimStatus.INCONCLUSIVE if _whole_percents(claim) else ClaimStatus.CONFIRMED, audited
             )
-        self.rescorer.scorer.keep_products(self.rescorer.protocol, self._post_processing.may_explain(claim))
+        self.rescorer.scorer.keep_products(self.rescorer.protocol)
         verdict = self._search(claim, audited)
         if verdict.has_failed:
             verdict = replace(verdict, earlier=self._earlier_fit(claim))

@@ -46,15 +46,17 @@ class Scorer:
         removable: Sequence[Bools] = (),
         by_camera: bool = False,
         reach: float = 0,
+        sources: Sources | None = None,
     ) -> None:
         """`removable` lists sets of gallery rows that `score` may be asked to leave out.
 
         With `by_camera`, the first pass also ranks each match within its own gallery camera.
+        `sources` are another scorer's, if the scores are the same.
         """
         self.experiment = experiment
         self.truth = truth_of(experiment, reach)
         self._removable, self._by_camera = removable, by_camera
-        self.sources = Sources(experiment)
+        self.sources = sources or Sources(experiment)
         self._passes: defaultdict[Scores, list[_Pass]] = defaultdict(list)
         self._wider: Scorer | None = None
         self._expects_search = False
@@ -62,15 +64,15 @@ class Scorer:
     def score(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Result:
         """`without` picks sets from `removable`."""
         if not self.truth.covers(protocol):
-            self._wider = self._wider or Scorer(self.experiment, self._removable, reach=protocol.radius or 0)
+            self._wider = self._wider or Scorer(
+                self.experiment, self._removable, reach=protocol.radius or 0, sources=self.sources
+            )
             return self._wider.score(protocol, without)
         return Result(protocol, *self._ranked(ranking_settings(protocol), without), self.experiment.one_set)
 
     def of_queries(self, rows: Ints) -> "Scorer":
         """A scorer of these queries alone, on the same scores."""
-        scorer = Scorer(self.experiment.take("query", rows))
-        scorer.sources = SourcesOfSome(self.sources, rows)
-        return scorer
+        return Scorer(self.experiment.take("query", rows), sources=SourcesOfSome(self.sources, rows))
 
     def scores(self, protocol: Protocol) -> Scores:
         return self.sources.under(protocol, ~self._dropped(protocol))
@@ -79,8 +81,8 @@ class Scorer:
         """The first pass is to count all that explaining a claim may want, as any later pass does."""
         self._expects_search = True
 
-    def keep_products(self, protocol: Protocol, wanted: bool) -> None:
-        """Keep those of the next pass, for post-processing to build on, or let them go."""
+    def keep_products(self, protocol: Protocol, wanted: bool = True) -> None:
+        """Keep those of the next pass for the passes after it, or let them go."""
         if isinstance(scores := self.scores(protocol), FeatureScores):
             scores.keep_products(wanted)
 
