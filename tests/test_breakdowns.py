@@ -9,6 +9,7 @@ from PIL import Image
 import reid_audit
 from reid_audit.diagnosis import curves
 from reid_audit.diagnosis.clustering import dbscan
+from reid_audit.diagnosis.tsne import affinities, tsne
 
 HOURS = {"0-1 h": (0, 1), "1-3 h": (1, 3), "3-6 h": (3, 6), "6-12 h": (6, 12), "12-24 h": (12, 24)}
 HOURS["24+ h"] = (24, np.inf)
@@ -212,6 +213,29 @@ def test_dbscan_equals_scikit_learns():
         distances, radius = np.linalg.norm(points[:, None] - points, axis=2), 0.05 + seed / 150
         expected = DBSCAN(eps=radius, min_samples=4).fit_predict(points)
         assert dbscan(distances, radius, 4).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(("count", "groups"), [(12, 2), (60, 1), (150, 6)])
+def test_tsne_fits_as_well_as_scikit_learns(count, groups):
+    from sklearn.manifold import TSNE
+
+    random, perplexity = np.random.default_rng(count), min(25, count / 4)
+    points = random.normal(size=(count, 8)) + 3 * random.normal(size=(groups, 8))[np.arange(count) % groups]
+    theirs = TSNE(perplexity=perplexity, method="exact", random_state=0).fit(points)
+
+    def divergence(places):
+        pairs = ~np.eye(count, dtype=bool)
+        wanted = affinities(points, perplexity)[pairs]
+        kernel = 1 / (1 + np.square(places[:, None] - places).sum(axis=2)[pairs])
+        return wanted @ np.log(wanted * kernel.sum() / kernel)
+
+    assert divergence(theirs.embedding_) == pytest.approx(theirs.kl_divergence_, rel=0.01)
+    assert divergence(tsne(points, perplexity, 0)) < 1.15 * theirs.kl_divergence_ + 0.02
+
+
+@pytest.mark.parametrize("distinct", [1, 2, 7])
+def test_tsne_draws_identical_points(distinct):
+    assert np.isfinite(tsne(np.eye(8)[np.arange(40) % distinct], 10, 0)).all()
 
 
 def test_a_crashed_breakdown_is_reported_beside_the_verdict(monkeypatch):

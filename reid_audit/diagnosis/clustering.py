@@ -10,9 +10,7 @@ _RADIUS_QUANTILES = np.linspace(0.1, 1, 10)
 
 def dense_groups(points: Floats, fewest: int) -> Ints:
     """DBSCAN's labels, at the radius whose groups best keep neighbours together, by Newman's modularity."""
-    squares = np.einsum("ij,ij->i", points, points)
-    # Squared, which orders pairs alike.
-    distances = np.maximum(squares[:, None] + squares - 2 * points @ points.T, 0).round(9)
+    distances = squared_distances(points)
     nearest = np.argsort(distances, axis=1, kind="stable")[:, :fewest]
     reach = distances[np.arange(len(points)), nearest[:, -1]]
 
@@ -23,6 +21,12 @@ def dense_groups(points: Floats, fewest: int) -> Ints:
 
     radii = np.quantile(reach, _RADIUS_QUANTILES)
     return max((dbscan(distances, radius, fewest) for radius in radii), key=modularity)
+
+
+def squared_distances(points: Floats) -> Floats:
+    squares = np.einsum("ij,ij->i", points, points)
+    distances: Floats = np.maximum(squares[:, None] + squares - 2 * points @ points.T, 0).round(9)
+    return distances
 
 
 def dbscan(distances: Floats, radius: float, fewest: int) -> Ints:

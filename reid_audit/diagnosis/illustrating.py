@@ -5,17 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
+from reid_audit.arrays import Ints
 from reid_audit.diagnosis.failures import SEED, Failures, sample
 from reid_audit.diagnosis.pair_scores import measure_of, pair_scores
 from reid_audit.diagnosis.tiles import tile_at
+from reid_audit.diagnosis.tsne import tsne
 from reid_audit.evidence.supply import Evidence
 from reid_audit.illustrations import Dot, ScoreSpread, Strip, Tile
 from reid_audit.scoring.place_truth import RadiusTruth
 
 _PAIRS, _SCORE_BINS = 20_000, 32
 _STRIPS, _STRIP_LENGTH = 6, 5
-_TSNE_STEPS = 400
+_PERPLEXITY = 25
 
 
 def score_spread(evidence: Evidence) -> ScoreSpread | None:
@@ -52,32 +53,13 @@ def score_spread(evidence: Evidence) -> ScoreSpread | None:
 def failure_map(failures: Failures) -> list[Dot]:
     if not failures.rows.size:
         return []
-    places = _embedded(failures.points)
+    places = tsne(failures.points, min(_PERPLEXITY, len(failures.rows) / 4), SEED)
     places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-9)
     group_of = {row: at for at, (rows, _) in enumerate(failures.groups) for row in rows.tolist()}
     return [
         Dot(x, y, group_of.get(row))
         for (x, y), row in zip(places.tolist(), failures.rows.tolist(), strict=True)
     ]
-
-
-def _embedded(points: Floats) -> Floats:
-    from sklearn.manifold import TSNE
-    from threadpoolctl import threadpool_limits
-
-    # t-SNE divides by the points' spread, which collapsed features lack.
-    points = points + np.random.default_rng(SEED).normal(0, 1e-3, points.shape)
-    # One thread adds in one order, so that reruns draw the same map.
-    with threadpool_limits(1):
-        tsne = TSNE(
-            perplexity=min(25, len(points) / 4),
-            early_exaggeration=4,
-            learning_rate=len(points) / 4,
-            max_iter=_TSNE_STEPS,
-            angle=0.7,
-            random_state=SEED,
-        )
-        return np.asarray(tsne.fit_transform(points), np.float64)
 
 
 def worst_strips(evidence: Evidence, with_pictures: bool) -> Iterator[Strip]:
