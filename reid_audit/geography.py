@@ -7,7 +7,7 @@ import numpy as np
 from reid_audit.arrays import Bools, Floats, Ints, Table, Texts
 from reid_audit.errors import InputError
 from reid_audit.experiment import Experiment, Side
-from reid_audit.labels import BLANK
+from reid_audit.labels import BLANK, means_no_value
 from reid_audit.times import TimeKind
 
 PLANAR, SPHERICAL = ("easting", "northing"), ("lon", "lat")
@@ -16,7 +16,6 @@ _EQUATORIAL_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
 # Puts cities and zones further apart than any radius.
 _APART = 1e8
 _LEAST_EASTING = 100_000
-_BLANKS = {"", "nan", "na", "n/a", "none", "null"}
 _TRUE, _FALSE = ("true", "1", "1.0", "yes", "night"), ("false", "0", "0.0", "no", "day")
 # Civil twilight ends with the sun 6 degrees down; half way there, street scenes look like night.
 _NIGHT_ELEVATION = -3.0
@@ -42,7 +41,9 @@ def _parsed(side: Side, column: str) -> Floats:
 
 def _number(cell: str) -> float:
     """Spreadsheets write decimal commas, and maps a true minus sign."""
-    return np.nan if cell.lower() in _BLANKS else float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    if not cell or means_no_value(cell):
+        return np.nan
+    return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
 
 
 def coordinates(side: Side, columns: tuple[str, str]) -> Floats:

@@ -80,6 +80,16 @@ def test_utm_or_degrees_within_25_metres(columns):
     )
 
 
+@pytest.mark.parametrize("blank", ["NaN", "#N/A", "<NA>", "-", "unknown"])
+def test_a_missing_coordinate_as_people_write_it(blank):
+    def audit(cell):
+        run = Street()
+        run.tables[1]["easting"] = [cell, *map(str, run.tables[1]["easting"][1:])]
+        return run.audit().audited.metrics
+
+    assert audit(blank) == audit("")
+
+
 def test_the_radius_is_inclusive_and_an_unmatched_query_is_a_miss():
     report = reid_audit.audit(
         distances=[[0, 1], [0, 1]],
