@@ -76,6 +76,8 @@ def installed_checks() -> list[Check]:
             if not checks:
                 raise TypeError(f"{point.value} holds no function decorated with @check")
         except (Exception, SystemExit) as problem:
+            if point.name == "builtin":
+                raise
             checks = [_unloadable(point.name, problem)]
         found |= dict.fromkeys(checks)
     return sorted(found, key=lambda each: each.stage)

@@ -2,10 +2,13 @@
 
 import os
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from experiments import cli, cli_json, make_run
+
+from reid_audit import registry
 
 MANUAL = Path(__file__).parents[1] / "docs" / "plugins.md"
 
@@ -67,3 +70,9 @@ def test_what_a_plugin_prints_stays_out_of_the_json(install):
         install('from reid_audit import check\n@check("mine")\ndef mine():\n    print("hello")\n')
     )
     assert statuses(report)["mine"] == "pass"
+
+
+def test_built_in_checks_that_cannot_load_stop_the_run(monkeypatch):
+    monkeypatch.setattr(registry, "import_module", lambda name: import_module("a_lost_dependency"))
+    with pytest.raises(ModuleNotFoundError, match="a_lost_dependency"):
+        make_run().audit(claim={"mAP": "99.12"})
