@@ -71,6 +71,15 @@ def test_users_text_stays_text():
     assert "\x1b" not in page_of("hostile")
 
 
+def test_a_figure_with_errors_is_not_offered_for_publishing():
+    run = make_run()
+    assert "the one to publish" in run.audit().to_html()
+    run.query.features[:5] = np.nan
+    report = run.audit(fail_on="never")
+    assert report.passed
+    assert "the one to publish" not in report.to_html()
+
+
 def test_pictures_appear_only_when_asked_for(tmp_path):
     report = report_of("flawed")
     named = report.to_html()
