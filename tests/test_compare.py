@@ -32,6 +32,18 @@ def shuffled(run):
     )
 
 
+def places(noise):
+    random = np.random.default_rng(0)
+    looks = random.standard_normal((300, 16))
+    labels = {"easting": np.arange(300) * 30.5 + 500_000, "northing": np.full(300, 4_000_000.5)}
+    return {
+        "query": labels | {"sequence": np.arange(300) // 10},
+        "gallery": labels | {"sequence": np.full(300, 99)},
+        "query_features": looks + noise * random.standard_normal(looks.shape),
+        "gallery_features": looks,
+    }
+
+
 def pair(first, later, **options):
     return compare(arrays(first), arrays(later), names=["A", "B"], **options).pairs[0]
 
@@ -103,6 +115,21 @@ def test_another_gallery_is_not_comparable(run, tmp_path, dropped):
     assert found["differences"] == ["split: only a has 40 gallery images"]
 
 
+def test_nameless_rows_of_other_splits_are_not_taken_for_the_same_images():
+    found = pair(make_run(), noisier(make_run(people=12)))
+    assert found.comparable is False
+    assert (aspects(found)["features"].status, aspects(found)["order"].status) == ("unknown", "unknown")
+
+
+@pytest.mark.parametrize(("shift", "comparable"), [(0, True), (1, False)])
+def test_places_with_coordinates_beside_places_with_listed_matches(shift, comparable):
+    listed = {name: value for name, value in places(1.2).items() if name.endswith("features")}
+    positives = [[row] for row in range(300)]
+    positives[7] = [7 + shift]
+    (found,) = compare(places(0.5), listed | {"positives": positives}).pairs
+    assert (found.comparable, found.significant) == (comparable, comparable)
+
+
 def test_other_images_under_the_same_labels(run):
     other = noisier(run)
     other.gallery.columns["image"] = np.char.replace(run.gallery.columns["image"], "s1", "s2")
@@ -153,6 +180,7 @@ def in_training_mode(rows):
         (in_training_mode, "different", "In B, every batch"),
         (lambda rows: np.roll(rows, 1, axis=1), "different", "unrelated"),
         (lambda rows: np.random.default_rng(0).permutation(rows), "different", "under other labels"),
+        (np.ones_like, "different", "unrelated"),
         (lambda rows: rows[:, :16], "different", "32 dimensions against 16"),
     ],
 )
@@ -212,18 +240,19 @@ def test_seeds_and_holms_correction(run, tmp_path):
     assert [(each.method, len(each.runs)) for each in named.seeds] == [("x", 3)]
 
 
-def test_places_are_tested_by_sequence(run):
-    def places(noise):
-        random = np.random.default_rng(0)
-        looks = random.standard_normal((300, 16))
-        labels = {"easting": np.arange(300) * 30.5 + 500_000, "northing": np.full(300, 4_000_000.5)}
-        return {
-            "query": labels | {"sequence": np.arange(300) // 10},
-            "gallery": labels | {"sequence": np.full(300, 99)},
-            "query_features": looks + noise * random.standard_normal(looks.shape),
-            "gallery_features": looks,
-        }
+def test_seeds_are_distinct_folders_that_differ_in_nothing_else(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = ["base/market/seed1", "ours/market/seed2", "ours/market/seed3"]
+    comparison = compare(*(run.write(tmp_path / name) for name in names), names[2])
+    assert [(each.method, len(each.runs)) for each in comparison.seeds] == [("ours/market", 2)]
 
+
+def test_every_row_has_a_name_of_its_own(run):
+    comparison = compare(*[arrays(run)] * 3, names=["a", "a", "a (1)"])
+    assert len({each.name for each in comparison.entries}) == 3
+
+
+def test_places_are_tested_by_sequence(run):
     comparison = compare(places(0.5), places(1.2), arrays(run))
     worse, people = comparison.pairs
     assert (worse.metric, worse.significant, people.comparable) == ("recall@1", True, False)

@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import naive
 import pytest
 from experiments import Run, cli, make_run
-from test_compare import arrays, noisier
+from test_compare import arrays, noisier, places
 
 from reid_audit import InputError, compare
 from reid_audit.comparing.fields import run_against_named
@@ -109,6 +109,67 @@ def test_papers_beside_each_other(tmp_path):
         *(paper(tmp_path, name=name, protocol=each, **common) for name, each in presets.items())
     ).pairs
     assert [each.comparable for each in pairs] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "protocols", "rerank", "found"),
+    [
+        ("market", ("torchreid", "transreid"), False, True),
+        ("market", ("torchreid", "transreid"), True, False),
+        ("market", ("fast-reid", "sequence-rule=ignore"), False, None),
+        ("pitts30k", ("vpr", "truth=radius,radius=25,sequence-rule=keep,unmatched=zero"), False, True),
+        ("pitts30k", ("vpr", "truth=radius,radius=10,sequence-rule=keep,unmatched=zero"), False, False),
+        ("pitts30k", ("vpr", "truth=lists,radius=none,sequence-rule=keep,unmatched=zero"), False, None),
+        ("pitts30k", ("vpr", "msls"), False, None),
+    ],
+)
+def test_only_rules_that_act_set_papers_apart(tmp_path, benchmark, protocols, rerank, found):
+    papers = [
+        paper(tmp_path, name=name, protocol=each, benchmark=benchmark, rerank=rerank)
+        for name, each in zip("ab", protocols, strict=True)
+    ]
+    assert compare(*papers).pairs[0].comparable is found
+
+
+def test_papers_about_places_and_about_identities(tmp_path):
+    people = paper(tmp_path, "rank-1 = 90.0", name="people", protocol="torchreid")
+    streets = paper(tmp_path, '"recall@1" = 80.0', name="streets", protocol="vpr")
+    silent, other = (paper(tmp_path, '"recall@1" = 70.0', name=name) for name in ("silent", "other"))
+    for sources, metrics, comparable in [
+        ([streets, silent, people], "recall@1 recall@1 rank-1", [None, False]),
+        ([silent, other, places(0.5)], "recall@1 recall@1 recall@1", [None, None]),
+        ([streets, places(0.5), arrays(make_run())], "recall@1 recall@1 mAP", [None, False]),
+        ([people, places(0.5), arrays(make_run())], "rank-1 recall@1 mAP", [False, None]),
+    ]:
+        comparison = compare(*sources)
+        assert [next(iter(each.metrics)) for each in comparison.entries] == metrics.split()
+        assert [each.comparable for each in comparison.pairs] == comparable
+        assert len({each.metric for each in comparison.pairs}) == 1
+        assert all(each.name in render_markdown(comparison) for each in comparison.entries)
+    assert compare(streets, silent).pairs[0].delta == pytest.approx(-0.1)
+
+
+def test_rows_that_only_the_first_connects_share_no_block(tmp_path):
+    def blocks(*sources, **options):
+        table = comparison_text.table(compare(*sources, **options))
+        return [[row[0].text for row in block] for block in table.blocks]
+
+    run, smaller = make_run(), make_run(people=12)
+    runs = [arrays(each) for each in (run, smaller, noisier(run), noisier(smaller))]
+    assert blocks(paper(tmp_path), *runs, names="pabab") == [
+        ["p", "a (1)", "a (2)"],
+        ["p", "b (1)", "b (2)"],
+        ["a, 2 seeds"],
+        ["b, 2 seeds"],
+    ]
+    papers = [paper(tmp_path, name=name, benchmark=each) for name, each in zip("xyz", "ABa", strict=True)]
+    assert blocks(runs[0], *papers, names="rxyz") == [["r", "x", "z"], ["r", "y"]]
+
+
+@pytest.mark.parametrize("written", ["84.95", "84.9"])
+def test_a_paper_is_quoted_with_its_own_digits(tmp_path, written):
+    table = comparison_text.table(compare(arrays(make_run()), paper(tmp_path, f"mAP = {written}")))
+    assert table.blocks[0][1][1].text == written
 
 
 @pytest.mark.parametrize(

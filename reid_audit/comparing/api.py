@@ -5,17 +5,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from statistics import fmean, stdev
 from typing import Any
 
-from reid_audit.comparing.beside_papers import claim_of, compare_papers, compare_with_paper
-from reid_audit.comparing.comparison import Comparison, Entry, Pair, Seeds
+from reid_audit.comparing.beside_papers import compare_papers, compare_with_paper
+from reid_audit.comparing.comparison import Comparison, Entry, Field, Pair, Seeds
+from reid_audit.comparing.fields import lead_metric
 from reid_audit.comparing.papers import Paper, read_paper
 from reid_audit.comparing.runs import Run, Source
 from reid_audit.comparing.two_runs import compare_runs
 from reid_audit.errors import InputError
-from reid_audit.evidence.benchmark_splits import known_name, splits_named
 from reid_audit.protocol import Protocol, choose
 from reid_audit.scoring.intervals import holm
 from reid_audit.wording import count
@@ -53,21 +53,28 @@ def compare(*sources: Source, names: Sequence[str] | None = None, **options: Any
         ]
     )
     unique = _numbered(titles)
-    first, first_entry = _read(sources[0], papers[0], unique[0], options)
-    entries, pairs, repeated = [first_entry], [], []
+
+    def read(at: int) -> Run | Paper:
+        paper = papers[at]
+        return replace(paper, name=unique[at]) if paper else Run(unique[at], sources[at], options)
+
+    # A paper that does not say whether it is about places follows the others, so it waits for them.
+    waits = [paper is not None and paper.for_places is None for paper in papers]
+    first, found = read(0), {}
     # One later run is in memory at a time.
-    for source, paper, name in zip(sources[1:], papers[1:], unique[1:], strict=True):
-        later, entry = _read(source, paper, name, options)
-        pairs.append(_pair(first, later))
-        entries.append(entry)
-        repeated.append(not isinstance(source, Mapping) and source in sources[: len(pairs)])
-    if any(each.metric == "recall@1" for each in pairs):
-        entries = [_about_places(entry, paper) for entry, paper in zip(entries, papers, strict=True)]
-    methods = titles if names else [_SEED.sub("", each).strip("-_./ ") for each in titles]
+    for at in sorted(range(1, len(sources)), key=waits.__getitem__):
+        later = _following(read(at), first)
+        first = _following(first, later)
+        found[at] = _pair(first, later), later.entry()
+    pairs = [found[at][0] for at in sorted(found)]
+    entries = [first.entry(), *(found[at][1] for at in sorted(found))]
+    methods = titles if names else [_without_seed(each) for each in titles]
+    # A folder that is given twice is one seed.
+    places = [at if isinstance(each, Mapping) else os.path.realpath(each) for at, each in enumerate(sources)]
     members = [(methods[0], entries[0])] + [
-        (method, pair.rescored or entry if entry.kind == "run" else entry)
-        for method, entry, pair, again in zip(methods[1:], entries[1:], pairs, repeated, strict=True)
-        if pair.comparable is not False and not again
+        (methods[at], pair.rescored or entries[at] if entries[at].kind == "run" else entries[at])
+        for at, pair in enumerate(pairs, 1)
+        if pair.comparable is not False and places[at] not in places[:at]
     ]
     return Comparison(entries, _corrected(pairs), _seeds(members))
 
@@ -76,30 +83,26 @@ def _paper(path: Path) -> Paper | None:
     return read_paper(path) if path.suffix.lower() == ".toml" and not path.is_dir() else None
 
 
-def _read(
-    source: Source, paper: Paper | None, name: str, options: Mapping[str, Any]
-) -> tuple[Run | Paper, Entry]:
-    if paper:
-        return replace(paper, name=name), Entry(
-            name, "paper", paper.source, paper.claim.metrics, paper.benchmark
-        )
-    run = Run(name, source, options)
-    return run, run.entry()
+def _following(one: Run | Paper, other: Run | Paper) -> Run | Paper:
+    if isinstance(one, Paper) and one.for_places is None:
+        return replace(one, for_places=other.for_places)
+    return one
 
 
 def _pair(first: Run | Paper, later: Run | Paper) -> Pair:
-    if isinstance(first, Run):
-        return (
-            compare_runs(first, later) if isinstance(later, Run) else compare_with_paper(first, later, False)
+    if first.for_places != later.for_places:
+        places, identities = (first, later) if first.for_places else (later, first)
+        kinds = Field(
+            "task", "different", f"{places.name} is about places and {identities.name} about identities"
         )
-    if isinstance(later, Run):
-        return compare_with_paper(later, first, True)
-    splits = splits_named(known_name(first.benchmark or "") or "")
-    return compare_papers(first, later, any(split.for_places for split in splits))
-
-
-def _about_places(entry: Entry, paper: Paper | None) -> Entry:
-    return replace(entry, metrics=claim_of(paper, True).metrics) if paper else entry
+        return Pair(first.name, later.name, lead_metric(first.for_places), [kinds])
+    if isinstance(first, Paper):
+        return (
+            compare_papers(first, later)
+            if isinstance(later, Paper)
+            else compare_with_paper(later, first, True)
+        )
+    return compare_with_paper(first, later, False) if isinstance(later, Paper) else compare_runs(first, later)
 
 
 def _corrected(pairs: list[Pair]) -> list[Pair]:
@@ -114,22 +117,37 @@ def _short_names(sources: Sequence[Source]) -> list[str]:
         for number, each in enumerate(sources, 1)
     ]
 
+    def ending(path: tuple[str, ...], depth: int) -> str:
+        return PurePosixPath(*path[-depth:]).as_posix()
+
     def shortest(path: tuple[str, ...]) -> str:
         # A folder called seed1 does not say whose seed it is.
         depth = 2 if _SEED.fullmatch(path[-1]) else 1
-        while any(other != path and other[-depth:] == path[-depth:] for other in paths):
+        # Only paths that differ in nothing but their seeds may get names that do.
+        while any(
+            spell(ending(other, 0)) != spell(ending(path, 0))
+            and spell(ending(other, depth)) == spell(ending(path, depth))
+            for other in paths
+            for spell in (str, _without_seed)
+        ):
             depth += 1
-        return "/".join(path[-depth:])
+        return ending(path, depth)
 
     return [*map(shortest, paths)]
 
 
+def _without_seed(name: str) -> str:
+    return _SEED.sub("", name).strip("-_./ ")
+
+
 def _numbered(names: Sequence[str]) -> list[str]:
+    """No two are alike, even if a name already ends in a number in brackets."""
     totals = Counter(names)
-    return [
+    numbered = [
         f"{name} ({names[: at + 1].count(name)})" if totals[name] > 1 else name
         for at, name in enumerate(names)
     ]
+    return numbered if len(totals) == len(names) else _numbered(numbered)
 
 
 def _seeds(members: Sequence[tuple[str, Entry]]) -> list[Seeds]:

@@ -2,14 +2,23 @@
 
 from dataclasses import replace
 
-from reid_audit.claim import Claim
 from reid_audit.comparing.comparison import Field, Pair
-from reid_audit.comparing.fields import named_against_named, rule_fields, run_against_named
+from reid_audit.comparing.fields import (
+    lead_metric,
+    named_against_named,
+    rule_fields,
+    rules_of,
+    run_against_named,
+)
 from reid_audit.comparing.papers import Paper
 from reid_audit.comparing.runs import Run
 from reid_audit.errors import InputError
 from reid_audit.places import DEFAULT_RADIUS
+from reid_audit.protocol import Protocol
 from reid_audit.wording import count
+
+# Most splits give these rules nothing to act on, and only labels can show whether one does.
+_OFTEN_IDLE = ("sequence-rule", "unmatched", "leave-one-out")
 
 
 def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
@@ -37,7 +46,7 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
         elif name in scored.active_rules:
             fields.append(Field(name, "same"))
 
-    metric, claim = run.lead_metric, claim_of(paper, run.protocol.is_for_places)
+    metric, claim = run.lead_metric, paper.claim
     entry = scored.entry(list(claim.figures))
     names = (paper.name, run.name) if paper_first else (run.name, paper.name)
     pair = Pair(*names, metric, fields, rescored=None if scored is run else replace(entry, kind="rescored"))
@@ -59,22 +68,31 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
     return replace(pair, within=within)
 
 
-def compare_papers(first: Paper, later: Paper, for_places: bool) -> Pair:
+def compare_papers(first: Paper, later: Paper) -> Pair:
     fields = [named_against_named(first.benchmark, later.benchmark)]
     if first.split and later.split:
         fields = _with_split(fields, first.split, later.split)
     fields += [each for paper in (first, later) for each in _unstated(paper)]
-    shown = ("ranks", "balanced")
-    fields += rule_fields(
-        {name: value for name, value in first.settings.items() if name not in shown}, later.settings
-    )
-    metric = "recall@1" if for_places else "mAP"
-    one, other = (claim_of(each, for_places).metrics.get(metric) for each in (first, later))
+    reranked = all(paper.settings.get("rerank") == "yes" for paper in (first, later))
+    rules = rules_of(Protocol("radius" if first.for_places else "id", rerank="yes" if reranked else "no"))
+    fields += [
+        _between_papers(each, first, later)
+        for each in rule_fields(first.settings, later.settings)
+        if each.name in rules
+    ]
+    metric = lead_metric(first.for_places)
+    one, other = (each.claim.metrics.get(metric) for each in (first, later))
     return Pair(first.name, later.name, metric, fields, None if one is None or other is None else other - one)
 
 
-def claim_of(paper: Paper, for_places: bool) -> Claim:
-    return paper.claim.about_places() if for_places else paper.claim
+def _between_papers(rule: Field, *papers: Paper) -> Field:
+    if rule.status == "different" and rule.name in _OFTEN_IDLE:
+        return Field(rule.name, "unknown", f"{rule.detail}, which changes nothing on most splits")
+    if rule.status == "different" and rule.name in ("radius", "tolerance"):
+        for paper in papers:
+            if paper.settings[rule.name] == "none":
+                return Field(rule.name, "unknown", f"the matches of {paper.name} are not drawn by it")
+    return rule
 
 
 def _split_fields(run: Run, scored: Run, paper: Paper) -> list[Field]:
@@ -99,7 +117,7 @@ def _unknown_fields(run: Run, paper: Paper) -> list[Field]:
     fields = _unstated(paper)
     # The hash of an official split's matches is taken at the usual radius.
     usual = run.benchmark is not None and paper.settings.get("radius") == f"{DEFAULT_RADIUS:g}"
-    for name in ("radius", "tolerance") if paper.has_protocol and run.protocol.is_for_places else ():
+    for name in ("radius", "tolerance") if paper.has_protocol and run.for_places else ():
         stated = paper.settings.get(name, "none") != "none"
         if name in run.active_rules and not stated:
             fields.append(Field(name, "unknown", f"{paper.name} does not state it"))

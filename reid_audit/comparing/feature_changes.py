@@ -118,9 +118,10 @@ def _mean_row(side: Side) -> Floats:
 def _batch_spreads(side: Side) -> list[float]:
     """For each usual batch size, the variance of the batches' means, as a multiple of what chance gives."""
     rows = unit_rows(side, slice(_SAMPLE))
-    variance, spreads = max(float(rows.var(axis=0).sum()), 1e-12), []
+    variance, spreads = float(rows.var(axis=0).sum()), []
     for size in _BATCH_SIZES:
-        if (batches := len(rows) // size) >= _FEWEST_BATCHES:
+        # Features that have collapsed to one point say nothing about batches.
+        if (batches := len(rows) // size) >= _FEWEST_BATCHES and variance > 1e-9:
             means = rows[: batches * size].reshape(batches, size, -1).mean(axis=1)
             spreads.append(float(size * means.var(axis=0, ddof=1).sum()) / variance)
     return spreads

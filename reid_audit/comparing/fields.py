@@ -6,6 +6,20 @@ from collections.abc import Mapping
 from reid_audit.comparing.comparison import Field
 from reid_audit.evidence.benchmark import Benchmark
 from reid_audit.evidence.benchmark_splits import Split, known_name, splits_named
+from reid_audit.protocol import Protocol
+
+# They pick what is reported, or which split this is.
+_NOT_RULES = ("truth", "ranks", "balanced", "cities", "split")
+
+
+def lead_metric(for_places: bool | None) -> str:
+    return "recall@1" if for_places else "mAP"
+
+
+def rules_of(protocol: Protocol) -> dict[str, str]:
+    """The settings that apply to its kind of experiment."""
+    spelled = (part.split("=", 1) for part in protocol.signature("").split(",") if "=" in part)
+    return {name: value for name, value in spelled if name not in _NOT_RULES}
 
 
 def rule_fields(first: Mapping[str, str], later: Mapping[str, str]) -> list[Field]:

@@ -44,12 +44,13 @@ def pair_rows(first: Run, later: Run) -> Pairing:
         if any(not set(one).isdisjoint(other) for one, other in by_side.values()):
             return _paired("name", runs, keys, False)
     with_cameras = all(run.experiment.has("camera") for run in runs)
-    keys = [_labels(run, with_cameras) for run in runs]
+    located = all(run.for_places and coordinate_columns(run.experiment) for run in runs)
+    keys = [_labels(run, with_cameras, located) for run in runs]
     same_labels = _same_counts(keys)
     if all(_in_step(keys[0][name], keys[1][name], same_labels) for name in SIDES):
         positions: list[Keys] = [{name: [*range(len(each[name]))] for name in SIDES} for each in keys]
         return _paired("position", runs, positions, named)
-    if not same_labels and not first.protocol.is_for_places:
+    if not same_labels and not first.for_places:
         profiles = [_profiles(run) for run in runs]
         keys = profiles if _same_counts(profiles) else keys
     return _paired("labels", runs, keys, named)
@@ -84,9 +85,10 @@ def _names(runs: Sequence[Run], name: SideName) -> list[list[Hashable]]:
     return best
 
 
-def _labels(run: Run, with_cameras: bool) -> Keys:
+def _labels(run: Run, with_cameras: bool, with_coordinates: bool) -> Keys:
+    """Only labels that both runs have can pair their rows."""
     experiment, keys = run.experiment, Keys()
-    located = coordinate_columns(experiment) if experiment.places is not None else None
+    located = coordinate_columns(experiment) if with_coordinates else None
     for name, side in experiment.sides():
         if located:
             columns = list(np.nan_to_num(coordinates(side, located)).round(5 if "lat" in located else 1).T)

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from reid_audit.claim import Claim, cutoff_of, metric_name, rank_of
+from reid_audit.comparing.comparison import Entry
 from reid_audit.errors import InputError
+from reid_audit.evidence.benchmark_splits import known_name, splits_named
 from reid_audit.presets import Declaration
 from reid_audit.protocol import MAX_RANK, Protocol, choose, parse_settings
 from reid_audit.reading.text import read_toml
@@ -21,7 +23,7 @@ _EXAMPLE = "Write a line [metrics], and below it the figures, as in mAP = 84.9."
 class Paper:
     name: str
     source: str
-    claim: Claim
+    written: Claim
     # As the file spells it.
     benchmark: str | None
     has_protocol: bool
@@ -29,6 +31,15 @@ class Paper:
     settings: Mapping[str, str]
     # The fingerprint that came with a signature.
     split: str | None
+    # None when neither its benchmark nor its protocol tells.
+    for_places: bool | None
+
+    @property
+    def claim(self) -> Claim:
+        return self.written.about_places() if self.for_places else self.written
+
+    def entry(self) -> Entry:
+        return Entry(self.name, "paper", self.source, self.claim.metrics, self.benchmark)
 
 
 def read_paper(path: Path) -> Paper:
@@ -55,7 +66,19 @@ def read_paper(path: Path) -> Paper:
         key: value for key, value in declaration.protocol.settings().items() if key in stated | implied
     }
     claim = _figures(table.get("metrics"), source)
-    return Paper(name or path.stem, source, claim, benchmark, bool(protocol), settings, declaration.split)
+    for_places = _is_for_places(benchmark, declaration)
+    return Paper(
+        name or path.stem, source, claim, benchmark, bool(protocol), settings, declaration.split, for_places
+    )
+
+
+def _is_for_places(benchmark: str | None, declaration: Declaration) -> bool | None:
+    if splits := splits_named(known_name(benchmark or "") or ""):
+        return splits[0].for_places
+    protocol = declaration.protocol
+    if protocol.is_for_places or protocol.radius is not None or protocol.tolerance is not None:
+        return True
+    return False if "camera_rule" in declaration.stated else None
 
 
 def _table(path: Path) -> dict[str, Any]:

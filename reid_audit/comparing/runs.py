@@ -10,6 +10,7 @@ import numpy as np
 from reid_audit.api import PathLike, open_experiment
 from reid_audit.arrays import Bools
 from reid_audit.comparing.comparison import Entry
+from reid_audit.comparing.fields import lead_metric, rules_of
 from reid_audit.errors import InputError
 from reid_audit.finding import Status
 from reid_audit.fixes import Repair
@@ -24,8 +25,6 @@ from reid_audit.settings import Gate
 Source = PathLike | Mapping[str, object]
 # The result checks that can find an error without a claim.
 _RESULT_CHECKS = ("feature-health", "labels", "query-coverage")
-# They pick what is reported, or which split this is.
-_NOT_RULES = ("truth", "ranks", "balanced", "cities", "split")
 
 
 class Run:
@@ -53,15 +52,13 @@ class Run:
                 self._findings += [(check.id, each) for each in run_check(check, evidence)[0]]
         self.experiment, self.truth, self.protocol = evidence.experiment, evidence.truth, evidence.protocol
         self.result, self.benchmark = evidence.audited, evidence.benchmark
+        self.for_places, self.rules = self.protocol.is_for_places, rules_of(self.protocol)
+        self.lead_metric = lead_metric(self.for_places)
 
     def under(self, name: str, settings: Mapping[str, str]) -> "Run":
         """It is read afresh, since some settings decide how the files are read."""
         changes = {key.replace("-", "_"): value for key, value in settings.items()}
         return Run(name, self._source, {**self._options, **changes})
-
-    @property
-    def lead_metric(self) -> str:
-        return "recall@1" if self.protocol.is_for_places else "mAP"
 
     @cached_property
     def scored_gallery(self) -> Bools:
@@ -73,14 +70,8 @@ class Run:
         return fingerprint(self.truth, self.protocol)
 
     @cached_property
-    def rules(self) -> dict[str, str]:
-        """The settings that apply to this kind of experiment."""
-        spelled = (part.split("=", 1) for part in self.protocol.signature("").split(",") if "=" in part)
-        return {name: value for name, value in spelled if name not in _NOT_RULES}
-
-    @cached_property
     def active_rules(self) -> dict[str, str]:
-        """Less those that have nothing to act on, whose value cannot matter."""
+        """Its rules, less those that have nothing to act on, whose value cannot matter."""
         experiment, truth, protocol = self.experiment, self.truth, self.protocol
         acts = {
             "sequence-rule": truth.shares_sequences

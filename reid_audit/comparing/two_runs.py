@@ -19,29 +19,29 @@ _NOUNS = {"query": "query", "gallery": "gallery image"}
 
 def compare_runs(first: Run, later: Run) -> Pair:
     metric = first.lead_metric
-    if later.lead_metric != metric:
-        kinds = Field("task", "different", "one run is about identities and the other about places")
-        return Pair(first.name, later.name, metric, [kinds])
     rules = rule_fields(first.active_rules, later.active_rules)
     pairing = pair_rows(first, later)
     features, similarity = feature_change({run.name: run.experiment for run in (first, later)}, pairing)
     labels = _labels(first, later, pairing, {each.name for each in rules if each.status == "different"})
     in_step = pairing.complete and labels.status == "same"
-    if not in_step and pairing.by != "name" and first.split == later.split:
-        detail = (
-            "they have one structure, but were renumbered and reordered; supply file names to pair the rows"
-        )
-        split, labels = Field("split", "same"), Field("labels", "unknown", detail, decides=False)
-        features, similarity = Field("features", "unknown", "the rows cannot be paired"), None
-    else:
-        split = _split(first, later, pairing, features)
+    split, order = _split(first, later, pairing, features), _order(pairing)
+    if not in_step and pairing.by != "name":
+        if first.split == later.split:
+            detail = "they have one structure, but were renumbered and reordered; file names would pair them"
+            split, labels = Field("split", "same"), Field("labels", "unknown", detail, decides=False)
+        # On another split, rows with the same labels and other features may well be other images.
+        if not labels.decides or (split.status == "different" and features.status != "same"):
+            features, order = (
+                Field(name, "unknown", "the rows cannot be paired") for name in ("features", "order")
+            )
+            similarity = None
     # On another split every query moves, which says nothing.
     moved = (
         _moved(first, later, pairing.rows["query"])
         if labels.decides and split.status != "different"
         else None
     )
-    aspects = [features, _order(pairing), labels, _protocol(rules)]
+    aspects = [features, order, labels, _protocol(rules)]
     diagnosis = Diagnosis(aspects, pairing.by, moved, pairing.rows["query"].shape[1], similarity)
     delta = later.result.metric(metric) - first.result.metric(metric)
     # Labels cannot be compared where the images differ, and that is said once.

@@ -1,5 +1,7 @@
 """The table and the sentences of a comparison, which every format shares."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +14,11 @@ from reid_audit.wording import count, listing, percent, points
 _BRIEF_COLUMNS = ("mAP", "rank-1", "recall@1", "recall@5")
 _USUAL_COLUMNS = ("mAP", "rank-1", "rank-5", "rank-10", "recall@1", "recall@5", "recall@10")
 _MOST_MOVED = 5
+# The parts of a signature that may differ between comparable runs.
+_OWN_CHOICES = re.compile(r",(metric|ranks|balanced)=[^,]*")
 _VERDICTS = {True: "comparable", False: "not comparable", None: "comparability unknown"}
+# Each row's figures, and its comparison with the block's first row.
+Block = list[tuple[Entry, Pair | None]]
 
 
 @dataclass(frozen=True)
@@ -71,13 +77,15 @@ def _table(comparison: Comparison, columns: Sequence[str]) -> Table:
     usual = [name for name in columns if name in measured]
     names = list(dict.fromkeys([lead, *usual, *quoted]))
     decimals = _decimals(comparison)
-    blocks = [_rows(block, names, decimals) for block in _blocks(comparison)]
-    blocks += [_seed_rows(comparison.seeds, names, decimals)] if comparison.seeds else []
+    members = _blocks(comparison)
+    blocks = [_rows(block, names, decimals) for block in members]
+    blocks += [_seed_rows(seeds, names, decimals) for seeds in _seed_blocks(comparison.seeds, members)]
     header = ["", lead, "95% interval", *names[1:], f"Δ {lead}", "95% interval", "p"]
     filled = [at for at in range(len(header)) if any(row[at].text for block in blocks for row in block)]
     blocks = [[[row[at] for at in filled] for row in block] for block in blocks]
     marks = {cell.mark for block in blocks for row in block for cell in row}
-    return Table([header[at] for at in filled], blocks, list(_notes(comparison, marks)))
+    has_delta = header.index(f"Δ {lead}") in filled
+    return Table([header[at] for at in filled], blocks, list(_notes(comparison, marks, has_delta)))
 
 
 def sections(comparison: Comparison) -> Iterator[Section]:
@@ -110,22 +118,36 @@ def sections(comparison: Comparison) -> Iterator[Section]:
             )
 
 
-def _blocks(comparison: Comparison) -> list[list[tuple[Entry, Pair | None]]]:
+def _blocks(comparison: Comparison) -> list[Block]:
     first = comparison.entries[0]
-    blocks: dict[object, list[tuple[Entry, Pair | None]]] = {None: [(first, None)]}
+    blocks: dict[object, Block] = {first.signature: [(first, None)]}
+    unsure: dict[object, str] = {}
     for pair, entry in zip(comparison.pairs, comparison.entries[1:], strict=True):
         if pair.comparable is False:
-            blocks[entry.name] = [(entry, pair)]
-        elif pair.rescored is None:
-            blocks[None].append((entry, pair))
-        elif first.kind == "paper":
-            blocks[None].append((pair.rescored, pair))
-        else:
-            blocks.setdefault((pair.rescored.signature,), [(pair.rescored, None)]).append((entry, pair))
+            blocks[entry.name, False] = [(entry, pair)]
+            continue
+        head, row = (
+            (pair.rescored or first, entry) if first.kind == "run" else (first, pair.rescored or entry)
+        )
+        key: object = head.signature
+        if pair.comparable is None:
+            # Two rows that might each stand beside the first may well not stand beside each other.
+            basis = _OWN_CHOICES.sub("", row.signature or (row.benchmark or "").casefold())
+            key = key if unsure.setdefault((key, row.kind == "paper"), basis) == basis else (key, basis)
+        blocks.setdefault(key, [(head, None)]).append((row, pair))
     return list(blocks.values())
 
 
-def _rows(block: list[tuple[Entry, Pair | None]], names: list[str], decimals: int) -> list[list[Cell]]:
+def _seed_blocks(seeds: Sequence[Seeds], blocks: list[Block]) -> list[list[Seeds]]:
+    """The means of methods share a block if their runs do."""
+    block_of = {entry.name: at for at, block in reversed([*enumerate(blocks)]) for entry, _ in block}
+    grouped = defaultdict(list)
+    for each in seeds:
+        grouped[block_of[each.runs[0]]].append(each)
+    return list(grouped.values())
+
+
+def _rows(block: Block, names: list[str], decimals: int) -> list[list[Cell]]:
     columns = [_figures([entry.metrics.get(name) for entry, _ in block], decimals) for name in names]
     rows = []
     for (entry, pair), (lead, *others) in zip(block, zip(*columns, strict=True), strict=True):
@@ -167,7 +189,7 @@ def _test(pair: Pair | None, decimals: int) -> list[str]:
     return [points(pair.delta, decimals), bounds, "" if pair.p is None else _p(pair.p)]
 
 
-def _notes(comparison: Comparison, marks: set[str]) -> Iterator[str]:
+def _notes(comparison: Comparison, marks: set[str], has_delta: bool) -> Iterator[str]:
     first, tested = comparison.entries[0], sum(each.p is not None for each in comparison.pairs)
     runs = [each for each in comparison.entries if each.kind == "run"]
     if len(benchmarks := {each.benchmark for each in runs}) == 1 and (benchmark := benchmarks.pop()):
@@ -178,7 +200,8 @@ def _notes(comparison: Comparison, marks: set[str]) -> Iterator[str]:
         and any(each.rescored and each.comparable is not False for each in comparison.pairs)
         else ""
     )
-    yield f"Percentages; the best of each block is bold. Δ is in points from {first.name}{rescored}."
+    delta = f" Δ is in points from {first.name}{rescored}." if has_delta else ""
+    yield f"Percentages; the best of each block is bold.{delta}"
     if runs:
         yield f"{SCOPE} They resample {listing(dict.fromkeys(each.unit for each in runs))}."
     if tested > 1:
@@ -206,7 +229,8 @@ def _results(pair: Pair, first: Entry, later: Entry, decimals: int) -> Iterator[
     for inside, words in ((True, "Within"), (False, "Outside")):
         if names := [name for name, within in pair.within.items() if within is inside]:
             figures = listing((f"{name} {percent(paper.metrics[name], decimals)}" for name in names), 8)
-            yield f"{words} the 95% interval of {run.name}: the paper's {figures}."
+            whose = f"{run.name} as rescored" if pair.rescored else run.name
+            yield f"{words} the 95% interval of {whose}: the paper's {figures}."
     if pair.p is not None and pair.delta is not None:
         outcome = (
             "more than the test set's sampling explains" if pair.significant else "no significant difference"
@@ -234,8 +258,10 @@ def _diagnosis(diagnosis: Diagnosis, metric: str) -> Iterator[tuple[str, str]]:
 
 
 def _decimals(comparison: Comparison) -> int:
-    """Two, when one would hide a difference."""
-    return 2 if any(1e-9 < abs(each.delta or 0) < 0.001 for each in comparison.pairs if each.diagnosis) else 1
+    """Two, when one would hide a difference or misquote a paper."""
+    quoted = [value for each in comparison.entries if each.kind == "paper" for value in each.metrics.values()]
+    is_close = any(1e-9 < abs(each.delta or 0) < 0.001 for each in comparison.pairs if each.diagnosis)
+    return 2 if is_close or any(abs(value - round(value, 3)) > 1e-9 for value in quoted) else 1
 
 
 def _p(p: float) -> str:
