@@ -69,6 +69,8 @@ def test_users_text_stays_text():
     page = Page(page_of("hostile"))
     assert all(printable(each) in page.text for each in HOSTILE)
     assert "\x1b" not in page_of("hostile")
+    assert f"Remedy {printable(' '.join(HOSTILE))}" in page.text
+    assert "<code>time</code> column" in page_of("hostile")
 
 
 def test_a_figure_with_errors_is_not_offered_for_publishing():

@@ -10,8 +10,6 @@ from reid_audit.wording import headline_names, points
 
 # What can begin markup, a link, a mention or mathematics within a line. An underscore inside a word cannot.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|@(?!\d)|(?<!\w)@|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-# Messages put settings and commands between backticks.
-_CODE = re.compile(r"(?<!`)(`[\w-][\w =-]*`)(?!`)")
 
 
 def render_markdown(report: Report) -> str:
@@ -70,6 +68,6 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]], numbers: int) -
 
 
 def escaped(text: str) -> str:
-    pieces = _CODE.split(plain_text.printable(text))
+    pieces = plain_text.code_pieces(text)
     pieces[::2] = [html.escape(_MARKUP.sub(r"\\\g<0>", each), quote=False) for each in pieces[::2]]
     return "".join(pieces)

@@ -22,6 +22,8 @@ PLACE_TITLES = {
 _ARRAY_IN_FILE = re.compile(r"(.+\.\w+):(.+)")
 # Names of slices, as in "dark images".
 _PLURAL = re.compile(r"(\w+ )?(images|queries)\b.*")
+# Messages put settings and commands between backticks.
+_CODE = re.compile(r"(?<!`)(`[\w-][\w =-]*`)(?!`)")
 # Control characters, the marks that reverse the direction of text, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -29,6 +31,11 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def printable(text: object) -> str:
     """Users' text with anything that could steer a terminal or break XML spelled out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def code_pieces(message: str) -> list[str]:
+    """Text and code in turns, the code with its backticks."""
+    return _CODE.split(printable(message))
 
 
 def input_rows(report: Report) -> dict[str, str]:
