@@ -223,11 +223,30 @@ def test_names_stay_text(awkward, tmp_path):
     assert "\x1b" not in done.stdout
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_latex_compiles(awkward, tmp_path):
-    body = render_latex(awkward)
+def test_markdown_is_utf8_on_any_console(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    papers = [paper(tmp_path, name=name) for name in "ab"]
+    assert "Δ mAP" in cli("compare", *papers, "--format", "markdown").stdout
+
+
+def compiled(comparison, folder):
+    """What pdfLaTeX prints."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    body = render_latex(comparison)
     page = f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\n\\end{{document}}"
-    (tmp_path / "table.tex").write_text(page, encoding="ascii")
+    (folder / "table.tex").write_text(page, encoding="ascii")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "table.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def test_the_latex_compiles(awkward, tmp_path):
+    assert "Output written" in compiled(awkward, tmp_path)
+
+
+def test_a_long_name_leaves_the_latex_on_the_page(tmp_path):
+    names = ["resnet50_ibn_a_softmax_triplet_centre_erasing_warmup", "ours"]
+    comparison = compare(arrays(noisier(make_run())), arrays(make_run()), names=names)
+    assert "Overfull" not in compiled(comparison, tmp_path)

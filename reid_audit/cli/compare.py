@@ -50,7 +50,8 @@ def compare(
     elif format == Format.MARKDOWN:
         from reid_audit.rendering.comparison_markdown import render_markdown
 
-        print(render_markdown(comparison))
+        # Markdown and HTML are read as UTF-8, whatever the console's encoding is.
+        typer.echo(render_markdown(comparison).encode())
     elif format == Format.LATEX:
         from reid_audit.rendering.comparison_latex import render_latex
 
@@ -58,6 +59,5 @@ def compare(
     else:
         from reid_audit.rendering.comparison_html import render_html
 
-        # The page declares UTF-8, whatever the console's encoding is.
         typer.echo(render_html(comparison).encode())
     raise typer.Exit(comparison.exit_code)

@@ -53,11 +53,16 @@ def render_latex(comparison: Comparison) -> str:
         r"\toprule",
         " & ".join(map(escaped, table.header)) + r" \\",
     ]
+    room = _PAGE - sum(table.widths()[1:])
     for block in table.blocks:
-        lines += [
-            r"\midrule",
-            *(" & ".join(_cell(cell, at > 0) for at, cell in enumerate(row)) + r" \\" for row in block),
-        ]
+        lines.append(r"\midrule")
+        for row in block:
+            cells = [_cell(cell, at > 0) for at, cell in enumerate(row)]
+            # A name that would push the figures off the page stands on a line of its own.
+            if len(row[0].text) > room:
+                lines.append(rf"\multicolumn{{{len(row)}}}{{l}}{{{cells[0]}}} \\")
+                cells[0] = ""
+            lines.append(" & ".join(cells) + r" \\")
     lines += [r"\bottomrule", r"\end{tabular}", r"\par\smallskip", r"\parbox{\linewidth}{\raggedright"]
     return "\n".join([*lines, *map(escaped, table.notes), "}", r"\end{table}"])
 
