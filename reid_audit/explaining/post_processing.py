@@ -49,11 +49,12 @@ class PostProcessing:
                 yield [Recipe((step, *extras)) for extras in self._extras]
 
     def fits(self, recipe: Recipe, claim: Claim) -> bool:
-        return self._may_fit(recipe, claim) and self._fitter.fits(recipe, claim)
+        return (self._pool < _SMALL_POOL or self._may_fit(recipe, claim)) and self._fitter.fits(recipe, claim)
 
     def _may_fit(self, recipe: Recipe, claim: Claim) -> bool:
-        verdicts = [self._allowed(recipe, name, figure) for name, figure in claim.figures.items()]
-        return self._pool < _SMALL_POOL or all(map(all, zip(*verdicts, strict=True)))
+        """Every figure is tried on one sample before any is tried on the next."""
+        by_figure = [self._allowed(recipe, name, figure) for name, figure in claim.figures.items()]
+        return all(map(all, zip(*by_figure, strict=True)))
 
     def _allowed(self, recipe: Recipe, name: str, figure: Figure) -> Iterator[bool]:
         """By each larger sample."""

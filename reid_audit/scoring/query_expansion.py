@@ -26,11 +26,11 @@ def with_expanded_queries(
     queries = neighbours.pool.shape[0]
     rows = np.concatenate([neighbours.pool.query_rows, queries + neighbours.pool.gallery_rows])
     vectors = np.concatenate([experiment.query.vectors, experiment.gallery.vectors])
-    others, size = np.delete(np.arange(len(vectors)), rows), len(vectors)
+    # The other rows are their own means, which saves a copy of all the vectors.
+    others = np.delete(np.arange(len(vectors)), rows)
     entries = np.append(rows[entry_rows(means)], others), np.append(rows[means.indices], others)
-    vectors = (
-        csr_array((np.append(means.data, np.ones(len(others), np.float32)), entries), (size, size)) @ vectors
-    )
+    shares = np.append(means.data, np.ones(len(others), np.float32))
+    vectors = csr_array((shares, entries), (len(vectors), len(vectors))) @ vectors
     return replace(
         experiment,
         query=replace(experiment.query, features=vectors[:queries]),
