@@ -31,6 +31,7 @@ def judge(
         details={name: value for each in quiet for name, value in each.details.items()},
         fails=unmet or status == Status.CRASHED or status in _FAILING[gate.fail_on],
         skipped=skipped,
+        required=check_id in gate.require,
     )
 
 

@@ -61,6 +61,7 @@ class CheckOutcome:
     fails: bool
     # It could not run. Its status may be graver all the same, as when a waiver names it.
     skipped: bool = False
+    required: bool = False
 
 
 @dataclass(frozen=True)

@@ -164,7 +164,7 @@ def _headline(checks: Sequence[CheckOutcome], audited: Result | None, verdict: V
     claim_failed = verdict is not None and verdict.has_failed
     if (errors := having(Status.ERROR)) and not claim_failed:
         sentence += f", but {listing(errors)} found {'an error' if len(errors) == 1 else 'errors'}"
-    elif unmet := [each.id for each in checks if each.fails and each.skipped]:
+    elif unmet := [each.id for each in checks if each.required and each.skipped]:
         sentence += f", and the required {listing(unmet)} could not run"
     elif not claim_failed and (
         warned := [each.id for each in checks if each.fails and each.status == Status.WARNING]

@@ -112,6 +112,18 @@ def test_an_unused_waiver_warns():
     assert "unused" in report.check("ties").findings[0].message
 
 
+def test_an_unused_waiver_does_not_make_a_skipped_check_required():
+    report = make_run().audit(config=waiving("timezone"), fail_on="warning")
+    assert report.headline.endswith("the warning from timezone failed the run.")
+    for text in (render_junit(report), render_markdown(report), closing_line(report), report.to_html()):
+        assert "required" not in text.lower()
+
+
+def test_markdown_is_utf8_on_any_console(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert "Łódź" in cli("run", make_run().write("Łódź"), "--format", "markdown").stdout
+
+
 def test_a_waiver_needs_a_reason():
     with pytest.raises(reid_audit.InputError, match="reason"):
         padded().audit(config=waiving("duplicates", reason=" "))

@@ -148,7 +148,8 @@ def _audit_and_print(
         console = Console(highlight=False)
         terminal.print_report(report, console)
     else:
-        print(_as_text(report, format))
+        # Markdown is read as UTF-8, whatever the console's encoding is.
+        typer.echo(_as_text(report, format).encode())
     if html is DEFAULT_HTML and not os.access(".", os.W_OK):
         # Nobody asked for this file, so a read-only folder must not fail the run.
         print("The current folder is read-only, so no HTML report was written; see --html.", file=sys.stderr)

@@ -32,7 +32,8 @@ def _case(check: CheckOutcome, report: Report) -> Element:
         filter(None, [*(_text(each, report) for each in check.findings), printable(check.remark)])
     )
     if check.fails:
-        message = f"Required, but skipped. {check.remark}" if check.skipped else check.findings[0].message
+        is_unmet = check.required and check.skipped
+        message = f"Required, but skipped. {check.remark}" if is_unmet else check.findings[0].message
         tag = "error" if check.status == Status.CRASHED else "failure"
         SubElement(case, tag, type=check.status.value, message=printable(message)).text = text
         return case

@@ -46,7 +46,7 @@ def _blocks(report: Report) -> Iterator[str]:
     yield _section(
         "Skipped",
         (
-            f"**{escaped(', '.join(each.id for each in checks))}**{' (required)' * checks[0].fails}: "
+            f"**{escaped(', '.join(each.id for each in checks))}**{' (required)' * checks[0].required}: "
             f"{escaped(reason)}"
             for checks, reason in plain_text.skipped_by_reason(report)
         ),

@@ -118,9 +118,9 @@ def remedy_text(finding: Finding) -> str:
 def skipped_by_reason(report: Report) -> list[tuple[list[CheckOutcome], str]]:
     """The checks that could not run, with what they need. Required ones come first, and apart."""
     groups = defaultdict(list)
-    for each in sorted(report.checks, key=lambda check: not check.fails):
+    for each in sorted(report.checks, key=lambda check: not check.required):
         if each.skipped:
-            groups[each.fails, each.remark].append(each)
+            groups[each.required, each.remark].append(each)
     return [(checks, remark) for (_, remark), checks in groups.items()]
 
 
@@ -162,7 +162,7 @@ def closing_line(report: Report) -> str:
     parts += [f"{tally[Status.CRASHED]} crashed"] if tally[Status.CRASHED] else []
     parts += [f"{tally[Status.WAIVED]} waived"] if tally[Status.WAIVED] else []
     parts += [f"{tally[Status.PASS]} passed", f"{sum(each.skipped for each in report.checks)} skipped"]
-    if unmet := sum(each.skipped and each.fails for each in report.checks):
+    if unmet := sum(each.skipped and each.required for each in report.checks):
         parts[-1] += f" ({unmet} required)"
     parts += [f"{len(report.ignored_checks)} ignored"] if report.ignored_checks else []
     return (

@@ -158,6 +158,6 @@ def _effects(kind: str, effects: Effects, width: int) -> Lines:
 
 def _skipped(report: Report, width: int) -> Lines:
     for checks, reason in plain_text.skipped_by_reason(report):
-        label = Text("required ", "bold red") if checks[0].fails else Text("skipped ", "dim")
+        label = Text("required ", "bold red") if checks[0].required else Text("skipped ", "dim")
         names = ", ".join(each.id for each in checks)
         yield from _wrapped(Text.assemble(label), f"{names}: {reason}", width, "dim")
