@@ -30,7 +30,7 @@ SHUFFLE = np.random.default_rng(0).permutation(len(SPLIT))
 
 def command(*arguments):
     """The exit code, output and errors of the command line, run in this process for speed."""
-    out, errors = io.StringIO(), io.StringIO()
+    out, errors = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["reid-audit", *map(str, arguments)]),
         contextlib.redirect_stdout(out),
@@ -38,7 +38,7 @@ def command(*arguments):
         pytest.raises(SystemExit) as stop,
     ):
         main()
-    return stop.value.code, out.getvalue(), errors.getvalue()
+    return stop.value.code, out.buffer.getvalue().decode(), errors.getvalue()
 
 
 def report(path, *flags):
@@ -144,6 +144,14 @@ def vectors(folder, side):
 
 def by_name(side):
     return dict(zip(side.columns["image"].tolist(), side.features, strict=True))
+
+
+def numbered(side, pattern="f{}"):
+    return {pattern.format(at): column for at, column in enumerate(side.features.T)}
+
+
+def per_side(pattern, content):
+    return {pattern.format(name): content(side) for name, side in RUN.sides.items()}
 
 
 FEATURES = keyed("{}_{}.npy", parts=["features"])
@@ -275,6 +283,60 @@ LAYOUTS = {
     ),
     "a folder per camera and identity": FEATURES
     | {f"{name}.txt": in_folders(side, name + "/cam{camera}/{id:04}") for name, side in RUN.sides.items()},
+    "labels and features in one table": {
+        "data.csv": numbered(MIXED) | labels(MIXED) | {"split": SPLIT[SHUFFLE]}
+    },
+    "labels and features in a table per side": per_side(
+        "{}.tsv", lambda side: labels(side) | numbered(side, "{}")
+    ),
+    "features under an index of names": per_side(
+        "{}_features.csv", lambda side: {"": side.columns["image"]} | numbered(side, "{}")
+    ),
+    "numbered attributes beside features": FEATURES
+    | per_side("{}.csv", lambda side: labels(side) | {str(at): side.columns["id"] % 2 for at in range(9)}),
+    "a dict for each image": per_side(
+        "{}.pkl",
+        lambda side: [
+            {"feature": row, "pid": int(who), "cid": int(camera)}
+            for row, who, camera in zip(side.features, *labels(side).values(), strict=True)
+        ],
+    ),
+    "a dict by name without extension": per_side(
+        "{}.pkl", lambda side: {name[:-4]: row for name, row in by_name(side).items()}
+    ),
+    "ids per side, cameras in one": keyed("{}_{}.npy", parts=("feat", "pids"))
+    | {"camids.npy": BOTH.columns["camera"]},
+    "cameras as cam_idx, clothes as cid": FEATURES
+    | per_side(
+        "{}.csv",
+        lambda side: (
+            dict(zip(("pid", "cam_idx"), labels(side).values(), strict=True)) | {"cid": side.columns["id"]}
+        ),
+    ),
+    "cameras as pandas writes a vector": keyed("{}_{}.npy", parts=("feat", "pids"))
+    | per_side("{}_cams.csv", lambda side: {"": range(len(side.features)), "0": side.columns["camera"]}),
+    "labels on one line": FEATURES
+    | {name: array[None] for name, array in keyed("{}_{}.csv", parts=("", "ids", "cams")).items()},
+    "listings with Thumbs.db": FEATURES
+    | per_side("{}.txt", lambda side: [*side.columns["image"], "Thumbs.db"]),
+    "sides in a role column": {
+        "features.npy": MIXED.features,
+        "meta.csv": labels(MIXED) | {"role": SPLIT[SHUFFLE]},
+    },
+    "roles within the test split": {
+        "features.npy": BOTH.features,
+        "meta.csv": {
+            "id": [91, *BOTH.columns["id"]],
+            "camera": [1, *BOTH.columns["camera"]],
+            "split": ["train", *["test"] * len(SPLIT)],
+            "type": ["", *SPLIT],
+        },
+    },
+    "a query column": {
+        "features.npy": MIXED.features,
+        "meta.csv": labels(MIXED) | {"query": SHUFFLE < COUNT},
+    },
+    "len_query": {"all.npz": {"feats": BOTH.features, "len_query": COUNT} | labels(BOTH)},
     "the user's headers": FEATURES
     | {
         f"{name}.csv": {"Tier": side.columns["id"], "Falle": side.columns["camera"]}

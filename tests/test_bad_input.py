@@ -97,6 +97,23 @@ CASES = {
         {f"{run}/{name}": content for run in "ab" for name, content in PLAIN.items()},
         "both a/query_features.npy and b/",
     ),
+    "roles in two splits": (
+        whole(split=["val", "test"] * 35, role=SPLIT),
+        "both the 'test' and the 'val' split",
+    ),
+    "ids as a column of the features": (
+        TABLES
+        | {"gallery_features.npy": G.features, "query_features.csv": np.c_[Q.columns["id"], Q.features]},
+        "whole numbers in its first column",
+    ),
+    "a truncated table of features": (
+        {"features.csv": "id,f0,f1,f2,f3,f4,f5,f6,f7\n" + "1,.5,.5,.5,.5,.5,.5,.5,.5\n" * 3 + "2,.5,.5\n"},
+        "3 cells on line 5",
+    ),
+    "cameras of both sides in another order": (
+        LAYOUTS["ids per side, cameras in one"] | {"pids.npy": MIXED.columns["id"]},
+        "not in the order queries, gallery",
+    ),
     "broken claim": (PLAIN | {"claim.json": '{"mAP": '}, "not valid JSON"),
     "broken record": (PLAIN | {"reid-audit-record.json": "[]"}, "damaged"),
 }

@@ -12,7 +12,7 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from reid_audit.errors import InputError
-from reid_audit.reading.formats import array_names, read_arrays
+from reid_audit.reading.formats import read_arrays
 
 MATRIX = np.random.default_rng(0).normal(size=(5, 3))
 NAMES = ["0001_c1.jpg", "zoë.png", "b"]
@@ -67,7 +67,7 @@ def test_types_shapes_and_values_survive(tmp_path, name):
     arrays = {dtype: (np.abs(MATRIX) * 9).astype(dtype) for dtype in types} | {"row": MATRIX[:1]}
     WRITERS[name](tmp_path / name, arrays)
     found = read_arrays(tmp_path / name)
-    assert sorted(array_names(tmp_path / name)) == sorted(found) == sorted(arrays)
+    assert sorted(found) == sorted(arrays)
     for key, array in arrays.items():
         assert_array_equal(found[key], array, strict=True)
         assert not found[key].flags.writeable

@@ -14,7 +14,7 @@ from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
 
 from reid_audit.errors import InputError
-from reid_audit.reading.formats import array_names, read_arrays
+from reid_audit.reading.formats import read_arrays
 
 FIXTURES = Path(__file__).parent / "fixtures" / "formats"
 MATRIX = np.random.default_rng(0).normal(size=(10, 3)).astype(np.float32)
@@ -62,7 +62,7 @@ def test_lists_of_tensors_are_joined():
 
 @pytest.mark.parametrize("name", ["checkpoint.pth", "checkpoint-legacy.pth"])
 def test_a_checkpoint_is_listed_and_only_its_objects_are_refused(name):
-    names = array_names(FIXTURES / name)
+    names = list(read_arrays(FIXTURES / name))
     assert {"epoch", "state_dict/1.running_mean", "optimizer/state/0/exp_avg", "args", "model"} <= set(names)
     found = read_arrays(FIXTURES / name)
     assert found["epoch"] == 60
@@ -152,7 +152,7 @@ def test_a_function_outside_the_allow_list_is_named_and_not_called(tmp_path, nam
         {"a.npy": np.save, "a.npz": np.savez}.get(name, lambda file, value: pickle.dump(value, file))(
             file, value
         )
-    features, extra = array_names(tmp_path / name)
+    features, extra = read_arrays(tmp_path / name)
     found = read_arrays(tmp_path / name)
     with pytest.raises(InputError, match=r"test_formats_pickles\.harmless.*np\.savez"):
         found[extra]

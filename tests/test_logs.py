@@ -84,6 +84,9 @@ def test_formats(read, name, ending):
         "mAP: 71.2 (best: 75.0) Rank-1: 88.3 (best: 90.0) Rank-10: 96.9",
         "epoch 9 loss: 0.2 mAP: 71.2 Rank-1: 88.3 Rank-10: 96.9 best mAP: 75.0",
         "Mean AP: 71.2%\nCMC Scores:\n  top-1     88.3%\n  top-10    96.9%\n",
+        "mAP\N{FULLWIDTH COLON}71.2% Rank-1\N{FULLWIDTH COLON}88.3% Rank-10\N{FULLWIDTH COLON}96.9%",
+        "train_mAP: 99.1 train_rank1: 99.9 val_mAP: 71.2 val_rank1: 88.3 val_rank10: 96.9",
+        "test/mAP: 71.2 test/rank1: 88.3 test/rank10: 96.9 train/mAP: 99.1 train/rank1: 99.9",
         "".join(line * 2 for line in TRANSREID.splitlines(True)),
     ],
 )
@@ -107,6 +110,7 @@ def test_other_spellings(read, text):
         "Rank-1/mAP: 88.3/71.2",
         "mAP@0.5: 0.61",
         "maps/top1.jpg 5",
+        "Train mAP: 99.1 Rank-1: 99.9",
     ],
 )
 def test_lines_that_are_not_results(read, line):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from experiments import alarms
 
 import reid_audit
@@ -95,6 +96,80 @@ def test_a_correct_table_gives_the_plain_figure_and_no_alarm(columns, road, tmp_
 def test_ids_that_repeat_stay_identities_beside_coordinates(road, tmp_path):
     report = audit_tables(tmp_path, road, lambda side: utm(side) | {"id": side.along // 100})
     assert "mAP" in report.audited.metrics
+    assert "--truth radius" in report.inputs["layout"]
+
+
+def test_ids_in_names_beside_coordinates_say_how_to_score_places(road, tmp_path):
+    def columns(side):
+        return utm(side) | {"image": [f"{row // 4:04}_c{row % 4}_{key}.jpg" for row, key in side.key.items()]}
+
+    assert "--truth radius" in audit_tables(tmp_path, road, columns).inputs["layout"]
+    report = reid_audit.audit(tmp_path, truth="radius")
+    assert report.audited.metrics["recall@1"] == pytest.approx(recall(*road))
+
+
+def pairs(columns):
+    return pd.DataFrame(columns).to_numpy()
+
+
+def in_europe(side):
+    return pairs(degrees(side) | {"lon": 12.5})
+
+
+POSITIONS = {
+    "{}_coords.npy": lambda side: pairs(degrees(side)),
+    "{}_gps.npy": lambda side: pairs(degrees(side))[:, ::-1],
+    "{}_lat_lon.npy": in_europe,
+    "{}_lonlat.txt": lambda side: in_europe(side)[:, ::-1],
+    "{}_utm.npy": lambda side: pairs(utm(side)).T,
+    "{}_coordinates.txt": lambda side: pairs(utm(side)),
+}
+
+
+@pytest.mark.parametrize("pattern", POSITIONS)
+def test_arrays_of_positions(pattern, road, tmp_path):
+    save_descriptors(tmp_path, *road)
+    for name, side in zip(("query", "gallery"), road, strict=True):
+        (np.save if "npy" in pattern else np.savetxt)(
+            tmp_path / pattern.format(name), POSITIONS[pattern](side)
+        )
+    report = reid_audit.audit(tmp_path)
+    assert (report.audited.metrics["recall@1"], alarms(report)) == (pytest.approx(recall(*road)), {})
+
+
+def test_unnamed_degrees_under_90_are_refused_but_a_small_room_is_not(road):
+    query, gallery = road
+    arrays = {"query_features": np.stack(query.features), "gallery_features": np.stack(gallery.features)}
+    with pytest.raises(InputError, match="query_latlon"):
+        reid_audit.audit(arrays, query_coords=in_europe(query), gallery_coords=in_europe(gallery))
+    room = [pairs({"x": side.along / 20, "y": 3}) for side in road]
+    report = reid_audit.audit(arrays, query_coords=room[0], gallery_coords=room[1], radius=1.25)
+    assert report.audited.metrics["recall@1"] == pytest.approx(recall(*road))
+
+
+def test_netvlads_structure(road, tmp_path):
+    query, gallery = road
+    save_descriptors(tmp_path, *road)
+    structure = {
+        "dbImageFns": (gallery.key + ".jpg").to_numpy(object)[:, None],
+        "utmDb": pairs(utm(gallery)).T,
+        "qImageFns": (query.key + ".jpg").to_numpy(object)[:, None],
+        "utmQ": pairs(utm(query)).T,
+        "numQueries": QUERIES,
+        "posDistThr": 12,
+        "posDistSqThr": 144,
+    }
+    scipy.io.savemat(tmp_path / "pitts30k_test.mat", {"dbStruct": structure})
+    assert reid_audit.audit(tmp_path).audited.metrics["recall@1"] == pytest.approx(recall(*road, radius=12))
+
+
+@pytest.mark.parametrize("radius", [5, 25])
+def test_vpr_benchs_pairs_in_any_order(radius, road, tmp_path):
+    save_descriptors(tmp_path, *road)
+    listed = [[row, np.flatnonzero(each).tolist()] for row, each in enumerate(near(*road, radius))]
+    np.save(tmp_path / "ground_truth_new.npy", np.array(listed[::-1], object))
+    found = reid_audit.audit(tmp_path).audited.metrics["recall@1"]
+    assert found == pytest.approx(recall(*road, radius=radius))
 
 
 REPAIRED = {

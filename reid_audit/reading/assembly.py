@@ -18,6 +18,7 @@ from reid_audit.reading.gathering import Draft, Gathered
 from reid_audit.reading.places.at_names import columns_from_at_names
 from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, with_places
 from reid_audit.times import TimeKind, parse_times
+from reid_audit.wording import listing
 
 # Given a side's name and its image names: the folder that they lie in, and their paths within it.
 Locate = Callable[[str | None, Texts], tuple[Path | None, Texts]]
@@ -70,7 +71,7 @@ def _require_ids(experiment: Experiment) -> None:
         if "id" not in side.table:
             raise InputError(
                 side.label_source,
-                f"it gives no {name} ids: it has no id column, no coordinates, "
+                f"it gives no {name} ids: it has {listing(side.table, 8)}, but no id column, no coordinates, "
                 "and no file names such as 0001_c1s1_000151_01.jpg",
                 'Add an id column, or name yours under [columns] in reid-audit.toml, as in id = "animal". '
                 "For places, give both sides lat and lon, or both easting and northing, not all zero.",
@@ -110,6 +111,7 @@ def _require_labels(gathered: Gathered, source: str) -> None:
     for name in SIDES:
         if not gathered.drafts[name].table:
             remedy = f"Add {name}.csv with an id column or {name}.txt with file names, {_NAME_THEM}"
+            remedy += " For places, add coordinates or ground_truth.npy, or pass --tolerance."
             raise InputError(source, f"there are no {name} labels", remedy)
 
 

@@ -34,7 +34,9 @@ def _named(discovery: Discovery, setting: str, value: str | int) -> Piece:
 
 def _with_bundle(discovery: Discovery, folder: Folder, name: str) -> list[Piece]:
     """The folder adds only a kind of piece that the bundle has none of, so that two runs are never mixed."""
-    own = [replace(piece, is_vague=False) for piece in discovery.in_file(name)]
+    own = [
+        replace(piece, is_vague=False) for piece in discovery.with_features_in_tables(discovery.in_file(name))
+    ]
     has_scores, has_labels = any(each.part in SCORES for each in own), any(each.is_labels for each in own)
     if not own or (has_scores and has_labels):
         return own

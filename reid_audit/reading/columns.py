@@ -19,7 +19,8 @@ _HEADERS = {
     " file files filename filenames fname imagename imgname imagefile imgfile imagefilename photo picture",
     "id": "pid pids personid vehicleid identity identityid individual individualid animalid subjectid"
     " person subject label labels id ids",
-    "camera": "camera cameras cameraid cameraids camid camids cam cams cameraname camerano cameranumber",
+    "camera": "camera cameras cameraid cameraids camid camids cam cams cameraname camerano cameranumber"
+    " cameranum cameraidx cameraindex cameralabel camname camno camnum camidx camindex camlabel cid",
     "time": "time timestamp datetime capturedat capturetime takenat datetimeoriginal datetaken capturedate"
     " timestampms timestamputc timeutc unixtime date",
     "sequence": "sequence sequencekey sequenceid seq seqid tracklet trackletid",
@@ -39,7 +40,6 @@ COLUMN_PARTS = tuple(_HEADERS)
 _PARTS = {header: part for part, headers in _HEADERS.items() for header in headers.split()}
 _PREFERENCE = list(_PARTS)
 _FOLDER_HEADERS = {"folder", "foldername", "directory", "imagedir", "imgdir", "imagefolder"}
-# Parts whose values matter only for which rows share them.
 _FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
 _OTHER_NOTATION = re.compile(r"-?(?:[0-9](?:\.[0-9]+)?[eE]\+(?:0[0-9]|1[0-4])|[\uff10-\uff19]{1,15})")
 _TIME_OF_DAY = re.compile(r"(?<![\d:])\d{1,2}:\d\d")
@@ -86,6 +86,8 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
         rivals.sort(key=lambda column: _PREFERENCE.index(bare_header(column.header)))
         if part == "image":
             rivals = _image_columns(rivals, free)
+        # Beside a plainer header, `cid` is the clothes or the class.
+        rivals = [column for column in rivals if bare_header(column.header) != "cid"] or rivals
         if rivals and part not in parts:
             parts[part] = _settle(path, part, rivals)
             # The halves of a path or a time say nothing more once they are joined.

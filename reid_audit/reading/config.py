@@ -13,6 +13,7 @@ from reid_audit.presets import Declaration
 from reid_audit.protocol import Protocol, choose, parse_settings
 from reid_audit.reading.columns import COLUMN_PARTS
 from reid_audit.reading.text import read_bytes, read_toml
+from reid_audit.reading.vocabulary import AXES
 from reid_audit.settings import Gate, Limits, Settings, Waiver
 
 T = TypeVar("T")
@@ -27,12 +28,12 @@ _LABELS = (
 )
 PATH_SETTINGS = [
     *("bundle", "features", "distances", "similarities", "scores", "labels", "num-query", "images", "claim"),
-    *("positives", "threshold", "predictions"),
+    *("positives", "threshold", "predictions", *AXES),
     *(part.replace("_", "-") for part in _LABELS),
     *(
         "-".join(filter(None, [side, part.replace("_", "-")]))
         for side in ("query", "gallery", "train", "multi-query")
-        for part in ("", "features", "images", "rows", "utm", *_LABELS)
+        for part in ("", "features", "images", "rows", *AXES, *_LABELS)
     ),
 ]
 _SECTION_OF = {

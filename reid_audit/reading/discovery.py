@@ -12,17 +12,26 @@ from typing import NoReturn
 
 import numpy as np
 
-from reid_audit.arrays import Array
+from reid_audit.arrays import Array, Table
 from reid_audit.errors import InputError
 from reid_audit.experiment import SIDES
+from reid_audit.names import labels_from_names
 from reid_audit.reading.columns import holds_images
+from reid_audit.reading.feature_tables import feature_table
 from reid_audit.reading.folder import Folder
 from reid_audit.reading.formats import ARRAY_SUFFIXES, read_arrays, read_numbers
 from reid_audit.reading.pieces import Piece, part_by_type
-from reid_audit.reading.sniffing import first_lines, is_log, is_numbered_list, shows_labels, shows_results
+from reid_audit.reading.sniffing import (
+    first_lines,
+    is_log,
+    is_numbered_list,
+    shows_labels,
+    shows_only_numbers,
+    shows_results,
+)
 from reid_audit.reading.tables import TABLE_SUFFIXES, read_table
 from reid_audit.reading.text_rows import LIST_SUFFIXES
-from reid_audit.reading.vocabulary import MATRICES, SCORES, Meaning, meaning_of
+from reid_audit.reading.vocabulary import AXES, MATRICES, SCORES, Meaning, meaning_of
 
 # Of files whose names say nothing, in one folder.
 _MOST_UNNAMED = 100
@@ -46,6 +55,8 @@ class Discovery:
         self.problems: list[InputError] = []
         self.without_labels: list[InputError] = []
         self.unplaced: dict[str, Mapping[str, Array]] = {}
+        # Numbered columns in tables of labels. They are the features only if there are no others.
+        self._in_tables: list[Piece] = []
         self._arrays = cache(lambda name: read_arrays(root / name))
 
     def in_folder(self, folder: Folder) -> list[Piece]:
@@ -63,7 +74,11 @@ class Discovery:
             elif _side_of(subfolder) or not any(map(_is_scores, nested)):
                 # Labels beside other scores belong to another experiment, such as the one that `fix` wrote.
                 pieces += [piece for piece in nested if piece.part not in SCORES and not has_labels]
-        return pieces
+        return self.with_features_in_tables(pieces)
+
+    def with_features_in_tables(self, pieces: list[Piece]) -> list[Piece]:
+        names = set() if any(map(_is_scores, pieces)) else {piece.name for piece in pieces}
+        return pieces + list({each.name: each for each in self._in_tables if each.name in names}.values())
 
     def _among(self, names: list[str]) -> list[Piece]:
         series = defaultdict(list)
@@ -110,7 +125,7 @@ class Discovery:
         if name.lower().endswith(TABLE_SUFFIXES):
             return self._in_text(name, meaning)
         arrays = self._arrays(name)
-        if len(arrays) > 1 and holds_images(list(arrays)):
+        if _is_by_image(arrays):
             return self._by_image(name, meaning.side)
         is_checkpoint = self._is_checkpoint(name)
         keys = [key for key in arrays if not (is_checkpoint and re.search("[./]", key))]
@@ -135,7 +150,7 @@ class Discovery:
         if Path(name).suffix.lower() not in ARRAY_SUFFIXES:
             return self._text_piece(name, meaning.side, part)
         arrays = self._arrays(name)
-        if not key and len(arrays) > 1 and holds_images(list(arrays)):
+        if not key and _is_by_image(arrays):
             return self._by_image(name, meaning.side)[part != "features"]
         if not key:
             fitting = [each for each in arrays if len(arrays) == 1 or meaning_of(each).part == meaning.part]
@@ -209,6 +224,15 @@ class Discovery:
         lines = [] if name.lower().endswith(".xlsx") else first_lines(path)
         if is_list and is_log(lines):
             return []
+        if meaning.part not in MATRICES and feature_table(path, self._renames):
+            labels, features = (
+                replace(self._text_piece(name, meaning.side, part), is_vague=is_vague)
+                for part in ("table", "features")
+            )
+            if meaning.part == "features":
+                return [labels, features]
+            self._in_tables.append(features)
+            return [labels]
         if meaning.part in SCORES:
             return [] if shows_results(lines) else [piece]
         is_plain = not is_vague and (meaning.part or _SURELY_LABELS.search(name))
@@ -231,8 +255,23 @@ class Discovery:
             for column, header in self._renames.items()
             if column in wanted and part in ("table", "id", "split", column)
         }
-        load = cache(lambda: read_numbers(path) if part in SCORES else read_table(path, renames))
+
+        @cache
+        def load() -> Array | Table:
+            if part not in MATRICES and (table := feature_table(path, self._renames)):
+                return table.features() if part == "features" else table.labels(renames)
+            is_numbers = part in SCORES or (part in AXES and shows_only_numbers(first_lines(path)))
+            return read_numbers(path) if is_numbers else read_table(path, renames)
+
         return Piece(side, part, name, str(path), load)
+
+
+def _is_by_image(arrays: Mapping[str, Array]) -> bool:
+    """Whether the keys are image names, or a benchmark's names without their extension."""
+    keys = list(arrays)
+    return len(keys) > 1 and (
+        holds_images(keys) or bool(labels_from_names(np.array(keys[:50], dtype=object)))
+    )
 
 
 def _is_scores(piece: Piece) -> bool:

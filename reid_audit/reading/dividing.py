@@ -1,6 +1,7 @@
 """Cuts the labels and scores that cover both sides into queries and gallery."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from reid_audit.errors import InputError
 from reid_audit.experiment import SIDES
 from reid_audit.names import labels_from_names
 from reid_audit.presets import Declaration
+from reid_audit.reading.columns import COLUMN_PARTS
 from reid_audit.reading.gathering import Draft, Gathered
 from reid_audit.reading.image_folders import FOLDER_NAMES
 from reid_audit.reading.vocabulary import meaning_of
@@ -20,6 +22,7 @@ Rows = dict[str, Ints]
 _MARK_ROWS = "Mark each row as query, gallery, train or unused in a split column, or give num_query."
 _VALIDATION = ("val", "valid", "validation", "dev")
 _UNUSED = ("", "unused", "unassigned", "none", "ignore")
+_MOST_ROLES = 6
 _TRUE = {"1", "1.0", "true", "yes", "y", "t"}
 _FALSE = {"0", "0.0", "false", "no", "n", "f", "", "nan", "na", "none"}
 
@@ -179,7 +182,8 @@ def _rows_by_count(gathered: Gathered) -> Rows:
 
 
 def _rows_by_split(gathered: Gathered) -> Rows:
-    whole = gathered.drafts[None]
+    header, columns = _split_under_another_header(gathered.drafts[None])
+    whole = replace(gathered.drafts[None], table=gathered.drafts[None].table | columns)
     values = sorted(set(whole.table.get("split", ())))
     has_flags = bool(whole.table.keys() & {"is_query", "is_gallery"})
     if len(values) < 2 and not has_flags:
@@ -192,10 +196,10 @@ def _rows_by_split(gathered: Gathered) -> Rows:
     )
     split = np.array([roles[cell] for cell in whole.table.get("split", ())] or [""] * whole.rows)
     masks: dict[str, Bools] = {side: split == side for side in (*SIDES, "train", "test")}
-    gathered.division = "by the split column"
+    gathered.division = f"by the {header or 'split'} column"
     if has_flags:
         masks |= _flagged(whole, ~masks["train"])
-        gathered.division = "by the is_query and is_gallery columns"
+        gathered.division = f"by the {header} column" if header else "by the is_query and is_gallery columns"
     elif masks["query"].any() != masks["gallery"].any():
         masks["gallery" if masks["query"].any() else "query"] = masks["test"]
     elif not masks["query"].any():
@@ -212,6 +216,38 @@ def _rows_by_split(gathered: Gathered) -> Rows:
         gathered.division += f", leaving out {count(unused, 'row')} of neither side"
     masks["train"] = masks["train"] & ~scored
     return {side: np.flatnonzero(masks[side]) for side in (*SIDES, "train") if masks[side].any()}
+
+
+def _split_under_another_header(whole: Draft) -> tuple[str, Table]:
+    """A column such as `role` that marks the sides where the usual ones do not, and what it stands for."""
+    table, split = whole.table, whole.table.get("split")
+    if table.keys() & {"is_query", "is_gallery"} or (split is not None and _sides_in(split) & set(SIDES)):
+        return "", {}
+    for header, cells in table.items():
+        if header == "query" and {cell.lower() for cell in cells} <= _TRUE | _FALSE:
+            return header, {f"is_{side}": table[side] for side in SIDES if side in table}
+        if (
+            header not in COLUMN_PARTS
+            and "query" in (sides := _sides_in(cells))
+            and sides & {"gallery", "test"}
+        ):
+            if split is None:
+                return header, {"split": cells}
+            marked = np.isin(cells, [cell for cell in set(cells) if _sides_in([cell]) & set(SIDES)])
+            if len(found := sorted(set(split[marked]))) > 1:
+                cause = f"its {header} column marks sides in both the {found[0]!r} and the {found[1]!r} split"
+                raise InputError(whole.label_source, cause, "Keep the rows of one evaluation.")
+            return header, {"split": np.where(marked, cells, split)}
+    return "", {}
+
+
+def _sides_in(cells: Iterable[str]) -> set[str | None]:
+    """Empty unless the column holds a few words only. A lone letter may stand for anything."""
+    values = set(cells)
+    meanings = (
+        [meaning_of(_folded(cell)) for cell in values if len(cell) > 1] if len(values) <= _MOST_ROLES else []
+    )
+    return {meaning.side for meaning in meanings}
 
 
 def _roles(values: list[str], source: str) -> dict[str, str]:

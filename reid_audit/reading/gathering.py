@@ -9,6 +9,7 @@ import numpy as np
 from reid_audit.arrays import Array, Table
 from reid_audit.errors import InputError
 from reid_audit.experiment import SIDES, Matrix
+from reid_audit.labels import differ
 from reid_audit.names import labels_from_names
 from reid_audit.reading.merging import merge_labels, row_count
 from reid_audit.reading.pieces import Piece, rivalry
@@ -110,11 +111,31 @@ def gather(pieces: Sequence[Piece]) -> Gathered:
             gathered.query_count = _query_count(piece)
     elif _may_look_up_names(drafts):
         add_labels(None, optional=True)
+    elif not any("camera" in drafts[side].table or "image" in drafts[side].table for side in SIDES):
+        _share_out_cameras(gathered, [piece for piece in of(None, "id", "camera") if not piece.is_vague])
     if drafts[None].table and all(of(side, "rows") for side in SIDES):
         gathered.row_lists = {side: piece for side in (*SIDES, "train") if (piece := only(of(side, "rows")))}
     add_labels("multi-query", optional=True)
     add_labels("train", optional=True)
     return gathered
+
+
+def _share_out_cameras(gathered: Gathered, pieces: list[Piece]) -> None:
+    """From one array for both sides, queries first. Left unused, it would switch the camera rule off."""
+    query, gallery = (gathered.drafts[side] for side in SIDES)
+    cameras = [piece for piece in pieces if piece.part == "camera"]
+    whole = merge_labels(pieces, bool, optional=True).table if cameras else {}
+    if (
+        len(whole.get("camera", ())) != query.rows + gallery.rows
+        or "id" not in query.table.keys() & gallery.table
+    ):
+        return
+    if "id" in whole and differ(whole["id"], np.concatenate([query.table["id"], gallery.table["id"]])).any():
+        cause = "it gives both sides' cameras, but the ids beside it are not in the order queries, gallery"
+        raise InputError(cameras[0].where, cause, "Save query_cameras.npy and gallery_cameras.npy.")
+    query.table["camera"], gallery.table["camera"] = np.split(whole["camera"], [query.rows])
+    gathered.used[cameras[0].setting] = cameras[0]
+    gathered.division = f"the first {query.rows:,} cameras are the queries'"
 
 
 def _with_test_placed(pieces: Sequence[Piece]) -> list[Piece]:

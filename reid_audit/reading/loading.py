@@ -8,6 +8,7 @@ from pathlib import Path
 from reid_audit.claim import Claim
 from reid_audit.errors import InputError
 from reid_audit.experiment import SIDES, Experiment
+from reid_audit.geography import PLANAR, SPHERICAL
 from reid_audit.presets import Declaration
 from reid_audit.reading.assembly import assemble
 from reid_audit.reading.choosing import choose_pieces
@@ -36,7 +37,7 @@ class Loaded:
     claim: Claim | None = None
     # How one set of rows was divided into sides.
     division: str = ""
-    # The known layout, if any, that gave the labels.
+    # The known layout, if any, that gave the labels; or which of two ground truths was taken.
     layout: str = ""
 
 
@@ -48,7 +49,7 @@ def load_arrays(arrays: Mapping[str, object], declaration: Declaration, source: 
     experiment = assemble(
         gathered, source, declaration, lambda side, names: locate(names, [Path()]), places.inputs
     )
-    return Loaded(experiment, _names(gathered), division=gathered.division)
+    return Loaded(experiment, _names(gathered), division=gathered.division, layout=_passed_over(experiment))
 
 
 def load_path(
@@ -88,7 +89,8 @@ def load_path(
             raise
         if discovery.without_labels and not any(gathered.drafts[side].table for side in SIDES):
             raise discovery.without_labels[0] from problem
-        raise InputError(path, problem.cause + _unread(discovery), problem.remedy) from problem
+        hint = " If the experiment is several files, give their folder." if is_bundle else ""
+        raise InputError(path, problem.cause + _unread(discovery), problem.remedy + hint) from problem
 
     used = _names(gathered) | {key: _relative(each, folder) for key, each in folders.used.items()}
     if places.inputs.predictions is not None:
@@ -99,7 +101,7 @@ def load_path(
         claim, used["claim"] = read_claim(folder.path / str(claim_file)), str(claim_file)
     elif wants_claim and not is_bundle and (found := find_claim(folder, set(used.values()))):
         claim, used["claim"] = found
-    return Loaded(experiment, used, claim, gathered.division, places.layout)
+    return Loaded(experiment, used, claim, gathered.division, places.layout or _passed_over(experiment))
 
 
 def _chosen_paths(
@@ -131,6 +133,14 @@ def _record(folder: Folder, gathered: Gathered) -> Record | None:
     features = [piece.name for piece in gathered.used.values() if piece.part == "features"]
     matrices = [piece.name for piece in gathered.used.values() if piece.part in MATRICES]
     return record if any(name in record.files for name in features or matrices) else None
+
+
+def _passed_over(experiment: Experiment) -> str:
+    if experiment.places is not None or not any(
+        all(map(experiment.has, each)) for each in (PLANAR, SPHERICAL)
+    ):
+        return ""
+    return "identities; to score places by the coordinates instead, pass --truth radius"
 
 
 def _relative(path: Path, folder: Folder) -> str:

@@ -47,7 +47,8 @@ _FIGURE = re.compile(
 _BEST = re.compile(r"(?i)(?<![a-z])(?:best(?![\w-]{0,30}[./\\][a-z])|(?:max|highest)[ _](?:map|rank.?\d))")
 _BEST_IN_BRACKETS = re.compile(r"(?i)[(\[]best\b[^()\[\]]{0,80}[)\]]")
 _BEST_HEADING = re.compile(r"(?i)\bbest(?: results?| scores?| so far| performance)*:\s*\Z")
-_TRAINING = re.compile(r"loss|\bacc\b ?[:=]|\blr\b|\btrain(?:ing)?[ _/](?:map|rank|top)")
+_TRAINING = re.compile(r"loss|\bacc\b ?[:=]|\blr\b")
+_ON_TRAINING_SET = re.compile(r"(?i)\btrain(?:ing)?[ _/](?:map|minp|rank|top).*?(?=\b(?:e?val|test)|$)")
 _ARGUMENTS = re.compile(r"Namespace\(|EXPECTED_RESULTS")
 _BETWEEN_FIGURES = re.compile(r"(?:[-=*\s]|.*CMC (?:curve|Scores).*\n|.*Warning: .*\n(?: .*\n)?)*+")
 # gsv-cities prints a boxed table: a row of ranks over a row of recalls.
@@ -78,6 +79,7 @@ def read_log(path: Path) -> Claim | None:
     """The last result in a log, with those before it as `earlier`; None if it holds no result."""
     # NUL bytes pad a log that was being written when its machine stopped.
     raw = read_bytes(path).replace(b"\0", b"").decode("utf-8-sig", errors="replace")
+    raw = raw.replace("\N{FULLWIDTH COLON}", ":")
     numbered = _COLOUR.sub("", raw).replace("\r\n", "\n") if "\x1b" in raw or "\r" in raw else raw
     if "Recall@K" in numbered:
         numbered = _RECALL_TABLE.sub(_as_one_line, numbered)
@@ -180,7 +182,7 @@ def _line_results(text: str, start: int, end: int) -> list[_Result]:
     needed = 2 if _TRAINING.search(lower) else 1
     if (needed > 1 and "map" not in lower) or _ARGUMENTS.search(line):
         return []
-    line = _BEST_IN_BRACKETS.sub("", line)
+    line = _ON_TRAINING_SET.sub("", _BEST_IN_BRACKETS.sub("", line))
     if best := _BEST.search(line):
         line, needed = line[: best.start()], 2
     if row := _COLUMN_ROW.fullmatch(line):

@@ -10,9 +10,9 @@ import numpy as np
 from reid_audit.arrays import Array, Table, Texts
 from reid_audit.errors import InputError
 from reid_audit.labels import as_texts
-from reid_audit.reading.columns import holds_images, name_columns
+from reid_audit.reading.columns import COLUMN_PARTS, holds_images, name_columns
 from reid_audit.reading.table_layout import holds_names
-from reid_audit.reading.vocabulary import GROUND_TRUTH, SCORES, meaning_of
+from reid_audit.reading.vocabulary import AXES, GROUND_TRUTH, SCORES, meaning_of
 
 # How the toolboxes' data sets list an image.
 _RECORD = ("image", "id", "camera")
@@ -64,12 +64,13 @@ class Piece:
         """As columns of labels."""
         loaded = self.load()
         if isinstance(loaded, dict):
-            # A list of bare numbers reads as ids, but its file's name knows better.
+            # A lone column under no header, or an unknown one, is what its file's name says.
             if len(loaded) != 1 or self.part == "table":
                 return loaded
             ((column, cells),) = loaded.items()
             is_guess = column == "id" or (column == "image" and not holds_names(cells.tolist()))
-            return {self.part: cells} if is_guess else loaded
+            is_unknown = column not in COLUMN_PARTS and self.part in COLUMN_PARTS and not self.is_vague
+            return {self.part: cells} if is_guess or is_unknown else loaded
         if (
             loaded.dtype == object
             and loaded.ndim == 1
@@ -77,16 +78,23 @@ class Piece:
         ):
             # One array per batch.
             loaded = np.concatenate([np.ravel(each) for each in loaded] or [loaded])
-        if self.part == "utm" and loaded.ndim == 2 and loaded.shape[1] == 2:
-            return {"easting": as_texts(loaded[:, 0]), "northing": as_texts(loaded[:, 1])}
-        if self.part == "utm" and loaded.size == len(loaded):
-            # Positions along one route.
-            return {"easting": as_texts(loaded), "northing": as_texts(np.zeros(len(loaded)))}
+        if self.part in AXES:
+            return self._positions(loaded)
         if self.part == "image" and _are_records(loaded):
             return {name: _cells(name, loaded[:, at]) for at, name in enumerate(_RECORD[: loaded.shape[1]])}
         if sum(size > 1 for size in loaded.shape) > 1:
             raise InputError(self.where, f"the labels have shape {loaded.shape}", "Save one label per image.")
         return {self.part: _cells(self.part, loaded)}
+
+    def _positions(self, array: Array) -> Table:
+        axes = AXES[self.part]
+        if array.ndim == 2 and 2 in array.shape:
+            return dict(zip(axes, map(as_texts, array.T if array.shape[1] == 2 else array), strict=True))
+        if axes[0] == "easting" and array.size == max(array.shape, default=0):
+            # Positions along one route.
+            return {"easting": as_texts(array), "northing": as_texts(np.zeros(array.size))}
+        remedy = "Save two per image: easting and northing, or latitude and longitude."
+        raise InputError(self.where, f"the coordinates have shape {array.shape}", remedy)
 
 
 def _are_records(array: Array) -> bool:
@@ -171,7 +179,7 @@ def to_array(value: Any, name: str) -> Array:
         )
     items = [to_array(item, name) for item in value]
     are_batches = items[0].ndim > 1 or (
-        items[0].ndim == 1 and meaning_of(name).part not in (*SCORES, "utm", None)
+        items[0].ndim == 1 and meaning_of(name).part not in (*SCORES, *AXES, None)
     )
     try:
         return np.concatenate(items) if are_batches else np.stack(items)

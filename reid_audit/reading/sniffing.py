@@ -45,6 +45,10 @@ def is_numbered_list(lines: list[str]) -> bool:
     return all(len(line.split()) <= 3 and re.search(r"\d", line) and "," not in line for line in lines)
 
 
+def shows_only_numbers(lines: list[str]) -> bool:
+    return bool(lines) and all(re.fullmatch(r"[-+\d.,;eE\s]+", line) for line in lines[:3])
+
+
 def shows_results(lines: list[str]) -> bool:
     return any(
         metric_name(cell) or bare_header(cell) in ("epoch", "step", "loss")

@@ -97,6 +97,9 @@ def _columns_by_header(path: Path, rows: Rows, top: int) -> dict[str, Sequence[s
 
 def _columns_by_content(path: Path, rows: Rows) -> dict[str, Sequence[str]]:
     sample = {index: row for index, row in top_rows(rows).items() if not is_remark(row)}
+    if len(sample) == 1 and len(line := next(iter(sample.values()))) > 1 and holds_numbers(line):
+        # Labels saved 1 x N.
+        return {"id": line[: extent(line)]}
     data = [index for index, row in sample.items() if is_data(row)]
     with_images = [index for index in data if any(map(is_image_name, sample[index]))]
     # Above rows of image names, a row without one is a title.

@@ -22,6 +22,8 @@ from reid_audit.reading.text import read_text
 
 LIST_SUFFIXES = (".txt", ".list", ".lst")
 _DELIMITERS = "\t;,|"
+# A listing of a folder has these among its images, as that of Market-1501 does.
+_FOLDER_LITTER = ("Thumbs.db", ".DS_Store", "desktop.ini")
 _MAX_LINE = 200_000
 
 
@@ -107,7 +109,7 @@ def _list_rows(lines: list[str], sample: list[str]) -> Rows:
     """Rows of `name`, `name id` or `name id camera`, where a name may hold spaces."""
     words = [line.split() for line in sample if not line.startswith("#")]
     if any(is_image_name(word) for row in words for word in row):
-        return [_name_and_labels(line) for line in lines]
+        return [[] if line.endswith(_FOLDER_LITTER) else _name_and_labels(line) for line in lines]
     numbered = [row for row in words if len(row) > 1 and all(map(NUMBER.fullmatch, row[1:]))]
     firsts = [row[0] for row in numbered]
     if 2 * len(numbered) > len(words) and (holds_names(firsts) or all(map(NUMBER.fullmatch, firsts))):

@@ -35,24 +35,41 @@ _PARTS = _lookup(
         "table": "table metadata meta",
         "positives": "gt positives",
         "threshold": "threshold posdistthr",
-        "utm": "utm utms coordinates coords",
+        "utm": "utm utms",
+        "coordinates": "coordinates coords gps",
+        "latlon": "latlon",
+        "lonlat": "lonlat",
     }
 )
 MATRICES = ("distances", "similarities", "scores")
 SCORES = ("features", *MATRICES)
 GROUND_TRUTH = ("positives", "threshold")
+# The columns of an N x 2 array of positions. Plain `coordinates` are metres until their values say otherwise.
+AXES = {
+    "utm": ("easting", "northing"),
+    "coordinates": ("easting", "northing"),
+    "latlon": ("lat", "lon"),
+    "lonlat": ("lon", "lat"),
+}
 # Too short, or too common, to mean anything beside other words.
 _ONLY_ALONE = {"f", "vid", "target", "rows", "idx", "index", "indices", "threshold"}
+# Beside another part, these only say what kind of thing it is.
+_GENERAL = ("id", "coordinates")
 # The variables of layumi's evaluator.
 _ABBREVIATIONS = {"ql": "q label", "gl": "g label", "qc": "q cam", "gc": "g cam"}
 _PHRASES = {
     r"(?i)multi[-_ ]?query": "mquery",
-    r"(?i)ground[-_ ]?truth|(?<![a-z])p_?idx": " gt ",
+    r"(?i)ground[-_ ]?truth|(?<![a-z])p_?idx|positives_per_query": " gt ",
+    r"(?i)lat[-_ ]?(?:long?|lng)s?(?![a-z])": " latlon ",
+    r"(?i)(?:long?|lng)[-_ ]?lats?(?![a-z])": " lonlat ",
+    # NetVLAD's structure holds both sides, whatever its name says.
+    r"^dbStruct/": "",
+    r"ImageFns$": "_names",
     # Patch-NetVLAD calls the database its index.
     r"imageNames_index": "names_gallery",
     r"(?<![a-z])index(?=.globalfeats)": "gallery",
 }
-_QUERY_COUNTS = {"numquery", "numqueries", "nquery", "nqueries", "numq", "nq", "querynum", "querycount"}
+_QUERY_COUNT = re.compile(r"(n|num|len)(q|query|queries)|query(num|count|len)")
 _FILLERS = {
     "all",
     "list",
@@ -103,7 +120,7 @@ def meaning_of(name: str) -> Meaning:
     for phrase, word in _PHRASES.items():
         spelled = re.sub(phrase, word, spelled)
     words = [word.lower() for word in _WORD.findall(spelled)]
-    if "".join(words) in _QUERY_COUNTS:
+    if _QUERY_COUNT.fullmatch("".join(words)):
         return Meaning(None, "num_query")
     if (column := canonical_column(name.removesuffix("s"))) in ("split", "is_query", "is_gallery"):
         return Meaning(None, column)
@@ -117,13 +134,19 @@ def meaning_of(name: str) -> Meaning:
         after_side = {word for before, word in pairwise(words) if before in _SIDES}
         telling = [word for word in rest if word not in _ONLY_ALONE or (word == "f" and word in after_side)]
         found = {word: each for word in telling if (each := _part(word))}
-        # `image_features` are features, and `camera_labels` cameras.
+        # `image_features` are features, `camera_labels` cameras, and `coords_utm` metres.
         part = min(
             found.values(),
-            key=lambda each: (each not in MATRICES, each != "features", each == "positives", each == "id"),
+            key=lambda each: (
+                each not in MATRICES,
+                each != "features",
+                each == "positives",
+                each in _GENERAL,
+            ),
             default=None,
         )
-        rest = [word for word in rest if word not in found]
+        # `camera_gps` says where the cameras are, not which took each image.
+        rest = [word for word in rest if word not in found or (found[word] in AXES and part not in AXES)]
     if part not in MATRICES:
         return Meaning(side, part, tuple(rest))
     # Re-ranking also takes distances within a side, as `q_q_dist`.

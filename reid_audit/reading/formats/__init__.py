@@ -10,7 +10,7 @@ from reid_audit.reading.formats.number_text import read_numbers
 from reid_audit.reading.formats.refusals import Refusal, reading
 from reid_audit.reading.formats.source import Source
 
-__all__ = ["ARRAY_SUFFIXES", "array_names", "read_arrays", "read_numbers"]
+__all__ = ["ARRAY_SUFFIXES", "read_arrays", "read_numbers"]
 
 # Each of these modules has `contents(source) -> Node`.
 _MODULES = {
@@ -36,11 +36,6 @@ def read_arrays(path: Path) -> Mapping[str, Array]:
             raise Refusal("is not a known kind of array file", f"Use one of {', '.join(_MODULES)}.")
         source = Source(path)
         return _LazyArrays(path, flatten(import_module(f"{__name__}.{module}").contents(source), source))
-
-
-def array_names(path: Path) -> list[str]:
-    """The keys of `read_arrays`, without loading the arrays."""
-    return list(read_arrays(path))
 
 
 class _LazyArrays(Mapping[str, Array]):

@@ -66,6 +66,12 @@ def from_list(items: Sequence[Node], source: Source, *, is_tuple: bool = False) 
     """One array if the items are scalars, rows, batches or index lists; else the items by position."""
     if not items:
         return Entry(lambda: np.empty(0, np.int64), (0,), WHOLE)
+    records = [item for item in items if isinstance(item, dict)]
+    if len(records) == len(items) > LONGEST_RECORD and all(
+        each.keys() == records[0].keys() for each in records
+    ):
+        # A dict for each image or batch.
+        return {key: from_list([each[key] for each in records], source) for key in records[0]}
     entries = plain_entries(items)
     shapes = {entry.shape for entry in entries}
     kinds = {entry.kind for entry in entries if 0 not in entry.shape}
@@ -91,7 +97,8 @@ def from_cells(items: Sequence[Node], shape: tuple[int, ...], source: Source) ->
     if items and (not entries or any(len(each) > 1 for each in shapes)):
         return _by_position(items)
     if len(shapes) > 1 and all(entry.kind != TEXT for entry in entries):
-        return _ragged(entries, source)
+        ragged = _ragged(entries, source)
+        return reshaped(ragged, shape) if sum(size > 1 for size in shape) > 1 else ragged
     node = from_list(items, source)
     return reshaped(node, shape) if isinstance(node, Entry) and shapes == {()} else node
 

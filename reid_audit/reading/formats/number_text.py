@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,14 +14,16 @@ from reid_audit.arrays import Array
 from reid_audit.reading.formats.refusals import Refusal, reading
 
 _HEAD_LINES = 30
+_LEAST_TO_TELL = 8
 _SKIPPED_LINE = re.compile(r'[\s,;"]*+$|\s*#(\s|$)')
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 _INTEGER = re.compile(r"[+-]?\d+")
 _LABEL_COLUMN = re.compile(r"(p|person|v|vehicle|cam|camera)?[ _]?ids?|labels?|identity|cam|camera", re.I)
 _NUMBERS_ONLY = "Save only the numbers, as np.save or np.savetxt does."
+_HEAD_THEM = "Put labels in their own table, or head the columns as in id,camera,f0,f1,f2..."
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     line: int
     cells: list[str]  # Less the empty ones at the end.
     width: int  # With them.
@@ -28,14 +31,23 @@ class _Row(NamedTuple):
 
 def read_numbers(path: Path) -> Array:
     """A 2-D float64 matrix. Titles, a header row and an index column are left out; empty cells are NaN."""
+    with text_lines(path) as rows:
+        matrix = _matrix(rows)
+        _refuse_labels_at_an_edge(matrix)
+        return matrix
+
+
+@contextmanager
+def text_lines(path: Path) -> Iterator[Iterator[Row]]:
+    """The rows one by one, since a matrix as text may not fit in memory."""
     with reading(path), path.open(encoding="utf-8-sig") as file:
         try:
-            return _matrix(_rows(file))
+            yield _rows(file)
         except UnicodeDecodeError:
             raise Refusal("is not UTF-8 text", "Save it as UTF-8 (in Excel: CSV UTF-8).") from None
 
 
-def _rows(file: Iterable[str]) -> Iterator[_Row]:
+def _rows(file: Iterable[str]) -> Iterator[Row]:
     lines = ((number, text) for number, text in enumerate(file, 1) if not _SKIPPED_LINE.match(text))
     head = list(islice(lines, _HEAD_LINES))
     sample = re.sub(r'"[^"]*"', "0", head[-1][1]) if head else ""
@@ -49,10 +61,10 @@ def _rows(file: Iterable[str]) -> Iterator[_Row]:
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
-            yield _Row(number, cells, width)
+            yield Row(number, cells, width)
 
 
-def _matrix(rows: Iterator[_Row]) -> Array:
+def _matrix(rows: Iterator[Row]) -> Array:
     head = list(islice(rows, _HEAD_LINES))
     if not head:
         raise Refusal("holds no numbers", _NUMBERS_ONLY)
@@ -61,17 +73,15 @@ def _matrix(rows: Iterator[_Row]) -> Array:
     if any(len(row.cells) > 1 and "".join(row.cells[:margin]).strip() for row in head):
         margin = 0
     if margin:
-        rows = (_Row(row.line, row.cells[margin:], row.width - margin) for row in chain(head, rows))
+        rows = (Row(row.line, row.cells[margin:], row.width - margin) for row in chain(head, rows))
         rows = (row for row in rows if row.cells)
         head = list(islice(rows, len(head)))
     header, head = _split_header(head)
     has_index = bool(header) and (not header[0] or (_counts(header[1:], 0) and header[0] != "0"))
     for name in header[has_index:]:
         if _LABEL_COLUMN.fullmatch(name):
-            raise Refusal(
-                f"has the label column {name!r} among its numbers", "Put labels in their own table."
-            )
-    body = list(_parsed(chain(head, rows), skip=has_index))
+            raise Refusal(f"has the label column {name!r} among its numbers", _HEAD_THEM)
+    body = list(parsed(chain(head, rows), skip=has_index))
     width = max(len(header) - has_index, *(len(values) for _, values in body))
     if short := next((row for row, _ in body if row.width - has_index < width), None):
         cause = f"has {short.width - has_index} values on line {short.line}, where other lines have {width}"
@@ -86,7 +96,20 @@ def _matrix(rows: Iterator[_Row]) -> Array:
     return matrix
 
 
-def _split_header(head: list[_Row]) -> tuple[list[str], list[_Row]]:
+def _refuse_labels_at_an_edge(matrix: Array) -> None:
+    """As `np.column_stack([ids, features])` leaves them. Taken for a feature, they would raise the score."""
+    is_whole = (matrix[:_HEAD_LINES] == matrix[:_HEAD_LINES].round()).all(axis=0)
+    if min(matrix.shape) < _LEAST_TO_TELL or is_whole.mean() > 0.5:
+        return
+    for name, at in (("first", 0), ("last", -1)):
+        # A dead or a saturated unit has one or two values.
+        if np.array_equal(matrix[:, at], matrix[:, at].round()) and len(np.unique(matrix[:, at])) > 2:
+            raise Refusal(
+                f"has whole numbers in its {name} column, unlike the rest, so they may be labels", _HEAD_THEM
+            )
+
+
+def _split_header(head: list[Row]) -> tuple[list[str], list[Row]]:
     """The column names, if any, and the rows after them and after any titles."""
     header: list[str] = []
     last = head[-1]
@@ -105,7 +128,7 @@ def _split_header(head: list[_Row]) -> tuple[list[str], list[_Row]]:
     return header, [last]
 
 
-def _is_numbered_header(cells: list[str], below: list[_Row]) -> bool:
+def _is_numbered_header(cells: list[str], below: list[Row]) -> bool:
     """pandas numbers its columns from 0, and leaves the cell above its index blank."""
     if not cells[0] and len(cells) > 1:
         if list(map(_number, cells[1:])) == list(range(len(cells) - 1)):
@@ -123,7 +146,7 @@ def _is_numbered_header(cells: list[str], below: list[_Row]) -> bool:
     return could_be
 
 
-def _is_index(column: list[str], head: list[_Row]) -> bool:
+def _is_index(column: list[str], head: list[Row]) -> bool:
     """Whether a first column with no blank heading only numbers the rows."""
     if not _all_integers(head):
         return len(column) > 1 and (_counts(column, 0) or (len(column) > 2 and _counts(column, 1)))
@@ -140,11 +163,11 @@ def _counts(cells: list[str], start: int) -> bool:
     return bool(cells) and all(cell == str(number) for number, cell in enumerate(cells, start))
 
 
-def _all_integers(rows: list[_Row]) -> bool:
+def _all_integers(rows: list[Row]) -> bool:
     return all(_INTEGER.fullmatch(cell.strip()) for row in rows for cell in row.cells)
 
 
-def _parsed(rows: Iterable[_Row], skip: int) -> Iterator[tuple[_Row, Array]]:
+def parsed(rows: Iterable[Row], skip: int) -> Iterator[tuple[Row, Array]]:
     """Each row's values, and of its text only the first cell, to keep memory small."""
     first_line_with: dict[str, int] = {}
     for row in rows:

@@ -11,6 +11,8 @@ from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordina
 from reid_audit.labels import BLANK, canonical_label, encode
 from reid_audit.places import DEFAULT_RADIUS, Places, Predictions
 from reid_audit.presets import Declaration
+from reid_audit.reading.pieces import Piece
+from reid_audit.reading.places.axes import with_named_axes
 
 _PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
 _OTHER_NAMES = {"utm_zone": "zone"} | dict.fromkeys(
@@ -32,6 +34,8 @@ class PlaceInputs:
     positives_source: str = ""
     # The ground truth file's own radius.
     threshold: float | None = None
+    # The file of coordinates that names neither their unit nor their order, if any.
+    unnamed_axes: Piece | None = None
     # The official MSLS folders or lists, whose toolbox drops queries with no match.
     is_msls: bool = False
     # Sequences laid out as MSLS's flat variant, which have no identities.
@@ -44,7 +48,13 @@ def has_place_columns(table: Table) -> bool:
 
 
 def index_lists(array: Array, where: str) -> list[Ints]:
-    """From ragged lists, a rectangle padded with -1, or a true-or-false matrix."""
+    """From ragged lists, a rectangle padded with -1, a true-or-false matrix, or VPR-Bench's pairs."""
+    if array.dtype == object and array.shape[1:] == (2,) and any(map(np.ndim, array[:1, 1])):
+        queries = np.concatenate(index_lists(array[:, 0], where))
+        if not np.array_equal(np.sort(queries), np.arange(len(array))):
+            cause = "its first column does not hold each query's number once"
+            raise InputError(where, cause, "Save one array of row numbers per query.")
+        array = array[np.argsort(queries), 1]
     is_mask = array.ndim == 2 and (
         array.dtype == bool
         or (array.dtype.kind in "iuf" and array.shape[1] > 2 and np.isin(array, (0, 1)).all())
@@ -85,6 +95,8 @@ def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
             "a radius needs coordinates, and there are none, or all are zero",
             "Add easting and northing, or lat and lon.",
         )
+    elif truth == "radius" and inputs.unnamed_axes:
+        experiment = with_named_axes(experiment, inputs.unnamed_axes)
     given = (declaration.settings.get("tolerance"), declaration.settings.get("radius"), inputs.threshold)
     radius = next((each for each in given if each is not None), None)
     if truth == "frames" and radius is None:

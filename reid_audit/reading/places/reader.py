@@ -108,6 +108,11 @@ class PlaceReader:
         )
         if any("id" in table for table in tables) and not has_coordinates:
             return
+        unnamed = (each for each in gathered.used.values() if each.part == "coordinates")
+        self.inputs = replace(
+            self.inputs,
+            unnamed_axes=next((each for each in unnamed if not isinstance(each.load(), dict)), None),
+        )
         positives = self._positives(gathered)
         threshold = None if positives and not has_coordinates else self._one(gathered, "threshold")
         if threshold is not None:
