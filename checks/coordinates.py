@@ -17,7 +17,15 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates, day_or_night, utm_zones
+from reid_audit.geography import (
+    PLANAR,
+    SPHERICAL,
+    are_degrees,
+    coordinate_columns,
+    coordinates,
+    day_or_night,
+    utm_zones,
+)
 from reid_audit.plugin import (
     Bools,
     Experiment,
@@ -54,16 +62,7 @@ SMALL_GALLERY = 100
 @check("coordinates", Stage.LABELS, only="places")
 def degrees_taken_for_metres(experiment: Experiment, protocol: Protocol) -> Iterator[Finding]:
     columns, points = _points(experiment)
-    points = np.unique(points[np.isfinite(points).all(axis=1) & points.any(axis=1)], axis=0)
-    if (
-        columns != PLANAR
-        or len(points) < 2
-        or np.abs(points).max() > 180
-        or np.abs(points).max(axis=0).min() > 90
-    ):
-        return
-    # Images a hundredth of a metre apart would be one picture; a hundredth of a degree is a kilometre.
-    if np.median(np.abs(np.diff(points, axis=0)).max(axis=1)) < 0.02:
+    if columns == PLANAR and are_degrees(points):
         yield error(
             f"The eastings and northings are degrees, not metres, so that images {protocol.radius:g} degrees "
             "apart would match. They were read as longitude and latitude.",

@@ -46,6 +46,20 @@ def _number(cell: str) -> float:
     return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
 
 
+def are_degrees(points: Floats) -> bool:
+    """Whether N x 2 positions that could be metres are degrees, in either order."""
+    points = np.unique(known_points(points), axis=0)
+    if len(points) < 2 or np.abs(points).max() > 180 or np.abs(points).max(axis=0).min() > 90:
+        return False
+    # Images a hundredth of a metre apart would be one picture; a hundredth of a degree is a kilometre.
+    return bool(np.median(np.abs(np.diff(points, axis=0)).max(axis=1)) < 0.02)
+
+
+def known_points(points: Floats) -> Floats:
+    known: Floats = points[np.isfinite(points).all(axis=1) & points.any(axis=1)]
+    return known
+
+
 def coordinates(side: Side, columns: tuple[str, str]) -> Floats:
     return np.column_stack([numbers(side, column) for column in columns])
 

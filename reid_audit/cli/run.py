@@ -148,8 +148,7 @@ def _audit_and_print(
         console = Console(highlight=False)
         terminal.print_report(report, console)
     else:
-        # Markdown is read as UTF-8, whatever the console's encoding is.
-        typer.echo(_as_text(report, format).encode())
+        typer.echo(_rendered(report, format))
     if html is DEFAULT_HTML and not os.access(".", os.W_OK):
         # Nobody asked for this file, so a read-only folder must not fail the run.
         print("The current folder is read-only, so no HTML report was written; see --html.", file=sys.stderr)
@@ -162,7 +161,7 @@ def _audit_and_print(
     return report.exit_code
 
 
-def _as_text(report: "Report", format: Format) -> str:
+def _rendered(report: "Report", format: Format) -> str | bytes:
     if format == Format.JUNIT:
         from reid_audit.rendering.junit import render_junit
 
@@ -170,5 +169,6 @@ def _as_text(report: "Report", format: Format) -> str:
     if format == Format.MARKDOWN:
         from reid_audit.rendering.markdown import render_markdown
 
-        return render_markdown(report)
+        # It is read as UTF-8, whatever the console's encoding is.
+        return render_markdown(report).encode()
     return json.dumps(report.to_dict(), allow_nan=False)

@@ -6,23 +6,17 @@ import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.experiment import Experiment
-from reid_audit.geography import PLANAR, SPHERICAL, coordinates
+from reid_audit.geography import PLANAR, SPHERICAL, are_degrees, coordinates, known_points
 from reid_audit.reading.pieces import Piece
-
-# As metres, neighbours this close would be one picture; as degrees, they are two kilometres apart.
-_LEAST_METRES = 0.02
 
 
 def with_named_axes(experiment: Experiment, piece: Piece) -> Experiment:
     """Unchanged if they are metres."""
-    points = np.concatenate([coordinates(side, PLANAR) for _, side in experiment.sides()])
-    points = np.unique(points[np.isfinite(points).all(axis=1) & points.any(axis=1)], axis=0)
-    if len(points) < 2 or not points.any(axis=0).all():
+    points = known_points(np.concatenate([coordinates(side, PLANAR) for _, side in experiment.sides()]))
+    # An axis of zeros is a position along one route.
+    if not are_degrees(points) or not points.any(axis=0).all():
         return experiment
     first, second = np.abs(points).max(axis=0)
-    spacing = np.median(np.abs(np.diff(points, axis=0)).max(axis=1))
-    if max(first, second) > 180 or min(first, second) > 90 or spacing >= _LEAST_METRES:
-        return experiment
     if max(first, second) <= 90:
         prefix = f"{piece.side}_" if piece.side else ""
         raise InputError(
