@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from experiments import cli
 
@@ -49,7 +50,9 @@ ON_DISTANCES = [
     *({"rank-off-by-one": shift} for shift in (1, -1)),
     *({"top-k-ap": form} for form in ((5, "found"), (100, "all"), ("R", "min"))),
 ]
-ON_FEATURES = [{name: True} for name in ("euclidean", "dot-product", "multi-query", "centroids")]
+ON_FEATURES = [
+    {name: True} for name in ("euclidean", "dot-product", "multi-query", "centroids", "query-expansion")
+]
 
 
 def probe(function):
@@ -84,11 +87,30 @@ def test_each_deviation_is_named_alone(faults):
         {"transposed": True, "top-k-ap": (10, "min"), "distractors-dropped": True, "unmatched-as-zero": True},
         {"single-shot-cmc": 1, "no-camera-rule": True, "rank-off-by-one": 1, "junk-kept": True},
         {"unsorted": True, "whole-camera-removed": True, "eleven-point-ap": True, "allshots-cmc": True},
+        {"single-shot-cmc": 1, "reversed-order": True},
     ],
     ids=str,
 )
 def test_one_fault_hides_no_other(faults):
     assert named(probe(faulty.on_distances(faults))) == set(faults)
+
+
+@pytest.mark.parametrize("fault", ["junk-kept", "distractors-dropped"])
+def test_a_random_curve_alone_hides_no_small_fault(fault):
+    faults = {"single-shot-cmc": 1, "no-camera-rule": True, fault: True}
+    assert named(probe(returning(SHAPES["bare curve"], faults))) == set(faults)
+
+
+@pytest.mark.parametrize("form", ["cameras 3 and 2", "by location"])
+def test_sysu_evaluators_get_notes_only(form):
+    faults = {"sysu-camera-rule": form, "identity-cmc": True}
+    diagnosis = probe(faulty.on_distances(faults))
+    assert (named(diagnosis), diagnosis.passed) == (set(faults), True)
+
+
+@pytest.mark.parametrize("faults", [{}, {"self-match": True, "dot-product": True}], ids=str)
+def test_one_set_scored_against_itself(faults):
+    assert named(probe(faulty.on_one_set(faults))) == set(faults)
 
 
 def test_sequences_are_given_to_an_evaluator_that_takes_them():
@@ -116,7 +138,7 @@ def test_layumis_per_query_form():
     assert diagnosis.passed
 
 
-Scores = dataclasses.make_dataclass("Scores", ["cmc", "mean_ap"])
+Scores = dataclasses.make_dataclass("Scores", ["cmc", "mean_ap"], slots=True)
 SHAPES = {
     "mAP first": lambda cmc, ap, inp: (ap, cmc.tolist()),
     "with mINP": lambda cmc, ap, inp: [cmc, ap, inp],
@@ -126,6 +148,13 @@ SHAPES = {
     "scalars": lambda cmc, ap, inp: (cmc[0], cmc[4], cmc[9], ap),
     "whole percents": lambda cmc, ap, inp: ((100 * cmc).round(), round(100 * ap)),
     "named tuple": lambda cmc, ap, inp: namedtuple("Result", "mINP mAP")(inp, ap),
+    "other ranks": lambda cmc, ap, inp: (ap, cmc[0], cmc[2], cmc[9]),
+    "logger's keys": lambda cmc, ap, inp: {"val_mAP": ap, "top1_acc": cmc[0]},
+    "with a count": lambda cmc, ap, inp: (cmc, ap, 0),
+    "pandas": lambda cmc, ap, inp: {
+        "cmc": pd.Series(cmc),
+        "means": pd.DataFrame({"mINP": [inp], "mAP": [ap]}),
+    },
     "dataclass": lambda cmc, ap, inp: Scores(cmc, ap),
 }
 
@@ -136,28 +165,21 @@ def test_return_shapes(shape):
     assert named(probe(returning(SHAPES[shape], faults))) == set(faults)
 
 
-def fast_reid_shaped(distmat, q_pids, g_pids, q_camids, g_camids, max_rank, use_metric_cuhk03):
-    """Cuts each curve to its own list, as the toolboxes do, and returns a value per query."""
-    curves, precisions, penalties = [], [], []
-    for distances, person, camera in zip(distmat, q_pids, q_camids, strict=True):
-        order = np.argsort(distances)
-        hits = (g_pids[order] == person)[(g_pids[order] != person) | (g_camids[order] != camera)]
-        if hits.any():
-            curves.append(hits.cumsum()[:max_rank] > 0)
-            precisions.append(faulty.average_precision(hits, {}))
-            penalties.append(hits.sum() / (np.flatnonzero(hits)[-1:] + 1))
-    return np.mean(curves, axis=0), precisions, penalties
+def test_a_figure_that_is_always_zero_is_not_taken_for_a_count():
+    assert not probe(returning(lambda cmc, ap, inp: (cmc[0], ap // 1), {})).passed
+
+
+def test_keys_that_were_not_judged_are_told():
+    diagnosis = probe(returning(lambda cmc, ap, inp: {"rank1": cmc[0], "mAP@10": 0.5}, {}))
+    assert diagnosis.passed
+    assert "mAP@10" in diagnosis.remarks[0]
 
 
 def test_a_toolbox_evaluator_gets_notes_only():
-    diagnosis = probe(fast_reid_shaped)
+    diagnosis = probe(faulty.fast_reid_shaped)
     assert diagnosis.deviations == ["junk-kept", "tie-order", "rank-overflow"]
     assert diagnosis.read_as == "CMC, mAP, mINP"
     assert diagnosis.passed
-
-
-def listed_ranks(distmat, query_ids=None, gallery_ids=None, query_cams=None, gallery_cams=None, topk=(1, 3)):
-    return faulty.right(distmat, query_ids, gallery_ids, query_cams, gallery_cams)[0][np.subtract(topk, 1)]
 
 
 SIGNATURES = {
@@ -168,7 +190,16 @@ SIGNATURES = {
     "scores": lambda scores, ql, gl, qc, gc: faulty.right(-scores, ql, gl, qc, gc),
     "no cameras": lambda d, a, b: faulty.right(d, a, b, np.zeros(len(a)), np.ones(len(b))),
     "open": lambda *arguments: faulty.right(*arguments[:5], arguments[5]),
-    "optional": listed_ranks,
+    "optional": faulty.listed_ranks,
+    "numbered": lambda dist, label1, cam1, label2, cam2: faulty.right(dist, label1, label2, cam1, cam2),
+    "one rank": lambda dist, ql, gl, qc, gc, k=7: faulty.right(dist, ql, gl, qc, gc)[0][k - 1],
+    "required ranks": lambda dist, ql, gl, qc, gc, ranks: [
+        faulty.right(dist, ql, gl, qc, gc)[0][k - 1] for k in ranks
+    ],
+    "one set": lambda dist, labels, cams: faulty.right(dist, labels, labels, cams, cams),
+    "queries first": lambda dist, pids, camids, num_query: faulty.right(
+        dist, *np.split(pids, [num_query]), *np.split(camids, [num_query])
+    ),
 }
 
 
@@ -219,6 +250,7 @@ def test_tripping_on_an_unmatched_query_fails_and_hides_nothing(outcome):
     [
         (lambda model, loader: 0.5, "none of its parameters takes"),
         (lambda distmat, q_pids, g_pids, q_camids, g_camids, cfg: 0.5, "parameter cfg"),
+        (lambda indices, q_pids, g_pids: 0.5, "parameter indices"),
         (lambda distmat, q_pids, g_pids: None, "returns no figure"),
         (lambda distmat, q_pids, g_pids: {"loss": 0.5}, "nothing that reads as"),
         (lambda distmat, q_pids, g_pids: distmat.missing, "AttributeError at test_probe.py"),
@@ -230,7 +262,9 @@ def test_functions_that_cannot_be_used(function, cause):
 
 
 def test_exit_codes_and_output():
-    Path("wrapper.py").write_text(WRAPPER)
+    Path("wrapper.py").write_text(
+        f"{WRAPPER}import numpy as np\nassert np.in1d([[1]], [np.int(1)]).ndim == 1\n"
+    )
     done = cli("probe", "wrapper.py:evaluate", "--format", "json")
     assert (done.returncode, json.loads(done.stdout)["deviations"]) == (0, [])
     done = cli("probe", f"{FAULTY}:no_camera_rule")

@@ -15,7 +15,7 @@ from reid_audit.errors import InputError
 from reid_audit.probing.parameters import WRAPPER, Binding, Role, bindings
 from reid_audit.probing.returned import Item, items_of, mean_over_queries
 from reid_audit.probing.trials import Trial, crafted_trials, unit
-from reid_audit.reading.vocabulary import MATRICES
+from reid_audit.reading.vocabulary import MATRICES, SCORES
 
 Record = dict[str, Any]
 
@@ -60,13 +60,15 @@ class _Call:
     def _argument(self, role: Any, trial: Trial, rows: int | slice) -> Any:
         if not isinstance(role, Role):
             return role
-        if role.side is None:
+        if role.part == "num_query":
+            return trial.shape[0]
+        if role.part in MATRICES:
             values = 1 - trial.distances if role.part == "similarities" else trial.distances
         else:
-            values = getattr(trial, role.side)[role.part]
+            values = getattr(trial, role.side or "both")[role.part]
             values = unit(values) if role.part == "features" and self.unit_features else values
         values = values if role.side == "gallery" else values[rows]
-        types, is_score = self.types, role.side is None or role.part == "features"
+        types, is_score = self.types, role.part in SCORES
         # Always a copy, since evaluators write to their arguments.
         values = values.astype(types.scores if is_score else types.labels)
         as_tensor = types.scores_as_tensors if is_score else types.labels_as_tensors
@@ -80,10 +82,11 @@ def observe(function: Callable[..., Any], source: str) -> Iterator[Record]:
         "arguments": [str(each) for each in call.binding.arguments],
         "parts": sorted(call.binding.parts),
         "ranks": call.binding.ranks,
+        "one_set": call.binding.one_set,
         "per_query": call.per_query,
         "unit_features": call.unit_features,
     }
-    for trial in crafted_trials():
+    for trial in crafted_trials(call.binding.one_set):
         try:
             yield {"items": call(trial)}
         except (Exception, SystemExit) as problem:
@@ -91,13 +94,15 @@ def observe(function: Callable[..., Any], source: str) -> Iterator[Record]:
 
 
 def _working_call(function: Callable[..., Any], source: str) -> _Call:
-    trials, ways = crafted_trials(), bindings(function, source)
+    ways = bindings(function, source)
+    trials = crafted_trials(ways[0].one_set)
     # On a square input, NumPy's broadcasting lets a per-query evaluator swallow all the queries at once.
-    oblong = next(trial for trial in trials if not trial.is_square)
+    oblong = next((trial for trial in trials if not trial.is_square), trials[0])
+    may_loop = Role("id", "query") in ways[0].arguments
     kinds = [_ARRAYS, _TENSORS] if find_spec("torch") else [_ARRAYS]
     attempts = [
         (_Call(function, binding, types, per_query), trial)
-        for trial, modes in ((oblong, (False, True)), (trials[0], (False,)))
+        for trial, modes in ((oblong, (False, True) if may_loop else (False,)), (trials[0], (False,)))
         for kind in kinds
         for per_query in modes
         for types in kind

@@ -11,7 +11,7 @@ from reid_audit.explaining.deviations import BY_ID
 from reid_audit.explaining.fitting import tolerance
 from reid_audit.explaining.recipes import Recipe, Step
 from reid_audit.probing.calling import Record
-from reid_audit.probing.matching import Match, Matcher, can_run
+from reid_audit.probing.matching import SYSU_RULE, Match, Matcher, can_run
 from reid_audit.probing.readings import CMC, Reading, part_of, readings
 from reid_audit.probing.trials import Purpose, Trial, crafted_trials
 from reid_audit.report import SCHEMA, json_safe
@@ -74,7 +74,7 @@ class Diagnosis:
 def diagnose(target: str, records: Sequence[Record]) -> Diagnosis:
     """`records` are what `calling.observe` yields."""
     call, *results = records
-    outcomes = dict(zip(crafted_trials(), results, strict=True))
+    outcomes = dict(zip(crafted_trials(call["one_set"]), results, strict=True))
     returned = {trial: each["items"] for trial, each in outcomes.items() if each.get("items")}
     failures = {
         trial: each.get("failure", "returns no figure")
@@ -131,6 +131,9 @@ class _Study:
     def _recipes(self) -> list[Recipe]:
         return [match.recipe for match in self.matches if match.recipe]
 
+    def _trials(self, purpose: Purpose) -> list[Trial]:
+        return [each for each in crafted_trials(self.call["one_set"]) if each.purpose == purpose]
+
     def _has(self, id: str) -> bool:
         return any(id in recipe.ids for recipe in self._recipes)
 
@@ -149,6 +152,9 @@ class _Study:
         for step, parts in found.values():
             deviation = step.deviation
             if deviation.id == "reversed-order" and self._takes_similarities:
+                continue
+            # On SYSU-MM01 no camera is on both sides, so these two change nothing there.
+            if deviation.id in ("no-camera-rule", "whole-camera-removed") and self._has(SYSU_RULE.id):
                 continue
             where = "" if len(parts) == len(explained) else f", in {listing(parts)} only"
             yield Named(
@@ -176,7 +182,7 @@ class _Study:
             )
 
     def rank_overflow(self) -> Iterator[Named]:
-        for trial in (each for each in crafted_trials() if each.purpose == Purpose.SHORT):
+        for trial in self._trials(Purpose.SHORT):
             if fault := self.failures.get(trial) or self._wrong_when_short(trial):
                 yield replace(RANK_OVERFLOW, message=f"With {trial.title}, it {fault.rstrip('.')}.")
                 return
@@ -212,7 +218,7 @@ class _Study:
         return self.matcher.value(self._baseline(match), trial, name) * self.reading.scales[part_of(name)]
 
     def _refuses_junk(self, trial: Trial) -> bool:
-        return trial.purpose == Purpose.HAZARD and trial in self.failures and -1 in trial.gallery["id"]
+        return trial.purpose == Purpose.HAZARD and trial in self.failures and trial.has_junk
 
     def unexplained(self) -> Iterator[Unexplained]:
         first_with: dict[str, Trial] = {}
@@ -234,7 +240,7 @@ class _Study:
         yield from (self._counterexample(match) for match in self.matches if match.unexplained)
 
     def _counterexample(self, match: Match) -> Unexplained:
-        examples = [each for each in crafted_trials() if each.purpose == Purpose.EXAMPLE]
+        examples = self._trials(Purpose.EXAMPLE)
         # Later ranks of a small example would show an overflow, not the fault in question.
         wrong = {each: [name for name in self._misfits(match, each) if name in _SHOWN] for each in examples}
         wrong |= {each: self._misfits(match, each)[:4] for each in match.unexplained}
@@ -274,6 +280,10 @@ class _Study:
                 "It was called once per query and averaged as layumi's loop does; "
                 f"your own loop was not run.{given}"
             )
+        if self.call["one_set"]:
+            yield "It takes no separate queries, so it was given one set to score against itself."
+        if keys := self.reading.passed_over:
+            yield f"Not judged, as the names are not those of mAP, mINP or a rank: {listing(keys, 8)}."
         if self._takes_similarities:
             yield "It ranks higher scores first, so it takes similarities."
         if "camera" not in self.call["parts"]:
@@ -281,7 +291,7 @@ class _Study:
                 "It takes no cameras, so it cannot apply the camera rule. Where queries and gallery share "
                 "cameras, as in Market-1501, its figures will be too high."
             )
-        for trial in filter(self._refuses_junk, self.failures):
+        if trial := next(filter(self._refuses_junk, self.failures), None):
             yield f"Remove junk (id -1) before calling it. Otherwise it {self.failures[trial].rstrip('.')}."
 
 

@@ -10,9 +10,19 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from reid_audit.errors import InputError
 from reid_audit.probing.calling import described
 from reid_audit.wording import listing
+
+# Most toolboxes were written before NumPy dropped these names.
+_FORMER_NUMPY = {
+    "float": float,
+    "int": int,
+    "object": object,
+    "in1d": lambda values, *others, **options: np.isin(np.ravel(values), *others, **options),
+}
 
 
 def load(file: str, name: str, remarks: list[str]) -> Callable[..., Any]:
@@ -26,6 +36,7 @@ def load(file: str, name: str, remarks: list[str]) -> Callable[..., Any]:
         raise InputError(
             file, "it is not a Python module", "Give a .py file, or an extension built for this Python."
         )
+    vars(np).update(_FORMER_NUMPY | vars(np))
     sys.argv = [file]
     sys.path.insert(0, str(Path.cwd()))
     try:

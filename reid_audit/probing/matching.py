@@ -5,24 +5,49 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
+import numpy as np
+
+from reid_audit.arrays import Bools, Floats, Ints
 from reid_audit.claim import Figure, rank_of
 from reid_audit.experiment import Experiment, Matrix, Side
+from reid_audit.explaining.deviations import Deviation
 from reid_audit.explaining.fitting import Fitter
 from reid_audit.explaining.recipes import Recipe, Rescorer, Step
-from reid_audit.labels import as_texts
+from reid_audit.labels import Codes, as_texts
 from reid_audit.probing.readings import CMC, part_of
-from reid_audit.probing.trials import MAX_RANK, Purpose, Trial, unit
+from reid_audit.probing.trials import MAX_RANK, SYSU_CAMERAS, Purpose, Trial, unit
 from reid_audit.protocol import Protocol
 from reid_audit.reading.vocabulary import MATRICES
+from reid_audit.scoring.blocks import Scores
+from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 
 Figures = Mapping[Trial, Mapping[str, Figure]]
 # The changes that touch one part alone.
 _OWN_CHANGES = {"mAP": {"ap"}, "mINP": set(), CMC: {"cmc", "rank_shift"}}
+_BESIDE_POST_PROCESSING = {"ap", "rank_shift", "camera_rule", "leave_one_out"}
 # The fitter allows for ten draws and one figure. Here there may be one draw and hundreds of figures.
 _MORE_LEEWAY = 4
 # Near 0 and 1 the spread is tiny, but luck still moves whole queries.
 _LUCKY_QUERIES = 3
+
+# `run` takes these two from the `sysu` preset, so no claim is explained by them.
+IDENTITY_CMC = Deviation(
+    "identity-cmc",
+    False,
+    "probe",
+    "CMC ranks identities, each at its best image",
+    "SYSU-MM01's evaluators and wildlife-tools",
+    {"": {"cmc": "identity"}},
+)
+SYSU_RULE = Deviation(
+    "sysu-camera-rule",
+    False,
+    "probe",
+    "queries from camera 3 lose every image from camera 2",
+    "SYSU-MM01's evaluators. Do not use it on another data set",
+    {"": {"sysu_cameras": True}},
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +73,16 @@ class Matcher:
         }
         anchors = [trial for trial in figures if trial.purpose == Purpose.ANCHOR]
         steps = self._steps(anchors)
-        recipes = self._fitting_anchors({trial: figures[trial] for trial in anchors}, parts, steps)
+        plain = {trial: figures[trial] for trial in anchors}
+        recipes = self._fitting_anchors(plain, parts, steps)
+        if not recipes and anchors:
+            # As for a claim, post-processing is tried last and with few companions.
+            few = [
+                step
+                for step in self._fitter(anchors[0]).rescorer.all_steps
+                if step.deviation.is_costly or _BESIDE_POST_PROCESSING.issuperset(step.changes)
+            ]
+            recipes = self._fitting_anchors(plain, parts, few)
         if not recipes:
             return Match(tuple(parts), None, anchors[::-1])
         unexplained, tried = [], set(map(_key, steps))
@@ -57,7 +91,8 @@ class Matcher:
             fitting = [each for each in _extended(recipes, new) if self.fits(each, trial, figures[trial])]
             if fitting:
                 recipes, tried = fitting, tried | set(map(_key, new))
-            else:
+            # Post-processing may draw on junk that is ignored afterwards, which no recipe describes.
+            elif not (trial.has_junk and any(step.deviation.is_costly for step in recipes[0].steps)):
                 unexplained.append(trial)
         return Match(
             tuple(parts),
@@ -105,9 +140,11 @@ class Matcher:
     def value(self, recipe: Recipe, trial: Trial, metric: str) -> float:
         return self._fitter(trial).value(recipe, metric)
 
-    def _steps(self, trials: Iterable[Trial]) -> list[Step]:
+    def _steps(self, trials: Sequence[Trial]) -> list[Step]:
         steps = {_key(step): step for trial in trials for step in self._fitter(trial).rescorer.steps}
-        unseen = {"tie_order"} | (set() if "camera" in self._inputs else {"cmc_camera_rule"})
+        for each in [SYSU_RULE] if any(trial.title == SYSU_CAMERAS for trial in trials) else [IDENTITY_CMC]:
+            steps[each.id, ""] = Step(each, "", each.forms[""], ())
+        unseen = {"tie_order"} | (set() if "camera" in self._inputs else {"cmc_camera_rule", "sysu_cameras"})
         return [step for step in steps.values() if unseen.isdisjoint(step.changes)]
 
     @cached_property
@@ -132,9 +169,42 @@ class Matcher:
                 )
                 for side in (trial.query, trial.gallery)
             )
-            scorer = Scorer(Experiment(query, gallery, matrix))
-            self._fitters[trial] = Fitter(Rescorer(scorer, scorer.score(self._protocol)))
+            rows = np.arange(len(query))
+            same_image = Codes(rows, rows, []) if trial.one_set else None
+            scorer = Scorer(Experiment(query, gallery, matrix, one_set=trial.one_set, same_image=same_image))
+            rescorer = _SysuRescorer if trial.title == SYSU_CAMERAS else _Rescorer
+            self._fitters[trial] = Fitter(rescorer(scorer, scorer.score(self._protocol)))
         return self._fitters[trial]
+
+
+class _Negated:
+    def __init__(self, scores: Scores) -> None:
+        self._scores, self.shape, self.block_rows = scores, scores.shape, scores.block_rows
+
+    def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
+        return (-block for block in self._scores.blocks(rows, metrics))
+
+    def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
+        return self._scores.failed(rows, -block, metric)
+
+
+class _Rescorer(Rescorer):
+    """Reverses the scores as well as the lists, since CMC by identity goes back to them."""
+
+    def result(self, recipe: Recipe, metric: str) -> tuple[Result, str]:
+        result, name = super().result(recipe, metric)
+        if "reversed" in recipe.changes:
+            identities = replace(result.identities, scores=_Negated(result.identities.scores))
+            result = replace(result, identities=identities)
+        return result, name
+
+
+class _SysuRescorer(_Rescorer):
+    """SYSU-MM01's evaluators differ on other data, but agree on its cameras."""
+
+    def result(self, recipe: Recipe, metric: str) -> tuple[Result, str]:
+        rule = Step(SYSU_RULE, "", {"camera_rule": "sysu"}, ())
+        return super().result(Recipe((*recipe.steps, rule)) if SYSU_RULE.id in recipe.ids else recipe, metric)
 
 
 def can_run(recipe: Recipe, trial: Trial) -> bool:

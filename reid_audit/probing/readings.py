@@ -4,16 +4,20 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
 from reid_audit.claim import Figure, metric_name, rank_of
+from reid_audit.probing.parameters import USUAL_RANKS
 from reid_audit.probing.returned import Item
 from reid_audit.probing.trials import MAX_RANK, Purpose, Trial
 
 CMC = "CMC"
 Returned = Mapping[Trial, Sequence[Item]]
-_USUAL_RANKS = (1, 5, 10, 20)
+_LATER_RANKS = (3, 5, 10, 20, 50)
+# Words that say nothing about which metric a key names, as in `val_mAP` or `top1_acc`.
+_IDLE_WORDS = re.compile(r"^(val|valid|validation|test|eval|reid)[\W_]|acc(uracy)?$|(?<=[\W_])at(?=[\W_])")
 _KEYS = {
     CMC: r"(all|mean)?(cmcs?|ranks)(curve|scores?)?|curve",
     "mAP": r"(all|mean|m)?(aps?|averageprecisions?)(score)?",
@@ -41,6 +45,12 @@ class Reading:
     def numbers(self) -> dict[Trial, dict[str, float]]:
         """As they were returned."""
         return {trial: dict(self._named(items)) for trial, items in self.returned.items()}
+
+    @property
+    def passed_over(self) -> list[str]:
+        """The keys that name no metric."""
+        items = max(self.returned.values(), key=len)
+        return [key for (key, _), meaning in zip(items, self.meanings, strict=False) if key and not meaning]
 
     def _named(self, items: Sequence[Item]) -> Iterator[tuple[str, float]]:
         for meaning, (_, value) in zip(self.meanings, items, strict=False):
@@ -89,7 +99,7 @@ def _last_digit(values: list[float], scale: int) -> float:
 def readings(returned: Returned, listed_ranks: Sequence[int]) -> list[Reading]:
     """Every usual way to read these results, the likeliest first. None, if they hold no metric."""
     trial = [each for each in returned if each.purpose == Purpose.ANCHOR][-1]
-    items, ranks = returned[trial], _ranks(listed_ranks or _USUAL_RANKS)
+    items = returned[trial]
     meanings: list[str | tuple[str, ...] | None] = [None] * len(items)
     unnamed = []
     for place, (key, value) in enumerate(items):
@@ -100,21 +110,21 @@ def readings(returned: Returned, listed_ranks: Sequence[int]) -> list[Reading]:
         # A count of queries or gallery images is no figure.
         elif isinstance(value, list) or value not in trial.shape:
             unnamed.append(place)
+    if CMC in meanings:
+        # Whole numbers beside a curve and a mAP are labels, ranks or a count of skipped queries.
+        unnamed = [place for place in unnamed if not _is_whole(place, returned)] or unnamed
 
     options = []
-    for order in _orders(len(unnamed), CMC in meanings, ranks):
+    for order in _orders(len(unnamed), CMC in meanings, listed_ranks):
         by_place = dict(zip(unnamed, order, strict=False))
         options.append([by_place.get(place, each) for place, each in enumerate(meanings)])
-    if CMC in meanings and (length := np.size(items[meanings.index(CMC)][1])) <= max(len(ranks), 6):
+    if CMC in meanings and (length := np.size(items[meanings.index(CMC)][1])) <= max(len(listed_ranks), 6):
         # So short a list may hold chosen ranks, or even all the figures.
-        entries = [ranks[:length], *(_orders(length, False, ranks) if len(items) == 1 else [])]
+        entries = _orders(length, False, listed_ranks) if len(items) == 1 else _choices(length, listed_ranks)
         chosen = [
-            [entry if each == CMC else each for each in option]
-            for entry in entries
-            if len(entry) == length
-            for option in options
+            [entry if each == CMC else each for each in option] for entry in entries for option in options
         ]
-        options = chosen + options if listed_ranks else options + chosen
+        options = chosen + options if len(listed_ranks) == length else options + chosen
     return [Reading(returned, option) for option in options if any(option)]
 
 
@@ -123,9 +133,14 @@ def _ranks(ranks: Sequence[int]) -> tuple[str, ...]:
 
 
 def _by_key(key: str) -> str | None:
-    word = re.sub(r"[\W_]", "", key.rpartition("/")[2].lower())
+    word = re.sub(r"[\W_]", "", _IDLE_WORDS.sub("", key.rpartition("/")[2].lower()))
     known = (metric for metric, pattern in _KEYS.items() if re.fullmatch(pattern, word))
     return metric_name(f"rank-{word}" if word.isdecimal() else word) or next(known, None)
+
+
+def _is_whole(place: int, returned: Returned) -> bool:
+    values = (items[place][1] for items in returned.values() if place < len(items))
+    return all(np.array_equal(each, np.round(each)) for each in values)
 
 
 def _is_per_query(place: int, values: list[float], returned: Returned) -> bool:
@@ -138,7 +153,15 @@ def _is_per_query(place: int, values: list[float], returned: Returned) -> bool:
     return fits and len(values) > MAX_RANK + 1 and bool((np.diff(values) < -1e-4).any())
 
 
-def _orders(count: int, has_curve: bool, ranks: tuple[str, ...]) -> list[tuple[str, ...]]:
+def _choices(count: int, listed: Sequence[int]) -> list[tuple[str, ...]]:
+    """Which ranks `count` figures may be. Few people report ranks without rank-1."""
+    others = [(1, *each) for each in combinations(_LATER_RANKS, max(count - 1, 0))]
+    # A lone listed rank is more often a limit than a choice.
+    usual = [listed, USUAL_RANKS[:count]] if count > 1 else [USUAL_RANKS[:count], listed]
+    return list(dict.fromkeys(_ranks(each) for each in [*usual, *others] if len(each) == count))
+
+
+def _orders(count: int, has_curve: bool, listed: Sequence[int]) -> list[tuple[str, ...]]:
     """What `count` unnamed figures may be. mINP never stands alone: floor division can turn mAP into it."""
     if not count:
         return [()]
@@ -152,6 +175,6 @@ def _orders(count: int, has_curve: bool, ranks: tuple[str, ...]) -> list[tuple[s
         return [("mAP",)] if count == 1 else pairs
     orders = []
     for means in (("mAP",), ("mAP", "mINP"), ()):
-        if 0 <= (left := count - len(means)) <= len(ranks):
-            orders += [means + ranks[:left], ranks[:left] + means]
-    return list(dict.fromkeys(orders)) or ([_ranks(range(1, count + 1))] if count > 6 else [])
+        for ranks in _choices(count - len(means), listed):
+            orders += [means + ranks, ranks + means]
+    return list(dict.fromkeys(orders)) + ([_ranks(range(1, count + 1))] if count > 6 else [])

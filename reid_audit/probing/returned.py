@@ -1,6 +1,7 @@
 """Turns whatever an evaluator returns into plain numbers, which is all that leaves its process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,14 @@ def items_of(value: Any, name: str = "", depth: int = 0) -> list[Item]:
         return []
     if hasattr(value, "_asdict"):
         value = value._asdict()
-    if isinstance(value, Mapping):
-        return [item for key, each in value.items() for item in items_of(each, str(key), depth + 1)]
+    elif is_dataclass(value):
+        value = {each.name: getattr(value, each.name) for each in fields(value)}
+    # A mapping, or a pandas Series or DataFrame.
+    if callable(getattr(value, "items", None)):
+        entries = dict(value.items())
+        if list(entries) != list(range(len(entries))):
+            return [item for key, each in entries.items() for item in items_of(each, str(key), depth + 1)]
+        value = list(entries.values())
     if isinstance(value, list | tuple):
         items = [item for each in value[:_LONGEST] for item in items_of(each, name, depth + 1)]
         numbers = [each for key, each in items if key == name and isinstance(each, float)]

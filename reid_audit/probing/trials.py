@@ -15,7 +15,9 @@ from reid_audit.arrays import Array, Floats, Ints
 # Every ranked list is longer than this, but for the short trials and the examples.
 MAX_RANK = 50
 _DIMENSIONS = 32
-_CAMERAS = 6
+# They count from 3, so that SYSU-MM01's rule for cameras 2 and 3 acts on its own trial alone.
+_CAMERAS, _FIRST_CAMERA = 6, 3
+SYSU_CAMERAS = "SYSU-MM01's cameras"
 # No multiple of 5, where 11-point AP would turn on how 0.6 is rounded.
 _USUAL_SIZES = (1, 2, 3, 4) * 16
 # One beyond each cut-off of top-k AP, to tell its denominators apart.
@@ -42,12 +44,27 @@ class Trial:
     gallery: Columns
 
     @property
+    def one_set(self) -> bool:
+        return self.query is self.gallery
+
+    @cached_property
+    def both(self) -> Columns:
+        """Queries first."""
+        if self.one_set:
+            return self.query
+        return {name: np.concatenate([values, self.gallery[name]]) for name, values in self.query.items()}
+
+    @property
     def shape(self) -> tuple[int, int]:
         return len(self.query["id"]), len(self.gallery["id"])
 
     @property
     def is_square(self) -> bool:
         return self.shape[0] == self.shape[1]
+
+    @property
+    def has_junk(self) -> bool:
+        return -1 in self.gallery["id"]
 
     @cached_property
     def has_one_image_per_id(self) -> bool:
@@ -58,7 +75,10 @@ class Trial:
         """In the order of cosine distance, spaced evenly from 0 to 2 so that no rounding can reorder them."""
         cosines = unit(self.query["features"]).astype(np.float64) @ unit(self.gallery["features"]).T
         levels, level = np.unique(-cosines, return_inverse=True)
-        return (2 * (level.reshape(self.shape) + 1) / (len(levels) + 1)).astype(np.float32)
+        distances = (2 * (level.reshape(self.shape) + 1) / (len(levels) + 1)).astype(np.float32)
+        if self.one_set:
+            np.fill_diagonal(distances, 0)
+        return distances
 
 
 def unit(features: Array) -> Array:
@@ -122,14 +142,18 @@ def _crowd(
         scaled: Floats = unit(noisy) * random.uniform(0.4, 2.5, (len(noisy), 1))
         return scaled
 
-    gallery = gallery_ids, 1 + cameras, features(centres[np.concatenate([seen, lookalikes])], noise)
+    gallery = (
+        gallery_ids,
+        _FIRST_CAMERA + cameras,
+        features(centres[np.concatenate([seen, lookalikes])], noise),
+    )
     further = (queries or len(gallery_ids)) - people - absent
     asked = np.concatenate([np.arange(people + absent), random.choice(seen, further)])
     # Some queries point away from their person, so that a reversed ranking has its successes too.
     signs = np.where(random.random((len(asked), 1)) < 0.3, -1, 1)
     query = (
         names[asked],
-        1 + home[asked],
+        _FIRST_CAMERA + home[asked],
         features(signs * centres[asked], random.uniform(0.2, 2, len(asked))),
     )
     trial = _trial(purpose, title, query, gallery)
@@ -146,6 +170,22 @@ def _shared_sequences() -> Trial:
         side | {"sequence": 3 * side["id"] + side["sequence"] % 3} for side in (trial.query, trial.gallery)
     )
     return replace(trial, query=query, gallery=gallery)
+
+
+def _sysu_cameras() -> Trial:
+    """Infrared queries from cameras 3 and 6, and a gallery from the other four."""
+    trial = _crowd(Purpose.HAZARD, SYSU_CAMERAS)
+    query, gallery = (
+        side | {"camera": np.take(cameras, side["camera"], mode="wrap")}
+        for side, cameras in ((trial.query, [3, 6]), (trial.gallery, [2, 4, 5, 1]))
+    )
+    return replace(trial, query=query, gallery=gallery)
+
+
+def _as_one_set(trial: Trial) -> Trial:
+    # The queries of the small trials lie too close to one another for float32 to order them.
+    images = trial.gallery if trial.purpose in (Purpose.EXAMPLE, Purpose.SHORT) else trial.both
+    return replace(trial, query=images, gallery=images)
 
 
 def _ties() -> list[Trial]:
@@ -217,8 +257,10 @@ def _short(size: int) -> Trial:
 
 
 @cache
-def crafted_trials() -> list[Trial]:
+def crafted_trials(one_set: bool = False) -> list[Trial]:
     """In the order in which they run. Compiled code may crash on the small ones, so those come last."""
+    if one_set:
+        return list(map(_as_one_set, crafted_trials()))
     lone = (1,) * 128
     return [
         _crowd(Purpose.ANCHOR, "one gallery image per identity", lone),
@@ -228,9 +270,12 @@ def crafted_trials() -> list[Trial]:
         _crowd(Purpose.HAZARD, "fewer queries than gallery images", _USUAL_SIZES + _LARGE_SIZES, queries=101),
         _crowd(Purpose.HAZARD, "distractors (id 0)", strangers=[0] * 41),
         _crowd(Purpose.HAZARD, "junk (id -1)", strangers=[-1] * 41),
+        # With no image to choose, single-shot CMC is exact and cannot hide those two in its noise.
+        _crowd(Purpose.HAZARD, "one distractor and one junk image", lone, strangers=[0, -1]),
         _crowd(Purpose.HAZARD, "queries whose id is not in the gallery", absent=31),
         _crowd(Purpose.HAZARD, "queries seen only by their own camera", lone, own_camera_only=31),
         _shared_sequences(),
+        _sysu_cameras(),
         *_ties(),
         *_examples(),
         _short(6),
