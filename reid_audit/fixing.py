@@ -1,7 +1,9 @@
 """Writes a repaired experiment, with a list of every row that was dropped or moved."""
 
+import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +14,21 @@ from reid_audit.errors import InputError
 from reid_audit.evidence.supply import Evidence
 from reid_audit.experiment import Experiment
 from reid_audit.files import staged
-from reid_audit.finding import Status
+from reid_audit.finding import Finding, Status
 from reid_audit.fixes import Change, Repair, StrictRule
+from reid_audit.pixels.masks import FULL, VISIBLE
 from reid_audit.protocol import Protocol
+from reid_audit.reading.columns import bare_header
 from reid_audit.reading.config import CONFIG_FILE
 from reid_audit.reading.places.prediction_file import predictions_text
 from reid_audit.requery import requeried
 from reid_audit.runner import Audit
 from reid_audit.saving import Contents, plain_form, write_content
+from reid_audit.scoring.place_truth import truth_of
 from reid_audit.scoring.pooling import normalised
 from reid_audit.scoring.predicted import unit_keys
 from reid_audit.scoring.top_lists import top_lists
-from reid_audit.settings import Limits
+from reid_audit.settings import Gate, Limits
 from reid_audit.strict import Strict
 from reid_audit.times import TimeKind
 from reid_audit.toml_text import toml_text
@@ -37,6 +42,8 @@ class Fixed:
     summary: list[str]
     # Each change with its reason.
     changes: list[tuple[Change, str]]
+    # The errors that remain.
+    unrepaired: list[str]
 
 
 def require_new_folder(out: Path) -> None:
@@ -48,22 +55,22 @@ def require_new_folder(out: Path) -> None:
 
 def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
     require_new_folder(out)
-    experiment, protocol = _with_plain_times(audit.repaired), audit.evidence.protocol
+    experiment, protocol = _with_mask_paths(_with_plain_times(audit.repaired)), audit.evidence.protocol
     settings = _settings_to_keep(audit)
-    summary = [
-        f"{check_id}: {each.message}"
-        for check_id, findings in audit.findings.items()
-        for each in findings
-        if isinstance(each.fix, Repair) and each.level != Status.PASS
-    ]
-    changes = [(change, check_id) for check_id, repair in audit.repairs for change in repair.changes]
-    half_normalised = any(
-        len(each.query) or len(each.gallery) for each in audit.findings.get("normalization", [])
-    )
-    if protocol.metric == "cosine" and half_normalised:
-        # Cosine hid the mismatch from the audit, but the next evaluator may not use it.
-        experiment = normalised(experiment)
-        summary.append("normalization: both sides were normalised")
+    summary, unrepaired = [], []
+    changes: list[tuple[Change, str]] = []
+    # Query expansion averages the raw features, so there lengths matter even under cosine.
+    ignores_lengths = protocol.metric == "cosine" and protocol.query_expansion == "no"
+    for check_id, finding in ((id, each) for id, found in audit.findings.items() for each in found):
+        if isinstance(finding.fix, Repair):
+            summary += [f"{check_id}: {finding.message}"] if finding.level != Status.PASS else []
+            changes += [(change, check_id) for change in finding.fix.changes or _rows_of(finding)]
+        elif finding.level == Status.ERROR and check_id == "normalization" and ignores_lengths:
+            # Cosine hid the mismatch from the audit, but the next evaluator may not use it.
+            experiment = normalised(experiment)
+            summary.append("normalization: both sides were normalised")
+        elif finding.level == Status.ERROR:
+            unrepaired.append(f"{check_id}: {finding.message}")
     for check_id, rule in _strict_rules(audit) if strict else ():
         rows = audit.evidence.experiment.gallery.file_rows(np.asarray(rule.drop_gallery, dtype=np.int64))
         experiment = _without_gallery_rows(experiment, rows)
@@ -74,6 +81,8 @@ def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
         experiment, moves = requeried(experiment, audit.evidence)
         changes += [(move, "--requery") for move in moves]
         summary.append("--requery: each id's queries now come from the camera that saw it least")
+    if strict or requery:
+        _require_a_match(experiment, replace(protocol, **settings))  # type: ignore[arg-type]
 
     listed = {name: [getattr(change, name) for change, _ in changes] for name in Change._fields}
     further: Contents = {CHANGES_FILE: csv_text(listed | {"reason": [reason for _, reason in changes]})}
@@ -81,12 +90,30 @@ def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
     if experiment.has_predictions or (experiment.places is not None and experiment.has("key") and not strict):
         further[PREDICTIONS_FILE] = predictions_text(_ranked_keys(audit.evidence))
         summary.append(f"{PREDICTIONS_FILE} holds the ranked lists in the MSLS toolbox's format")
-    contents = plain_form(experiment, out, further)
-    with staged(out) as draft:
-        draft.mkdir()
+    _write_folder(out, plain_form(experiment, out, further))
+    return Fixed(summary, changes, unrepaired)
+
+
+def _write_folder(out: Path, contents: Contents) -> None:
+    """An empty folder is filled, not replaced: it may be a mount point, or the shell's current folder."""
+    with ExitStack() as stack:
+        draft = None if out.exists() else stack.enter_context(staged(out))
+        if draft:
+            draft.mkdir()
         for name, content in contents.items():
-            write_content(draft / name, content)
-    return Fixed(summary, changes)
+            write_content(draft / name if draft else stack.enter_context(staged(out / name)), content)
+
+
+def _rows_of(finding: Finding) -> list[Change]:
+    """For a repair that lists no changes of its own."""
+    sides = {"query": finding.query, "gallery": finding.gallery}
+    return [Change(name, int(row), "repaired", finding.message) for name in sides for row in sides[name]]
+
+
+def _require_a_match(experiment: Experiment, protocol: Protocol) -> None:
+    if not (len(experiment.gallery) and truth_of(experiment).counted(protocol).any()):
+        remedy = "Relax [thresholds], or leave out --strict or --requery."
+        raise InputError(experiment.source, "no query would be left with a match", remedy)
 
 
 def _settings_to_keep(audit: Audit) -> dict[str, object]:
@@ -111,8 +138,6 @@ def _strict_rules(audit: Audit) -> list[tuple[str, StrictRule]]:
 
 def _without_gallery_rows(experiment: Experiment, file_rows: Ints) -> Experiment:
     kept = np.flatnonzero(~np.isin(experiment.gallery.row_numbers, file_rows))
-    if not kept.size:
-        raise InputError(experiment.source, "the strict rules leave no gallery image", "Relax [thresholds].")
     return replace(experiment.take("gallery", kept), one_set=False) if file_rows.size else experiment
 
 
@@ -132,14 +157,26 @@ def _config_text(audit: Audit, settings: dict[str, object]) -> str:
     spelled = Protocol(**settings).settings()  # type: ignore[arg-type]
     protocol = {key: value for key, value in spelled.items() if key.replace("-", "_") in settings}
     preset, limits = audit.settings.declaration.preset, audit.settings.limits
-    thresholds = {
-        each.name.replace("_", "-"): getattr(limits, each.name)
-        for each in fields(Limits)
-        if getattr(limits, each.name) != each.default
-    }
-    return toml_text(
-        {"protocol": ({"preset": preset} if preset else {}) | protocol, "thresholds": thresholds}
-    )
+    # `require` may name the claim, which is not carried over.
+    gate = _changed_fields(replace(audit.settings.gate, require=()))
+    protocol = ({"preset": preset} if preset else {}) | protocol
+    return toml_text(gate | {"protocol": protocol, "thresholds": _changed_fields(limits)})
+
+
+def _changed_fields(section: Gate | Limits) -> dict[str, object]:
+    defaults = asdict(type(section)())
+    return {name.replace("_", "-"): each for name, each in asdict(section).items() if each != defaults[name]}
+
+
+def _with_mask_paths(experiment: Experiment) -> Experiment:
+    """Masks stay where they are, as images do."""
+    root = Path(experiment.source).resolve()
+    for name, side in experiment.sides():
+        for column in (each for each in side.table if bare_header(each) in (*VISIBLE, *FULL)):
+            paths = ((cell, root / cell.strip().replace("\\", "/")) for cell in side.table[column])
+            cells = [path.as_posix() if os.path.isfile(path) else cell for cell, path in paths]
+            experiment = experiment.with_columns(name, {column: np.array(cells, dtype=object)})
+    return experiment
 
 
 def _with_plain_times(experiment: Experiment) -> Experiment:

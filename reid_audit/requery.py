@@ -12,18 +12,15 @@ from reid_audit.labels import BLANK
 
 def requeried(experiment: Experiment, evidence: Evidence) -> tuple[Experiment, list[Change]]:
     """`experiment` is the audited one, perhaps with fewer gallery rows."""
-    if not experiment.has_features or not experiment.has("camera") or experiment.places:
+    if evidence.protocol.metric == "given" or not experiment.has("camera") or experiment.places:
         raise InputError(
             experiment.source,
-            "--requery needs features, ids and cameras",
+            "--requery needs ids and cameras, and features to score in place of a matrix",
             "Save them, or leave the flag out.",
         )
     ids, cut, images = experiment.codes("id"), len(experiment.query), evidence.copies.codes
-    still_there = np.isin(evidence.experiment.gallery.row_numbers, experiment.gallery.row_numbers)
-    # A query that is in the gallery too enters the pool once.
-    pooled = np.concatenate(
-        [~np.isin(images.query, images.gallery[still_there]), np.ones(len(experiment.gallery), bool)]
-    )
+    # A query that is in the gallery too enters the pool from there, or not at all if it was dropped there.
+    pooled = np.concatenate([~np.isin(images.query, images.gallery), np.ones(len(experiment.gallery), bool)])
     asked = pooled & np.isin(ids.both, ids.query[evidence.truth.has_match])
     is_query = _least_seen(np.where(asked, ids.both, BLANK), experiment.codes("camera").both)
     if not is_query.any():
@@ -33,9 +30,9 @@ def requeried(experiment: Experiment, evidence: Evidence) -> tuple[Experiment, l
         np.concatenate([side.row_numbers for _, side in experiment.sides()]).tolist()
     ):
         side = "query" if row < cut else "gallery"
-        if not pooled[row]:
+        if not pooled[row] and not evidence.experiment.one_set:
             changes.append(Change(side, number, "dropped", "it is in the gallery too"))
-        elif is_query[row] != (row < cut):
+        elif pooled[row] and is_query[row] != (row < cut):
             changes.append(
                 Change(side, number, "moved", "to the queries" if is_query[row] else "to the gallery")
             )

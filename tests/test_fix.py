@@ -4,10 +4,12 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
-from experiments import alarms, cli, make_run
+from experiments import alarms, cli, make_run, write_table
+from PIL import Image
 
 import reid_audit
 from reid_audit.api import open_experiment
+from reid_audit.errors import InputError
 from reid_audit.fixing import write_fixed
 
 
@@ -114,12 +116,76 @@ def test_requery_draws_from_the_least_seen_camera(tmp_path):
     assert [str(ids[bytes(row)]) for row in features] == [row["id"] for row in query + gallery]
 
 
+def test_features_stay_raw_where_normalising_would_move_the_figure(tmp_path):
+    run = make_run()
+    half_normalised(run)
+    done = cli("fix", run.write(tmp_path / "in"), "--out", tmp_path / "out", "--query-expansion")
+    assert "Not repaired, normalization" in done.stdout
+    before = reid_audit.audit(tmp_path / "in", query_expansion=True)
+    assert reid_audit.audit(tmp_path / "out").audited.metrics == pytest.approx(before.audited.metrics)
+
+
+def test_rows_whose_coordinates_were_repaired_are_listed(tmp_path):
+    run = make_run()
+    for side in run.sides.values():
+        side.columns = {"easting": 5e5 + 100 * side.columns["id"], "northing": 4e6 + side.columns["camera"]}
+    for cells in run.gallery.columns.values():
+        cells[[5, 70]] = 0
+    before, after = fixed(run.write(tmp_path / "in"), tmp_path / "out")
+    changes = [(each["side"], each["row"], each["reason"]) for each in rows_of(tmp_path / "out/changes.csv")]
+    assert changes == [("gallery", "5", "coordinates"), ("gallery", "70", "coordinates")]
+    assert after.audited.metrics == pytest.approx(before.audited.metrics)
+
+
+def test_waivers_and_masks_are_carried_over(tmp_path):
+    run = make_run()
+    run.query.features[3] = np.nan
+    run.gallery.columns["mask"] = np.where(np.arange(180) == 7, "legs.png", "")
+    folder = run.write(tmp_path / "in")
+    Image.fromarray(np.repeat(np.uint8([0, 0, 0, 255]), 8).reshape(16, 2)).save(folder / "legs.png")
+    (folder / "reid-audit.toml").write_text(
+        'require = ["claim"]\n[[waivers]]\ncheck = "feature-health"\nreason = "A broken file"\n'
+    )
+    _, after = fixed(folder, tmp_path / "out")
+    assert (after.check("feature-health").status, after.exit_code) == ("waived", 0)
+    assert after.check("occlusion").findings[0].gallery == [7]
+
+
+def test_strict_refuses_to_leave_no_match(tmp_path):
+    run = make_run()
+    for side in run.sides.values():
+        side.columns["time"] = 1_600_000_000 + 9000 * side.columns["id"] + side.columns["camera"]
+    with pytest.raises(InputError, match="no query would be left"):
+        fixed(run.write(tmp_path / "in"), tmp_path / "out", strict=True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_requery_of_one_set_drops_only_what_strict_does(tmp_path):
+    images, folder = make_run().gallery, tmp_path / "in"
+    folder.mkdir()
+    np.save(folder / "features.npy", images.features)
+    occlusion = 0.9 * (np.arange(180) == 7)
+    write_table(folder / "labels.csv", images.columns | {"occlusion": occlusion, "number": np.arange(180)})
+    fixed(folder, tmp_path / "out", strict=True, requery=True)
+    query, gallery, changes = (
+        rows_of(tmp_path / f"out/{name}.csv") for name in ("query", "gallery", "changes")
+    )
+    assert sorted(int(row["number"]) for row in query + gallery) == [n for n in range(180) if n != 7]
+    assert [(each["row"], each["action"]) for each in changes] == [
+        ("7", "dropped"),
+        *((row["number"], "moved") for row in query),
+    ]
+
+
 def test_the_command_lists_its_changes_and_never_overwrites(tmp_path):
     run = make_run()
     padded(run)
     folder = run.write(tmp_path / "in")
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    done = cli("fix", folder, "--out", tmp_path / "out")
+    (tmp_path / "out").mkdir()
+    empty = (tmp_path / "out").stat()
+    done = cli("fix", folder, "--out", ".", cwd=tmp_path / "out")
+    assert (tmp_path / "out").stat().st_ino == empty.st_ino
     assert (done.returncode, "dropped 3 gallery rows (duplicates): 180, 181 and 182" in done.stdout) == (
         0,
         True,

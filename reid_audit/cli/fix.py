@@ -25,8 +25,6 @@ def fix(
 ) -> None:
     """Write the repaired experiment to a new folder."""
     from reid_audit.api import open_experiment
-    from reid_audit.finding import Status
-    from reid_audit.fixes import Repair
     from reid_audit.fixing import CHANGES_FILE, require_new_folder, write_fixed
     from reid_audit.rendering.plain_text import printable
     from reid_audit.wording import count, figures, listing
@@ -40,15 +38,7 @@ def fix(
         raise typer.Exit(EXIT_CRASHED)
     fixed = write_fixed(audit, out, strict, requery)
 
-    unrepaired = [
-        f"Not repaired, {check_id}: {finding.message}"
-        for check_id, findings in audit.findings.items()
-        for finding in findings
-        if finding.level == Status.ERROR
-        and not isinstance(finding.fix, Repair)
-        and check_id != "normalization"
-    ]
-    lines = fixed.summary or ["Nothing could be repaired." if unrepaired else "Nothing needed repair."]
+    lines = fixed.summary or ["Nothing could be repaired." if fixed.unrepaired else "Nothing needed repair."]
     rows = defaultdict(list)
     for change, reason in fixed.changes:
         rows[change.action, change.side, reason].append(change.row)
@@ -56,7 +46,7 @@ def fix(
         f"  {action} {count(len(each), f'{side} row')} ({reason}): {listing(sorted(each), 12)}"
         for (action, side, reason), each in rows.items()
     ]
-    lines += unrepaired
+    lines += [f"Not repaired, {each}" for each in fixed.unrepaired]
     if strict or requery:
         outcome = "Its figures are not comparable with papers"
     elif report.audited.metrics:
