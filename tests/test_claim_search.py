@@ -245,3 +245,14 @@ def test_effects_are_measured_alone_and_together():
     assert effects.interaction["mAP"] == pytest.approx(
         both["mAP"] - run.naive()["mAP"] - sum(alone), abs=1e-6
     )
+
+
+def test_a_reversed_order_is_found_where_cmc_ranks_identities():
+    run = make_run(people=8, noise=2.5)
+    ids, gallery_ids, cameras, gallery_cameras = run.labels
+    ignored = (ids[:, None] == gallery_ids) & (cameras[:, None] == gallery_cameras)
+    orders = gallery_ids[np.argsort(np.where(ignored, np.inf, -run.distances()), axis=1)]
+    ranks = np.array([list(dict.fromkeys(order)).index(who) for who, order in zip(ids, orders, strict=True)])
+    backwards = naive.score(-run.distances(), *run.labels) | {"rank-5": np.mean(ranks < 5)}
+    report = run.audit(claim=as_claim(backwards), cmc="identity")
+    assert report.claim.explanations == [("reversed-order",)]

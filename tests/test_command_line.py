@@ -56,3 +56,4 @@ def test_help_gives_each_command_its_whole_summary():
 
 def test_explain_knows_what_only_probe_reports():
     assert "max rank" in cli("explain", "rank-overflow").stdout
+    assert "ranks identities" in cli("explain", "identity-cmc").stdout

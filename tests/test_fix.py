@@ -92,6 +92,17 @@ def test_strict_writes_the_strict_figure_and_lists_each_row(tmp_path):
     assert len({each["row"] for each in changes}) == len(rows_of(folder / "gallery.csv")) - after.gallery
 
 
+@pytest.mark.parametrize("setting", ["rerank", "query_expansion"])
+def test_rows_that_strict_drops_take_no_part_in_post_processing(tmp_path, setting):
+    run = make_run(noise=1.3)
+    for side in run.sides.values():
+        side.columns["occlusion"] = 0.9 * (np.arange(len(side.features)) % 5 == 0)
+    folder = run.write(tmp_path / "in")
+    (folder / "reid-audit.toml").write_text(f"[protocol]\n{setting.replace('_', '-')} = true\n")
+    before, after = fixed(folder, tmp_path / "out", strict=True)
+    assert after.audited.metrics == pytest.approx(before.strict.metrics)
+
+
 def test_requery_draws_from_the_least_seen_camera(tmp_path):
     run = make_run(people=6, gallery=9, cameras=3)
     run.gallery = run.gallery[np.random.default_rng(0).random(54) < 0.8]

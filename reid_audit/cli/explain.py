@@ -13,23 +13,23 @@ def explain(
     ] = None,
 ) -> None:
     """List the checks, or document one."""
-    from reid_audit.explaining.deviations import BY_ID, DEVIATIONS
+    from reid_audit.explaining.deviations import DEVIATIONS
     from reid_audit.probing.diagnosis import RANK_OVERFLOW
+    from reid_audit.probing.matching import IDENTITY_CMC, SYSU_RULE
     from reid_audit.registry import documentation_by_id, installed_checks
 
     documentation = documentation_by_id(installed_checks())
+    deviations = (*DEVIATIONS, IDENTITY_CMC, SYSU_RULE)
+    ids = dict.fromkeys([*documentation, *(each.id for each in deviations), RANK_OVERFLOW.id])
     if id is None:
         width = max(map(len, documentation))
         for check_id, text in documentation.items():
             print(f"{check_id:<{width}}  {text.splitlines()[0]}")
-    elif (
-        choose(id, [*documentation | BY_ID, RANK_OVERFLOW.id], "check or deviation", "explain")
-        in documentation
-    ):
+    elif choose(id, list(ids), "check or deviation", "explain") in documentation:
         print(f"{id}: {documentation[id]}")
     elif id == RANK_OVERFLOW.id:
         print(f"{id}: {RANK_OVERFLOW.message}\n{RANK_OVERFLOW.advice}\nReported by: probe.")
     else:
-        for deviation in (each for each in DEVIATIONS if each.id == id):
+        for deviation in (each for each in deviations if each.id == id):
             kind, advice = "mistake" if deviation.is_mistake else "convention", deviation.guidance
             print(f"{id}: a {kind} in which {deviation.cause}.\n{advice}\nReported by: {deviation.check}.")

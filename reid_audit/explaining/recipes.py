@@ -14,6 +14,7 @@ from reid_audit.explaining.deviations import BY_ID, DEVIATIONS, Changes, Deviati
 from reid_audit.fixes import swap_features, transpose_matrix
 from reid_audit.labels import as_texts
 from reid_audit.protocol import Protocol
+from reid_audit.scoring.blocks import NegatedScores
 from reid_audit.scoring.pooling import with_centroids
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
@@ -158,7 +159,9 @@ class Rescorer:
         base = self._unrepaired[view].protocol if view in self._unrepaired else self.protocol
         result = scorer.score(replace(base, **settings)) if changes else self.audited
         if "reversed" in changes:
-            result = result.with_ranking(self._reversed(result.ranking))
+            # CMC by identity goes back to the scores, so those are reversed too.
+            identities = replace(result.identities, scores=NegatedScores(result.identities.scores))
+            result = replace(result, ranking=self._reversed(result.ranking), identities=identities)
         return result, f"rank-{k + changes.get('rank_shift', 0)}" if k else metric
 
     def figures(self, recipe: Recipe, metrics: Sequence[str]) -> dict[str, float]:

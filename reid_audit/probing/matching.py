@@ -7,7 +7,6 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
 from reid_audit.claim import Figure, rank_of
 from reid_audit.experiment import Experiment, Matrix, Side
 from reid_audit.explaining.deviations import Deviation
@@ -18,7 +17,6 @@ from reid_audit.probing.readings import CMC, part_of
 from reid_audit.probing.trials import MAX_RANK, SYSU_CAMERAS, Purpose, Trial, unit
 from reid_audit.protocol import Protocol
 from reid_audit.reading.vocabulary import MATRICES
-from reid_audit.scoring.blocks import Scores
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 
@@ -172,34 +170,12 @@ class Matcher:
             rows = np.arange(len(query))
             same_image = Codes(rows, rows, []) if trial.one_set else None
             scorer = Scorer(Experiment(query, gallery, matrix, one_set=trial.one_set, same_image=same_image))
-            rescorer = _SysuRescorer if trial.title == SYSU_CAMERAS else _Rescorer
+            rescorer = _SysuRescorer if trial.title == SYSU_CAMERAS else Rescorer
             self._fitters[trial] = Fitter(rescorer(scorer, scorer.score(self._protocol)))
         return self._fitters[trial]
 
 
-class _Negated:
-    def __init__(self, scores: Scores) -> None:
-        self._scores, self.shape, self.block_rows = scores, scores.shape, scores.block_rows
-
-    def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
-        return (-block for block in self._scores.blocks(rows, metrics))
-
-    def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
-        return self._scores.failed(rows, -block, metric)
-
-
-class _Rescorer(Rescorer):
-    """Reverses the scores as well as the lists, since CMC by identity goes back to them."""
-
-    def result(self, recipe: Recipe, metric: str) -> tuple[Result, str]:
-        result, name = super().result(recipe, metric)
-        if "reversed" in recipe.changes:
-            identities = replace(result.identities, scores=_Negated(result.identities.scores))
-            result = replace(result, identities=identities)
-        return result, name
-
-
-class _SysuRescorer(_Rescorer):
+class _SysuRescorer(Rescorer):
     """SYSU-MM01's evaluators differ on other data, but agree on its cameras."""
 
     def result(self, recipe: Recipe, metric: str) -> tuple[Result, str]:

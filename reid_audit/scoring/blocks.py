@@ -68,6 +68,17 @@ class MatrixScores:
         return failed
 
 
+class NegatedScores:
+    def __init__(self, scores: Scores) -> None:
+        self._scores, self.shape, self.block_rows = scores, scores.shape, scores.block_rows
+
+    def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
+        return (-block for block in self._scores.blocks(rows, metrics))
+
+    def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:
+        return self._scores.failed(rows, -block, metric)
+
+
 def map_blocks(
     scores: Scores, reduce: Callable[[Ints], T], order: Ints | None = None, most_rows: int | None = None
 ) -> list[T]:

@@ -37,7 +37,8 @@ class Pool:
         kept = self._scores.kept
         if kept is not None and down.stop <= self.query_points <= across.start:
             columns = self._rows[across]
-            return kept[self._rows[down], columns[0] : columns[-1] + 1].take(columns - columns[0], axis=1)
+            span: Floats = kept[self._rows[down], columns[0] : columns[-1] + 1]
+            return span.take(columns - columns[0], axis=1)
         products: Floats = -self._vectors[down] @ self._vectors[across].T
         return products
 

@@ -74,8 +74,8 @@ class Scorer:
         """A scorer of these queries alone, on the same scores."""
         return Scorer(self.experiment.take("query", rows), sources=SourcesOfSome(self.sources, rows))
 
-    def scores(self, protocol: Protocol) -> Scores:
-        return self.sources.under(protocol, ~self._dropped(protocol))
+    def scores(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Scores:
+        return self.sources.under(protocol, ~self._dropped(protocol, without))
 
     def expect_search(self) -> None:
         """The first pass is to count all that explaining a claim may want, as any later pass does."""
@@ -99,15 +99,14 @@ class Scorer:
         return lru_cache(maxsize=1 if self._is_heavy else 4)(self._rank)
 
     def _rank(self, protocol: Protocol, without: tuple[int, ...]) -> tuple[Ranking, RankCounts, IdentityPass]:
-        counts = self._counts(protocol)
+        scores = self.scores(protocol, without)
+        counts = self._counts(protocol, scores)
         kept_classes = np.ones(counts.rivals.shape[1], bool)
         kept_classes[counts.layout.classes[self._dropped(protocol, without)]] = False
         rules = Rules(
             *self.truth.roles(protocol), kept_classes, self.truth.dropped_site(protocol) is not None
         )
-        identities = IdentityPass(
-            self.scores(protocol), protocol.metric, counts.layout, rules, self.experiment.codes("id")
-        )
+        identities = IdentityPass(scores, protocol.metric, counts.layout, rules, self.experiment.codes("id"))
         return rank(counts, rules), counts, identities
 
     def _dropped(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Bools:
@@ -118,8 +117,7 @@ class Scorer:
             dropped |= self._removable[position]
         return dropped
 
-    def _counts(self, protocol: Protocol) -> RankCounts:
-        scores = self.scores(protocol)
+    def _counts(self, protocol: Protocol, scores: Scores) -> RankCounts:
         passes = self._passes[scores]
         site, distractors = self.truth.dropped_site(protocol), protocol.distractors == "drop"
         if done := next((each for each in passes if each.serves(protocol.metric, site, distractors)), None):
