@@ -1,3 +1,4 @@
+import io
 import os
 import signal
 import sqlite3
@@ -72,6 +73,26 @@ def test_hashes_equal_imagehash_in_every_mode_and_shape(tmp_path):
     assert measured.readable.all()
     assert list(zip(measured.width, measured.height, strict=True)) == [image.size for image in images]
     assert_hashes(measured, paths)
+
+
+def pixels_or_none(decode, content):
+    try:
+        image = decode(content)
+        return image.format, image.mode, image.size, image.tobytes()
+    except Exception:
+        return None
+
+
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"optimize": True}, {"progressive": True}])
+def test_whole_cut_and_damaged_jpegs_decode_as_pillow_opens_them(tmp_path, options):
+    whole = saved(picture(size=(19, 37)), tmp_path / "a.jpg", **options).read_bytes()
+    assert bool(decoding.PLAIN_JPEG.match(whole)) != ("progressive" in options)
+    contents = [whole, whole + b"trailer", *(whole[:-cut] for cut in range(1, len(whole), 7))]
+    contents += [whole[:at] + b"\0" + whole[at + 1 :] for at in range(len(whole))]
+    with decoding.strict_decoding():
+        for content in contents:
+            expected = pixels_or_none(lambda each: Image.open(io.BytesIO(each)), content)
+            assert pixels_or_none(decoding.decode, content) == expected
 
 
 def test_paths_may_be_relative_or_strings(tmp_path, monkeypatch, decoded):

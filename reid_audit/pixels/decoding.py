@@ -24,6 +24,12 @@ SHARPNESS_PIXELS = 64 * 128
 THUMBNAIL_HEIGHT, THUMBNAIL_WIDTH = 32, 16
 # Pillow knows more, but some of those, such as EPS, hand the file to an interpreter.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
+# How libjpeg starts a colour file by default: JFIF, two quantisation tables, then the height and width.
+PLAIN_JPEG = re.compile(
+    rb"\xff\xd8\xff\xe0\0\x10JFIF.{10}(?:\xff\xdb\0\x43.{65}){2}"
+    rb"\xff\xc0\0\x11\x08(..)(..)\x03.{9}\xff\xc4",
+    re.DOTALL,
+)
 # The record of an unreadable file is all zeros.
 RECORD = np.dtype(
     [
@@ -56,6 +62,13 @@ def decode(content: bytes) -> "Image":
     """Raises whatever Pillow's decoders raise on a bad file, which is many kinds of exception."""
     from PIL import Image
 
+    # Pillow parses headers in Python, which takes almost as long as decoding a crop.
+    if (plain := PLAIN_JPEG.match(content)) and b"Exif" not in content:
+        height, width = map(int.from_bytes, plain.groups())
+        if 0 < width * height <= MAX_PIXELS:
+            image = Image.frombytes("RGB", (width, height), content, "jpeg", "RGB", "")
+            image.format = "JPEG"
+            return image
     image = Image.open(io.BytesIO(content), formats=FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise ValueError("too many pixels")
