@@ -34,12 +34,14 @@ class Pool:
 
     def products(self, down: slice, across: slice) -> Floats:
         """Of two runs of points, negated."""
-        kept = self._scores.kept
-        if kept is not None and down.stop <= self.query_points <= across.start:
+        products: Floats
+        if (kept := self._scores.kept) is not None and down.stop <= self.query_points <= across.start:
             columns = self._rows[across]
-            span: Floats = kept[self._rows[down], columns[0] : columns[-1] + 1]
-            return span.take(columns - columns[0], axis=1)
-        products: Floats = -self._vectors[down] @ self._vectors[across].T
+            products = kept[self._rows[down], columns[0] : columns[-1] + 1].take(columns - columns[0], axis=1)
+        else:
+            # Negated last, so that NumPy sees when both runs are one, and multiplies only half.
+            products = self._vectors[down] @ self._vectors[across].T
+            products *= -1
         return products
 
     def distances(self, products: Floats, down: slice, across: slice, metric: str) -> Floats:
