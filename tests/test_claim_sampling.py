@@ -1,6 +1,7 @@
 """Samples of the queries save the claim search time, and must change none of its answers."""
 
 from dataclasses import replace
+from itertools import islice
 
 import naive
 import numpy as np
@@ -88,11 +89,21 @@ def test_estimates_close_in_on_the_figure_and_their_errors_are_honest():
         for name in ("mAP", "rank-1", "rank-20"):
             *early, last = survey.estimates(protocol, name)
             truth = scorer.score(protocol).metric(name)
-            assert last == pytest.approx((truth, 0), abs=1e-12)
-            misses += [(estimate - truth) / error for estimate, error in early]
+            assert last[:2] == pytest.approx((truth, 0), abs=1e-12)
+            misses += [(estimate - truth) / error for estimate, error, _ in early]
     assert len(misses) == 72
     assert 0.6 < np.std(misses) < 1.3
     assert np.abs(misses).max() < 4
+
+
+def test_an_unfinished_survey_sharpens_that_of_a_like_form():
+    scorer = scorer_of(make_run(people=700, queries=3, gallery=4, noise=1.2, dimensions=24))
+    first, second = (Protocol(rerank="yes", rerank_with=f"20:6:0.3:{power}") for power in (2, 4))
+    alone, helped = (Survey(scorer, scorer.score(Protocol())) for _ in range(2))
+    list(islice(helped.estimates(first, "mAP"), 2))
+    blunt, sharp = (next(survey.estimates(second, "mAP")) for survey in (alone, helped))
+    assert sharp.standard_error < 0.8 * blunt.standard_error
+    assert sharp.figure == pytest.approx(scorer.score(second).metric("mAP"), abs=3 * sharp.standard_error)
 
 
 @pytest.mark.parametrize("claimed", ["1.00%", "99.00%"])

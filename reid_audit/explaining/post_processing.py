@@ -60,7 +60,7 @@ class PostProcessing:
         """By each larger sample."""
         # The recipe's own leeway takes a whole pass to know, so it is bounded.
         leeway = max(reranking_leeway(self._rescorer.audited, name), 2 * self._fitter.leeway(Recipe(), name))
-        for estimate, error in self._survey.estimates(self._protocol(recipe), name):
+        for estimate, error, _ in self._survey.estimates(self._protocol(recipe), name):
             yield abs(estimate - figure.value) <= _STANDARD_ERRORS * error + tolerance(figure) + leeway
 
     @cached_property

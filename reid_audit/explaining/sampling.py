@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 
 _GLANCE, _FIRST_SAMPLE, _GROWTH = 100, 200, 3
+_MANY_CHANGES = 100
 
 
 def get_ready(claim: Claim, scorer: Scorer, protocol: Protocol) -> None:
@@ -34,6 +36,13 @@ def get_ready(claim: Claim, scorer: Scorer, protocol: Protocol) -> None:
         scorer.keep_products(protocol)
 
 
+class Estimate(NamedTuple):
+    figure: float
+    standard_error: float
+    # Each sampled query's share in the figure.
+    shares: Floats
+
+
 class Survey:
     """Scores ever more of the queries, each of them once, so that a figure far off is ruled out early."""
 
@@ -45,29 +54,39 @@ class Survey:
         self._parts = [np.sort(part) for part in np.split(order, edges) if part.size]
         self._rows = np.concatenate(self._parts)
         self._scorer_of = cache(lambda part: scorer.of_queries(self._parts[part]))
-        # By metric: each query's share in it, under the protocols that were surveyed to the end.
-        self._known: defaultdict[str, dict[Protocol, Floats]] = defaultdict(dict)
+        self._known: defaultdict[str, dict[Protocol, Estimate]] = defaultdict(dict)
 
-    def estimates(self, protocol: Protocol, name: str) -> Iterator[tuple[float, float]]:
-        """The figure and its standard error, which ends at zero.
+    def estimates(self, protocol: Protocol, name: str) -> Iterator[Estimate]:
+        """From ever larger samples. The last has no error.
 
-        Only the difference from the most alike of the known results is estimated, query by query.
+        Only the difference from the most telling of the earlier results is estimated, query by query.
         """
-        plain, total = replace(self._audited, protocol=protocol), len(self._rows)
-        weights = plain.weights[self._rows] * total / plain.weights.sum()
-        bases = [plain.per_query(name)[self._rows] * weights, *self._known[name].values()]
+        plain, known = replace(self._audited, protocol=protocol), self._known[name]
+        weights = plain.weights[self._rows] * len(self._rows) / plain.weights.sum()
+        exact = plain.per_query(name)[self._rows] * weights
+        bases = [Estimate(float(exact.mean()), 0, exact), *known.values()]
         values = np.empty(0)
         for part in range(len(self._parts)):
             values = np.append(values, self._scorer_of(part).score(protocol).per_query(name))
-            size = len(values)
-            shares = values * weights[:size]
-            if size == total:
-                self._known[name][protocol] = shares
-            spreads = [(shares - base[:size]).var() for base in bases]
-            base = bases[np.argmin(spreads)]
-            # A rare change may be missing from the sample, so one more query is taken to change wholly.
-            error = np.sqrt((min(spreads) + 1 / size) * (1 / size - 1 / total))
-            yield float(base.mean() + (shares - base[:size]).mean()), float(error)
+            shares = values * weights[: len(values)]
+            options = (self._beside(base, shares) for base in bases if len(base.shares) >= len(shares))
+            known[protocol] = min(options, key=lambda each: each.standard_error)
+            yield known[protocol]
+
+    def _beside(self, base: Estimate, shares: Floats) -> Estimate:
+        changes = shares - base.shares[: len(shares)]
+        error = np.sqrt(_variance(changes) * (1 / len(shares) - 1 / len(self._rows)))
+        return Estimate(float(base.figure + changes.mean()), float(base.standard_error + error), shares)
+
+
+def _variance(changes: Floats) -> float:
+    """With one more query, for a rare large change that the sample may lack.
+
+    It changes wholly, unless many queries changed, and so show how large changes get.
+    """
+    is_telling = np.count_nonzero(changes) >= _MANY_CHANGES
+    unseen = min(2 * np.abs(changes).max(), 1) if is_telling else 1
+    return float(changes.var() + unseen**2 / len(changes))
 
 
 def _shuffled(rows: Ints) -> Ints:
