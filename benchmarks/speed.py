@@ -130,7 +130,7 @@ class Cases:
             "below the audited figure": ("mAP=17.3", "rank-1=39.3"),
             "above it": ("mAP=31.4", "rank-1=62.2"),
             "between the figures of k1=20": ("mAP=35.9", "rank-1=55.2"),
-            "beside those of k1=50, the slowest known": ("mAP=32.6", "rank-1=51.0"),
+            "beside those of k1=50, the slowest known": ("mAP=32.8", "rank-1=50.6"),
         }.items():
             unexplained = audit(self._market, "--format", "json", *(f"--claim={each}" for each in figures))
             yield f"An unexplained claim {title}", unexplained, confirmed, 9
