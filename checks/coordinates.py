@@ -20,6 +20,7 @@ import numpy as np
 from reid_audit.geography import (
     PLANAR,
     SPHERICAL,
+    all_coordinates,
     are_degrees,
     coordinate_columns,
     coordinates,
@@ -207,7 +208,7 @@ def _points(experiment: Experiment) -> tuple[Columns, Floats]:
     by_radius = experiment.places is not None and experiment.places.truth == "radius"
     if not by_radius or (columns := coordinate_columns(experiment)) is None:
         raise Unavailable("Supply `easting` and `northing`, or `lat` and `lon`.")
-    return columns, np.concatenate([coordinates(side, columns) for _, side in experiment.sides()])
+    return columns, all_coordinates(experiment, columns)
 
 
 def _near(points: Floats, others: Floats, columns: Columns) -> Bools:
@@ -246,7 +247,7 @@ def _east_of_a_zone_edge(experiment: Experiment, points: Floats) -> Bools:
 
 def _east_by_degrees(experiment: Experiment, points: Floats) -> Bools:
     """Rows whose eastings are a zone away from those of their neighbours by latitude and longitude."""
-    degrees = np.concatenate([coordinates(side, SPHERICAL) for _, side in experiment.sides()])
+    degrees = all_coordinates(experiment, SPHERICAL)
     rows = np.flatnonzero(np.nan_to_num(degrees).all(axis=1) & np.nan_to_num(points).all(axis=1))
     cells = np.floor(degrees[rows] / NEARBY[SPHERICAL]) @ [1e4, 1] + 1e8 * experiment.codes("city").both[rows]
     cell = np.unique(cells, return_inverse=True)[1]

@@ -38,7 +38,7 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
-from reid_audit.record import RECORD_FILE, feature_sha256, label_sha256
+from reid_audit.record import RECORD_FILE, feature_sha256, label_lines, label_sha256
 
 REMEDY = (
     "Take labels and features from one loop over the data, unshuffled, and write them with reid_audit.save."
@@ -64,7 +64,7 @@ def swapped_sides(experiment: Experiment) -> Iterator[Finding]:
 
 @check("id-order", Stage.RECORD)
 def against_the_record(experiment: Experiment) -> Iterator[Finding]:
-    hashes = {name: {"labels": label_sha256(side.table)} for name, side in experiment.sides()}
+    hashes = {name: {"labels": label_sha256(label_lines(side.table))} for name, side in experiment.sides()}
     for name, side in experiment.sides():
         if side.features is not None:
             hashes[name]["features"] = feature_sha256(side.features)

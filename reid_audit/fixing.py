@@ -16,7 +16,7 @@ from reid_audit.experiment import Experiment
 from reid_audit.files import staged
 from reid_audit.finding import Finding, Status
 from reid_audit.fixes import Change, Repair, StrictRule
-from reid_audit.pixels.masks import FULL, VISIBLE
+from reid_audit.pixels.masks import FULL, VISIBLE, mask_path
 from reid_audit.protocol import Protocol
 from reid_audit.reading.columns import bare_header
 from reid_audit.reading.config import CONFIG_FILE
@@ -97,11 +97,14 @@ def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
 def _write_folder(out: Path, contents: Contents) -> None:
     """An empty folder is filled, not replaced: it may be a mount point, or the shell's current folder."""
     with ExitStack() as stack:
-        draft = None if out.exists() else stack.enter_context(staged(out))
-        if draft:
+        if out.exists():
+            for name, content in contents.items():
+                write_content(stack.enter_context(staged(out / name)), content)
+        else:
+            draft = stack.enter_context(staged(out))
             draft.mkdir()
-        for name, content in contents.items():
-            write_content(draft / name if draft else stack.enter_context(staged(out / name)), content)
+            for name, content in contents.items():
+                write_content(draft / name, content)
 
 
 def _rows_of(finding: Finding) -> list[Change]:
@@ -173,7 +176,7 @@ def _with_mask_paths(experiment: Experiment) -> Experiment:
     root = Path(experiment.source).resolve()
     for name, side in experiment.sides():
         for column in (each for each in side.table if bare_header(each) in (*VISIBLE, *FULL)):
-            paths = ((cell, root / cell.strip().replace("\\", "/")) for cell in side.table[column])
+            paths = ((cell, mask_path(root, cell)) for cell in side.table[column])
             cells = [path.as_posix() if os.path.isfile(path) else cell for cell, path in paths]
             experiment = experiment.with_columns(name, {column: np.array(cells, dtype=object)})
     return experiment

@@ -64,6 +64,11 @@ def coordinates(side: Side, columns: tuple[str, str]) -> Floats:
     return np.column_stack([numbers(side, column) for column in columns])
 
 
+def all_coordinates(experiment: Experiment, columns: tuple[str, str]) -> Floats:
+    """Queries first."""
+    return np.concatenate([coordinates(side, columns) for _, side in experiment.sides()])
+
+
 def coordinate_columns(experiment: Experiment) -> tuple[str, str] | None:
     """The pair of columns that places both sides. All zeros mean no coordinates."""
     for columns in (PLANAR, SPHERICAL):

@@ -50,8 +50,8 @@ def label_lines(table: Table) -> list[bytes]:
     ]
 
 
-def label_sha256(table: Table) -> str:
-    return hashlib.sha256(b"".join(label_lines(table))).hexdigest()
+def label_sha256(lines: list[bytes]) -> str:
+    return hashlib.sha256(b"".join(lines)).hexdigest()
 
 
 def feature_sha256(features: Array) -> str:
@@ -70,7 +70,8 @@ def row_hashes(rows: Iterable[bytes] | Array) -> Ints:
 def record_text(sides: Mapping[str, tuple[Table, Array | None]], files: Mapping[str, str]) -> str:
     record: dict[str, object] = {"format": _FORMAT, "files": files}
     for name, (table, features) in sides.items():
-        parts = {"labels": Hashes(label_sha256(table), row_hashes(label_lines(table))).to_json()}
+        lines = label_lines(table)
+        parts = {"labels": Hashes(label_sha256(lines), row_hashes(lines)).to_json()}
         if features is not None:
             parts["features"] = Hashes(feature_sha256(features), row_hashes(features)).to_json()
         record[name] = parts

@@ -41,7 +41,6 @@ class Audit:
     # About the repaired experiment; for places, about the units of its task.
     evidence: Evidence
     findings: dict[str, list[Finding]]
-    repairs: list[tuple[str, Repair]]
     # Each repair left out alone, under its title, and then all of them.
     unrepaired: list[Unrepaired]
 
@@ -71,7 +70,7 @@ def run_checks(original: Experiment, settings: Settings, checks: Sequence[Check]
                 if experiment is not evidence.experiment:
                     evidence = Evidence(experiment, settings, images, original=original)
     settle(findings, evidence, settings.gate)
-    return Audit(original, settings, repaired, evidence, findings, repairs, unrepaired)
+    return Audit(original, settings, repaired, evidence, findings, unrepaired)
 
 
 def run_check(check: Check, evidence: Evidence) -> tuple[list[Finding], Experiment]:

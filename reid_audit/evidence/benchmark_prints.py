@@ -9,7 +9,7 @@ import numpy as np
 
 from reid_audit.arrays import Bools, Ints
 from reid_audit.experiment import Experiment
-from reid_audit.geography import PLANAR, coordinates
+from reid_audit.geography import PLANAR, all_coordinates
 from reid_audit.labels import BLANK, JUNK_ID
 from reid_audit.places import DEFAULT_RADIUS
 from reid_audit.scoring.fingerprint import digest, group_hashes, mix
@@ -119,7 +119,7 @@ def location_marks(experiment: Experiment) -> Ints:
     """Of the planar coordinates, to the metre."""
     if not all(map(experiment.has, PLANAR)):
         return np.empty(0, np.uint64)
-    points = np.concatenate([coordinates(side, PLANAR) for _, side in experiment.sides()])
+    points = all_coordinates(experiment, PLANAR)
     east, north = np.floor(np.nan_to_num(points)).astype(np.int64).T
     return _paired(east, north) & np.uint64(0xFFFFFFFF)
 

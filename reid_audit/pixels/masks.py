@@ -31,8 +31,12 @@ def shares_from_masks(columns: Table, root: Path) -> Iterator[Floats]:
     yield np.array(shares, float)
 
 
+def mask_path(root: Path, cell: str) -> Path:
+    return root / cell.strip().replace("\\", "/")
+
+
 def _read(root: Path, cell: str) -> Bools | None:
-    path = root / cell.strip().replace("\\", "/")
+    path = mask_path(root, cell)
     try:
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             return None

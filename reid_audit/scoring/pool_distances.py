@@ -21,11 +21,13 @@ class Pool:
         self.query_rows, self.gallery_rows = np.flatnonzero(queries), np.flatnonzero(gallery)
         vectors = scores.stacked(self.query_rows, self.gallery_rows)
         # Per point: its first member. Per member: its point.
-        self._first, self.point = np.unique(first_twins([vectors]), return_inverse=True)
-        self._vectors = vectors if len(self._first) == len(vectors) else vectors[self._first]
-        self.size, self.query_points = len(self._first), int(np.sum(self._first < len(self.query_rows)))
-        self._rows = np.concatenate([self.query_rows, self.gallery_rows])[self._first]
+        first, self.point = np.unique(first_twins([vectors]), return_inverse=True)
+        self._vectors = vectors if len(first) == len(vectors) else vectors[first]
+        self.size, self.query_points = len(first), int(np.sum(first < len(self.query_rows)))
+        self._rows = np.concatenate([self.query_rows, self.gallery_rows])[first]
         self._squares = np.einsum("ij,ij->i", self._vectors, self._vectors, dtype=np.float64)
+        self._gallery_squares = np.ones(self.shape[1])
+        self._gallery_squares[self.gallery_rows] = self._squares[self.point[len(self.query_rows) :]]
 
     @property
     def is_multiplied(self) -> bool:
@@ -49,10 +51,8 @@ class Pool:
 
     def to_gallery(self, members: Ints, metric: str) -> Floats:
         """From queries to every gallery row. Those to rows outside the pool mean nothing."""
-        squares = np.ones(self.shape[1])
-        squares[self.gallery_rows] = self._squares[self.point[len(self.query_rows) :]]
         products = self._scores.row_products(self.query_rows[members])
-        return _distances(products, self._squares[self.point[members], None], squares, metric)
+        return _distances(products, self._squares[self.point[members], None], self._gallery_squares, metric)
 
     def between(self, members: Ints, others: Ints, metric: str) -> Floats:
         """Of single pairs."""

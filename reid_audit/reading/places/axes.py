@@ -6,13 +6,13 @@ import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.experiment import Experiment
-from reid_audit.geography import PLANAR, SPHERICAL, are_degrees, coordinates, known_points
+from reid_audit.geography import PLANAR, SPHERICAL, all_coordinates, are_degrees, known_points
 from reid_audit.reading.pieces import Piece
 
 
 def with_named_axes(experiment: Experiment, piece: Piece) -> Experiment:
     """Unchanged if they are metres."""
-    points = known_points(np.concatenate([coordinates(side, PLANAR) for _, side in experiment.sides()]))
+    points = known_points(all_coordinates(experiment, PLANAR))
     # An axis of zeros is a position along one route.
     if not are_degrees(points) or not points.any(axis=0).all():
         return experiment
