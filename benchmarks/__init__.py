@@ -1,1 +1,1 @@
-"""Speed, as ratios to peers in one run. docs/performance.md has the figures."""
+"""Speed, as ratios to peers in one run. docs/reference/performance.md has the figures."""

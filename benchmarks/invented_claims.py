@@ -8,11 +8,11 @@ from typing import cast
 import numpy as np
 
 from reid_audit.api import open_experiment
-from reid_audit.claim import Claim
-from reid_audit.explaining.blame import blame
-from reid_audit.explaining.search import ClaimSearch, ClaimStatus
-from reid_audit.finding import Finding, Status
-from reid_audit.registry import installed_checks
+from reid_audit.claims.blame import blame
+from reid_audit.claims.search import ClaimSearch, ClaimStatus
+from reid_audit.model.claim import Claim
+from reid_audit.model.finding import Finding, Status
+from reid_audit.pipeline.registry import installed_checks
 
 KINDS = {"mAP alone": (True, None), "mAP with the true rank-1": (True, False), "both invented": (True, True)}
 

@@ -1,4 +1,4 @@
-"""Times reid-audit beside its peers, in turns, and prints the ratios. See docs/performance.md.
+"""Times reid-audit beside its peers, in turns, and prints the ratios. See docs/reference/performance.md.
 
 Usage: python -m benchmarks.speed --data REFERENCE_DATA --work FOLDER [--crops MARKET_FOLDER] [CASE ...]
 """

@@ -11,7 +11,7 @@ Remedy: evaluate on the official lists, or say in the paper how yours differ.
 
 from collections.abc import Iterator
 
-from reid_audit.evidence.benchmark_splits import benchmark_name, splits_named
+from reid_audit.catalog.benchmarks import benchmark_name, splits_named
 from reid_audit.plugin import (
     Benchmark,
     Declaration,
@@ -25,7 +25,7 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
-from reid_audit.scoring.fingerprint import fingerprint
+from reid_audit.tasks.fingerprint import fingerprint
 
 USE_OFFICIAL = "Evaluate on the official query and gallery lists; this figure is not comparable with papers."
 

@@ -10,8 +10,8 @@ Remedy: claim mAP and rank-1 with two decimals each, and publish the audited fig
 
 from collections.abc import Iterator
 
-from reid_audit.explaining.blame import caveats, earlier_result, effect_of, stated
-from reid_audit.explaining.fitting import tolerance
+from reid_audit.claims.blame import caveats, earlier_result, effect_of, stated
+from reid_audit.claims.fitting import tolerance
 from reid_audit.plugin import (
     ClaimStatus,
     Declaration,

@@ -17,7 +17,7 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.geography import (
+from reid_audit.model.geography import (
     PLANAR,
     SPHERICAL,
     all_coordinates,

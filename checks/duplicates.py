@@ -192,7 +192,7 @@ def lookalike_galleries(experiment: Experiment, limits: Limits, truth: Truth) ->
 def _near_copies(
     copies: Copies, images: Images, limits: Limits, truth: Truth, protocol: Protocol
 ) -> Iterator[Finding]:
-    from reid_audit.pixels.near_copies import near_copies
+    from reid_audit.images.near_copies import near_copies
 
     pairs, correlation = near_copies(images.both, limits.phash_radius)
     scored = np.concatenate([np.ones(copies.queries, bool), ~truth.junk])

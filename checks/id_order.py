@@ -19,7 +19,8 @@ import numpy as np
 from reid_audit.evidence.chance import has_broken_scores
 from reid_audit.evidence.recorded import compare_with_record
 from reid_audit.evidence.row_orders import RowOrder, better_order
-from reid_audit.fixes import joint_reordering, reordering, swap_features
+from reid_audit.model.record import RECORD_FILE, feature_sha256, label_lines, label_sha256
+from reid_audit.model.repairs import joint_reordering, reordering, swap_features
 from reid_audit.plugin import (
     SIDES,
     Alignment,
@@ -38,7 +39,6 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
-from reid_audit.record import RECORD_FILE, feature_sha256, label_lines, label_sha256
 
 REMEDY = (
     "Take labels and features from one loop over the data, unshuffled, and write them with reid_audit.save."

@@ -9,7 +9,7 @@ Remedy: divide with `/` on floats, and compute and store distances as float32.
 
 from collections.abc import Iterator
 
-from reid_audit.fixes import drop_matrix
+from reid_audit.model.repairs import drop_matrix
 from reid_audit.plugin import Experiment, Finding, Repair, Stage, StoredScores, check, count, error
 
 

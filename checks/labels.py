@@ -18,9 +18,9 @@ from itertools import product
 
 import numpy as np
 
-from reid_audit.evidence.benchmark_cameras import foreign_cameras
+from reid_audit.catalog.cameras import foreign_cameras
 from reid_audit.evidence.named_labels import contradictions, likely_cause
-from reid_audit.labels import differ, means_no_value
+from reid_audit.model.labels import differ, means_no_value
 from reid_audit.plugin import (
     BLANK,
     Alignment,
@@ -43,7 +43,7 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
-from reid_audit.scoring.place_truth import truth_of
+from reid_audit.tasks.place_truth import truth_of
 
 NUMBER_ONCE = "Read the labels from the file names, or number them once for queries and gallery together."
 _CAMERA = re.compile(r"(?i)(?:c|cam|camera)?[-_ ]?0*(\d+)")

@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 
 from reid_audit.evidence.alignment import Agreement
-from reid_audit.fixes import drop_matrix, transpose_matrix
+from reid_audit.model.repairs import drop_matrix, transpose_matrix
 from reid_audit.plugin import (
     CHANCE,
     Alignment,

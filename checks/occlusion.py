@@ -2,7 +2,7 @@
 
 An image is occluded when more than 0.4 of the person is hidden, according to the `occlusion` column, or to
 person boxes or masks. Without those, the share is estimated from the pixels. An estimate is labelled as one
-and never touches the strict figure; docs/images.md gives its accuracy and its limits.
+and never touches the strict figure; docs/reference/images.md gives its accuracy and its limits.
 
 Remedy: none for a benchmark figure. The strict figure, and `fix --strict`, leave out the gallery images
 that your labels mark as occluded.

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.claim import rank_of
+from reid_audit.model.claim import rank_of
 from reid_audit.plugin import Finding, Result, Verdict, check, count, listing, note, passed
 
 

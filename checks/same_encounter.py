@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reid_audit.model.times import TimeKind
 from reid_audit.plugin import (
     Excuse,
     Experiment,
@@ -32,7 +33,6 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
-from reid_audit.times import TimeKind
 
 ONE_POINT = 0.01
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reid_audit.claims.blame import caveats, stated
 from reid_audit.evidence.chance import broken_gallery_rows, has_broken_scores
-from reid_audit.explaining.blame import caveats, stated
 from reid_audit.plugin import (
     Bools,
     Chance,

@@ -13,7 +13,8 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_audit.names import times_in_names
+from reid_audit.model.names import times_in_names
+from reid_audit.model.times import TimeKind, Times, parse_times
 from reid_audit.plugin import (
     Bools,
     Experiment,
@@ -26,7 +27,6 @@ from reid_audit.plugin import (
     count,
     warning,
 )
-from reid_audit.times import TimeKind, Times, parse_times
 
 HOUR = 3600
 # Two clocks that mean one moment may still differ by this much.

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from reid_audit.evidence.training import in_training, shared_identities
-from reid_audit.labels import encode
+from reid_audit.model.labels import encode
 from reid_audit.plugin import (
     BLANK,
     Declaration,

@@ -8,26 +8,26 @@ if TYPE_CHECKING:
     from reid_audit.comparing.api import compare as compare
     from reid_audit.errors import InputError as InputError
     from reid_audit.evaluation import evaluate_rank as evaluate_rank
-    from reid_audit.finding import Finding as Finding
-    from reid_audit.finding import error as error
-    from reid_audit.finding import note as note
-    from reid_audit.finding import warning as warning
+    from reid_audit.model.finding import Finding as Finding
+    from reid_audit.model.finding import error as error
+    from reid_audit.model.finding import note as note
+    from reid_audit.model.finding import warning as warning
+    from reid_audit.pipeline.registry import check as check
     from reid_audit.reading.places.data_set import read_places as read_places
-    from reid_audit.registry import check as check
-    from reid_audit.report import Report as Report
-    from reid_audit.saving import save as save
+    from reid_audit.report.report import Report as Report
+    from reid_audit.writing.saving import save as save
 
 # Each name is imported when it is first used, so that `--help` and `save` start at once.
 _MODULES = {
     "audit": "api",
     "compare": "comparing.api",
-    "save": "saving",
+    "save": "writing.saving",
     "read_places": "reading.places.data_set",
     "evaluate_rank": "evaluation",
     "InputError": "errors",
-    "Report": "report",
-    "check": "registry",
-    **dict.fromkeys(["Finding", "error", "warning", "note"], "finding"),
+    "Report": "report.report",
+    "check": "pipeline.registry",
+    **dict.fromkeys(["Finding", "error", "warning", "note"], "model.finding"),
 }
 __all__ = sorted(_MODULES)
 

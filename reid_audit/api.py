@@ -6,20 +6,20 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from reid_audit.claim import Claim
-from reid_audit.cluster import on_cluster
+from reid_audit.catalog.benchmarks import benchmark_name
+from reid_audit.catalog.presets import parse_declaration
 from reid_audit.errors import InputError
-from reid_audit.evidence.benchmark_splits import benchmark_name
-from reid_audit.presets import Declaration
-from reid_audit.protocol import Protocol, choose, parse_settings
-from reid_audit.reading.claims import read_claim
+from reid_audit.formats.figures.claim_files import read_claim
+from reid_audit.model.claim import Claim
+from reid_audit.model.protocol import Protocol, choose, parse_settings
+from reid_audit.model.settings import Gate, Settings
+from reid_audit.pipeline.registry import documentation_by_id, installed_checks
+from reid_audit.pipeline.reporting import build_report
+from reid_audit.pipeline.runner import Audit, run_checks
 from reid_audit.reading.config import Config, find_config, read_config
 from reid_audit.reading.loading import Loaded, load_arrays, load_path
-from reid_audit.registry import documentation_by_id, installed_checks
-from reid_audit.report import Report
-from reid_audit.reporting import build_report
-from reid_audit.runner import Audit, run_checks
-from reid_audit.settings import Gate, Settings
+from reid_audit.report.report import Report
+from reid_audit.scoring.cluster import on_cluster
 
 PathLike = str | os.PathLike[str]
 _PROTOCOL_OPTIONS = {each.name for each in fields(Protocol)}
@@ -111,7 +111,7 @@ def open_experiment(
         for name in list(options)
         if name in _PROTOCOL_OPTIONS and (name != "gallery" or isinstance(options[name], str))
     }
-    declaration = Declaration.parse(protocol, "protocol") if protocol else configured.settings.declaration
+    declaration = parse_declaration(protocol, "protocol") if protocol else configured.settings.declaration
     declaration = declaration.updated(parse_settings(stated, "protocol"))
     gate = _gate(
         configured.settings.gate, {name: options.pop(name) for name in _GATE_OPTIONS if name in options}

@@ -1,28 +1,36 @@
 """Everything that a check needs to import. docs/plugins.md explains how to write one."""
 
-from reid_audit.arrays import Bools, Floats, Ints, Table, Texts
+from reid_audit.catalog.recognition import Benchmark
+from reid_audit.claims.recipes import Rescorer
+from reid_audit.claims.search import ClaimStatus, Verdict
 from reid_audit.evidence.alignment import CHANCE, Alignment
-from reid_audit.evidence.benchmark import Benchmark
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies, connect, distinct_in_group
 from reid_audit.evidence.images import Images
 from reid_audit.evidence.occlusion import Occlusion
 from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.evidence.supply import WhatIf
-from reid_audit.experiment import SIDES, Experiment, Side, SideName
-from reid_audit.explaining.recipes import Rescorer
-from reid_audit.explaining.search import ClaimStatus, Verdict
-from reid_audit.finding import Excuse, Finding, Status, Unavailable, error, note, passed, warning
-from reid_audit.fixes import Change, Repair, StrictRule
-from reid_audit.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes
-from reid_audit.presets import Declaration
-from reid_audit.protocol import Protocol
-from reid_audit.registry import Stage, check
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import SIDES, Experiment, Side, SideName
+from reid_audit.model.finding import Excuse, Finding, Status, Unavailable, error, note, passed, warning
+from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes
+from reid_audit.model.protocol import Protocol
+from reid_audit.model.repairs import Change, Repair, StrictRule
+from reid_audit.model.settings import Limits
+from reid_audit.pipeline.registry import Stage, check
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
-from reid_audit.scoring.truth import Truth
-from reid_audit.settings import Limits
-from reid_audit.wording import count, duration, figures, headline_names, listing, on_both_sides, percent
+from reid_audit.support.arrays import Bools, Floats, Ints, Table, Texts
+from reid_audit.support.wording import (
+    count,
+    duration,
+    figures,
+    headline_names,
+    listing,
+    on_both_sides,
+    percent,
+)
+from reid_audit.tasks.truth import Truth
 
 __all__ = [
     "BLANK",

@@ -1,8 +1,8 @@
-"""Derives reid_audit/evidence/benchmark_hashes.py from the official lists, which are not shipped.
+"""Derives reid_audit/catalog/hashes.py from the official lists, which are not shipped.
 
-    python scripts/derive_benchmark_hashes.py DATA > benchmark_hashes.py
+    python scripts/derive_benchmark_hashes.py DATA > hashes.py
 
-docs/benchmarks.md says which files DATA holds.
+docs/reference/benchmarks.md says which files DATA holds.
 """
 
 import sys
@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
-from reid_audit.arrays import Ints
-from reid_audit.evidence.benchmark_prints import (
+from reid_audit.catalog.prints import (
     IdentityPrints,
     Prints,
     location_marks,
@@ -22,18 +21,19 @@ from reid_audit.evidence.benchmark_prints import (
     matching_pairs,
     name_marks,
 )
-from reid_audit.experiment import Experiment, Side
-from reid_audit.labels import as_texts
-from reid_audit.names import labels_from_names
-from reid_audit.places import Places
-from reid_audit.reading.formats import read_arrays
+from reid_audit.formats.arrays import read_arrays
+from reid_audit.model.experiment import Experiment, Side
+from reid_audit.model.labels import as_texts
+from reid_audit.model.names import labels_from_names
+from reid_audit.model.places import Places
+from reid_audit.support.arrays import Ints
 
 MARKS = 24
 # An identity's profile is a landmark only if chance is unlikely to give another set the same one.
 LANDMARK_CAMERAS = 4
 HEADER = '''"""Hashes of the official splits. Written by scripts/derive_benchmark_hashes.py; do not edit."""
 
-from reid_audit.evidence.benchmark_prints import Prints
+from reid_audit.catalog.prints import Prints
 
 PRINTS = {'''
 

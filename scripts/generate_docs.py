@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from reid_audit.explaining.deviations import DEVIATIONS
-from reid_audit.registry import documentation_by_id, installed_checks
+from reid_audit.claims.deviations import DEVIATIONS
+from reid_audit.pipeline.registry import documentation_by_id, installed_checks
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[1] / "docs" / "reference"
 MARK = "<!-- Written by scripts/generate_docs.py from here on. -->"
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from experiments import make_run
 
 import reid_audit
-from reid_audit.finding import Status
-from reid_audit.report import CheckOutcome
+from reid_audit.model.finding import Status
+from reid_audit.report.values import CheckOutcome
 
 HOSTILE = ["<script>alert(1)</script>", "[red]x[/red]", "a|b", "=1+1", "\x1b[31mred", "`*_x_*`[a](b)&amp;"]
 

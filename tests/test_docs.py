@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from experiments import cli
 
-from reid_audit.presets import PRESETS
-from reid_audit.protocol import Protocol
+from reid_audit.catalog.presets import PRESETS
+from reid_audit.model.protocol import Protocol
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 
@@ -51,9 +51,9 @@ def test_commands_on_the_samples_run(command):
 
 def test_the_evaluate_rank_example():
     exec(
-        re.search(r"```python\n(.*?)```", (ROOT / "docs" / "protocols.md").read_text(encoding="utf-8"), re.S)[
-            1
-        ],
+        re.search(
+            r"```python\n(.*?)```", (ROOT / "docs/reference/protocols.md").read_text(encoding="utf-8"), re.S
+        )[1],
         scope := {},
     )
     assert scope["mean_ap"] == pytest.approx(7 / 12)

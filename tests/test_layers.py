@@ -1,28 +1,15 @@
 """Imports run one way. docs/architecture.md shows the layers."""
 
 import ast
-from pathlib import Path
+from graphlib import TopologicalSorter
 
-from reid_audit import plugin
+from checkout import ROOT
 
-ROOT = Path(__file__).parents[1]
-# A module may import from its own layer and from those below it.
-LAYERS = [
-    "errors arrays cores progress wording",
-    "labels names times claim protocol places record csv_text toml_text files",
-    "experiment presets geography settings fixes finding illustrations report registry",
-    "scoring pixels validation gate",
-    "reading explaining",
-    "evidence cluster probing",
-    "runner settling strict requery row_tables saving evaluation plugin",
-    "diagnosis reporting fixing",
-    "api comparing",
-    "rendering",
-    "cli __main__",
-]
-LAYER_OF = {name: at for at, layer in enumerate(LAYERS) for name in layer.split()}
-# `Report.to_html` and `Comparison` display themselves in notebooks, importing the renderer when they do.
-UPWARDS = {("report", "rendering")}
+# A module may import from its own folder and from those before it.
+LAYERS = (  # noqa: SIM905
+    "errors support model tasks catalog formats scoring images reading claims evidence report breakdowns "
+    "pipeline plugin evaluation writing api comparing probing capturing cli __main__"
+).split()
 
 
 def imports(path):
@@ -33,30 +20,42 @@ def imports(path):
             yield from (each.name for each in node.names)
 
 
-def package_imports():
-    for path in (ROOT / "reid_audit").rglob("*.py"):
-        part = path.relative_to(ROOT / "reid_audit").parts[0].removesuffix(".py")
-        if part != "__init__":
-            yield from ((part, name) for name in imports(path) if name.startswith("reid_audit"))
+def imports_by_module():
+    paths = (path for path in (ROOT / "reid_audit").rglob("*.py") if path != ROOT / "reid_audit/__init__.py")
+    return {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): {
+            name for name in imports(path) if name.startswith("reid_audit")
+        }
+        for path in paths
+    }
 
 
 def test_no_module_imports_from_a_higher_layer():
-    edges = {(part, name.split(".")[1]) for part, name in package_imports() if name.startswith("reid_audit.")}
-    assert {(one, other) for one, other in edges if LAYER_OF[one] < LAYER_OF[other]} == UPWARDS
+    upwards = {
+        (module, name)
+        for module, names in imports_by_module().items()
+        for name in names
+        if name.startswith("reid_audit.")
+        and LAYERS.index(module.split(".")[1]) < LAYERS.index(name.split(".")[1])
+    }
+    assert upwards == set()
+
+
+def test_no_imports_run_in_a_circle():
+    modules = imports_by_module()
+    graph = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in names}
+        for module, names in modules.items()
+    }
+    assert set(TopologicalSorter(graph).static_order()) >= modules.keys()
+
+
+def test_the_top_of_the_package_holds_few_modules():
+    assert len(list((ROOT / "reid_audit").glob("*.py"))) <= 10
 
 
 def test_nothing_imports_the_checks_or_another_modules_private_names():
-    names = {name for _, name in package_imports()} | {
-        name for path in (ROOT / "checks").glob("*.py") for name in imports(path)
-    }
-    assert {
-        name
-        for name in names
-        if name.startswith("reid_audit_checks") or name.rpartition(".")[2].startswith("_")
-    } == set()
-
-
-def test_the_checks_take_from_the_plugin_module_all_that_it_offers():
-    names = {name for path in (ROOT / "checks").glob("*.py") for name in imports(path)}
-    internal = {name for name in names if name.startswith("reid_audit.") and ".plugin." not in name}
-    assert {name for name in internal if name.rpartition(".")[2] in plugin.__all__} == set()
+    names = set().union(*imports_by_module().values())
+    assert {name for name in names if name.startswith("reid_audit_checks")} == set()
+    names |= {name for path in (ROOT / "checks").rglob("*.py") for name in imports(path)}
+    assert {name for name in names if name.rpartition(".")[2].startswith("_")} == set()

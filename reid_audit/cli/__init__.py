@@ -43,7 +43,7 @@ def main() -> None:
     try:
         app(prog_name="reid-audit")
     except InputError as problem:
-        from reid_audit.rendering.plain_text import printable
+        from reid_audit.report.rendering.plain_text import printable
 
         print(
             f"error: {printable(problem.source)}: "

@@ -42,22 +42,22 @@ def compare(
     if format == Format.TERMINAL:
         from rich.console import Console
 
-        from reid_audit.rendering.comparison_terminal import print_comparison
+        from reid_audit.comparing.rendering.terminal import print_comparison
 
         print_comparison(comparison, Console(highlight=False))
     elif format == Format.JSON:
         print(json.dumps(comparison.to_dict()))
     elif format == Format.MARKDOWN:
-        from reid_audit.rendering.comparison_markdown import render_markdown
+        from reid_audit.comparing.rendering.markdown import render_markdown
 
         # Markdown and HTML are read as UTF-8, whatever the console's encoding is.
         typer.echo(render_markdown(comparison).encode())
     elif format == Format.LATEX:
-        from reid_audit.rendering.comparison_latex import render_latex
+        from reid_audit.comparing.rendering.latex import render_latex
 
         print(render_latex(comparison))
     else:
-        from reid_audit.rendering.comparison_html import render_html
+        from reid_audit.comparing.rendering.html import render_html
 
         typer.echo(render_html(comparison).encode())
     raise typer.Exit(comparison.exit_code)

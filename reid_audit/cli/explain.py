@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from reid_audit.protocol import choose
+from reid_audit.model.protocol import choose
 
 
 def explain(
@@ -13,10 +13,10 @@ def explain(
     ] = None,
 ) -> None:
     """List the checks, or document one."""
-    from reid_audit.explaining.deviations import DEVIATIONS
+    from reid_audit.claims.deviations import DEVIATIONS
+    from reid_audit.pipeline.registry import documentation_by_id, installed_checks
     from reid_audit.probing.diagnosis import RANK_OVERFLOW
     from reid_audit.probing.matching import IDENTITY_CMC, SYSU_RULE
-    from reid_audit.registry import documentation_by_id, installed_checks
 
     documentation = documentation_by_id(installed_checks())
     deviations = (*DEVIATIONS, IDENTITY_CMC, SYSU_RULE)

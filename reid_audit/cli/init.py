@@ -30,10 +30,10 @@ _HINTS = {
 def init(experiment: ExperimentPath) -> None:
     """Write reid-audit.toml with the files that were found."""
     from reid_audit.api import open_experiment
-    from reid_audit.files import write_text
     from reid_audit.reading.config import CONFIG_FILE
-    from reid_audit.rendering.plain_text import printable
-    from reid_audit.toml_text import toml_text
+    from reid_audit.report.rendering.plain_text import printable
+    from reid_audit.support.files import write_text
+    from reid_audit.support.toml_text import toml_text
 
     is_folder = os.path.isdir(experiment)
     target = (experiment if is_folder else experiment.parent) / CONFIG_FILE

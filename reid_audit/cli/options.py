@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from reid_audit.presets import PRESETS
-from reid_audit.protocol import CHOICES
+from reid_audit.catalog.presets import PRESETS
+from reid_audit.model.protocol import CHOICES
 
 Command = TypeVar("Command", bound=Callable[..., None])
 ExperimentPath = Annotated[

@@ -27,7 +27,7 @@ def probe(
     from reid_audit.probing.diagnosis import diagnose
     from reid_audit.probing.output import lines
     from reid_audit.probing.process import observe_in_child
-    from reid_audit.rendering.plain_text import printable
+    from reid_audit.report.rendering.plain_text import printable
 
     # The evaluator has a process group of its own, which only an orderly exit here ends.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))

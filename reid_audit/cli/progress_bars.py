@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from reid_audit.progress import Advance, display
+from reid_audit.support.progress import Advance, display
 
 # Shorter steps would only flicker.
 _QUIET_SECONDS = 0.4

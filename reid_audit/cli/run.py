@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reid_audit.claim import Claim
 from reid_audit.cli.options import ExperimentPath, with_protocol_options
 from reid_audit.cli.progress_bars import show_progress
 from reid_audit.errors import EXIT_CRASHED, InputError
+from reid_audit.model.claim import Claim
 
 if TYPE_CHECKING:
     from reid_audit.api import Opened
-    from reid_audit.report import Report
+    from reid_audit.report.report import Report
 
 DEFAULT_HTML = Path("reid-audit-report.html")
 
@@ -127,9 +127,9 @@ def _audit_and_print(
     per_query: Path | None = None,
     per_image: Path | None = None,
 ) -> int:
-    from reid_audit import row_tables
-    from reid_audit.csv_text import csv_text
-    from reid_audit.files import write_text
+    from reid_audit.support.csv_text import csv_text
+    from reid_audit.support.files import write_text
+    from reid_audit.writing import row_tables
 
     outputs = [path for path in (html, per_query, per_image) if path]
     for at, path in enumerate(outputs):
@@ -143,7 +143,7 @@ def _audit_and_print(
     if format == Format.TERMINAL:
         from rich.console import Console
 
-        from reid_audit.rendering import plain_text, terminal
+        from reid_audit.report.rendering import plain_text, terminal
 
         console = Console(highlight=False)
         terminal.print_report(report, console)
@@ -163,11 +163,11 @@ def _audit_and_print(
 
 def _rendered(report: "Report", format: Format) -> str | bytes:
     if format == Format.JUNIT:
-        from reid_audit.rendering.junit import render_junit
+        from reid_audit.report.rendering.junit import render_junit
 
         return render_junit(report)
     if format == Format.MARKDOWN:
-        from reid_audit.rendering.markdown import render_markdown
+        from reid_audit.report.rendering.markdown import render_markdown
 
         # It is read as UTF-8, whatever the console's encoding is.
         return render_markdown(report).encode()

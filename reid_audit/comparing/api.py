@@ -16,9 +16,9 @@ from reid_audit.comparing.papers import Paper, read_paper
 from reid_audit.comparing.runs import Run, Source
 from reid_audit.comparing.two_runs import compare_runs
 from reid_audit.errors import InputError
-from reid_audit.protocol import Protocol, choose
+from reid_audit.model.protocol import Protocol, choose
 from reid_audit.scoring.intervals import holm
-from reid_audit.wording import count
+from reid_audit.support.wording import count
 
 _SEED = re.compile(r"(?i)[-_./ ]?(?<![a-z])seed[-_= ]?\d+")
 

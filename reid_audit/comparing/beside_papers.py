@@ -13,9 +13,9 @@ from reid_audit.comparing.fields import (
 from reid_audit.comparing.papers import Paper
 from reid_audit.comparing.runs import Run
 from reid_audit.errors import InputError
-from reid_audit.places import DEFAULT_RADIUS
-from reid_audit.protocol import Protocol
-from reid_audit.wording import count
+from reid_audit.model.places import DEFAULT_RADIUS
+from reid_audit.model.protocol import Protocol
+from reid_audit.support.wording import count
 
 # Most splits give these rules nothing to act on, and only labels can show whether one does.
 _OFTEN_IDLE = ("sequence-rule", "unmatched", "leave-one-out")

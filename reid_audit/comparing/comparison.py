@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED
-from reid_audit.report import SCHEMA
+from reid_audit.report.values import SCHEMA
 
 Status = Literal["same", "different", "unknown"]
 Interval = tuple[float, float]

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
 from reid_audit.comparing.comparison import Field
 from reid_audit.comparing.pairing import Pairing, share_dimensions
-from reid_audit.experiment import SIDES, Experiment, Matrix, Side
-from reid_audit.scoring.pooling import unit_rows
-from reid_audit.wording import count
+from reid_audit.model.experiment import SIDES, Experiment, Matrix, Side
+from reid_audit.support.arrays import Floats, Ints
+from reid_audit.support.wording import count
 
 # Cosines between an image's two rows: what half precision leaves, and what 8-bit weights or another
 # resizing routine leave.
@@ -79,7 +78,7 @@ def _cause(sides: Mapping[str, Side], rows: Ints) -> str:
     sample = rows[:, :: rows.shape[1] // _SAMPLE + 1]
     if not (one.usable[sample[0]] & other.usable[sample[1]]).any():
         return "In one run they are NaN, infinite or zero"
-    a, b = unit_rows(one, sample[0]), unit_rows(other, sample[1])
+    a, b = one.unit_rows(sample[0]), other.unit_rows(sample[1])
     # Features that follow a ReLU all point one way, which says nothing about the image.
     centred = np.median(np.vecdot(_unit(a - _mean_row(one)), _unit(b - _mean_row(other))))
     if centred > _SLIGHT:
@@ -111,13 +110,13 @@ def _cause(sides: Mapping[str, Side], rows: Ints) -> str:
 
 
 def _mean_row(side: Side) -> Floats:
-    mean: Floats = unit_rows(side, slice(None, None, len(side) // _SAMPLE + 1)).mean(axis=0)
+    mean: Floats = side.unit_rows(slice(None, None, len(side) // _SAMPLE + 1)).mean(axis=0)
     return mean
 
 
 def _batch_spreads(side: Side) -> list[float]:
     """For each usual batch size, the variance of the batches' means, as a multiple of what chance gives."""
-    rows = unit_rows(side, slice(_SAMPLE))
+    rows = side.unit_rows(slice(_SAMPLE))
     variance, spreads = float(rows.var(axis=0).sum()), []
     for size in _BATCH_SIZES:
         # Features that have collapsed to one point say nothing about batches.

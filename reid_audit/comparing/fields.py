@@ -3,10 +3,10 @@
 import difflib
 from collections.abc import Mapping
 
+from reid_audit.catalog.benchmarks import Split, known_name, splits_named
+from reid_audit.catalog.recognition import Benchmark
 from reid_audit.comparing.comparison import Field
-from reid_audit.evidence.benchmark import Benchmark
-from reid_audit.evidence.benchmark_splits import Split, known_name, splits_named
-from reid_audit.protocol import Protocol
+from reid_audit.model.protocol import Protocol
 
 # They pick what is reported, or which split this is.
 _NOT_RULES = ("truth", "ranks", "balanced", "cities", "split")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.arrays import Ints
+from reid_audit.catalog.prints import IdentityPrints
 from reid_audit.comparing.runs import Run
-from reid_audit.evidence.benchmark_prints import IdentityPrints
-from reid_audit.experiment import SIDES, Side, SideName
-from reid_audit.geography import coordinate_columns, coordinates
+from reid_audit.model.experiment import SIDES, Side, SideName
+from reid_audit.model.geography import coordinate_columns, coordinates
+from reid_audit.support.arrays import Ints
 
 _DEEPEST_FOLDER = 4
 # More rows than this under one label are paired in their order.

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reid_audit.claim import Claim, cutoff_of, metric_name, rank_of
+from reid_audit.catalog.benchmarks import known_name, splits_named
+from reid_audit.catalog.presets import parse_declaration
 from reid_audit.comparing.comparison import Entry
 from reid_audit.errors import InputError
-from reid_audit.evidence.benchmark_splits import known_name, splits_named
-from reid_audit.presets import Declaration
-from reid_audit.protocol import MAX_RANK, Protocol, choose, parse_settings
-from reid_audit.reading.text import read_toml
+from reid_audit.formats.text import read_toml
+from reid_audit.model.claim import Claim, cutoff_of, metric_name, rank_of
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.protocol import MAX_RANK, Protocol, choose, parse_settings
 
 _TEXT_KEYS = ("name", "benchmark", "protocol")
 _POST_PROCESSING = ("rerank", "rerank-with", "query-expansion")
@@ -56,7 +57,7 @@ def read_paper(path: Path) -> Paper:
         if key in _TEXT_KEYS and not isinstance(value, str):
             raise InputError(source, f"{key} is {value!r}, not text", "Put it in quotes.")
     name, benchmark, protocol = (table.get(key, "").strip() or None for key in _TEXT_KEYS)
-    declaration = Declaration.parse(protocol, source) if protocol else Declaration()
+    declaration = parse_declaration(protocol, source) if protocol else Declaration()
     switches = {key: table[key] for key in _POST_PROCESSING if key in table}
     declaration = declaration.updated(parse_settings(switches, source))
     stated = {name.replace("_", "-") for name in declaration.stated}

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from reid_audit.api import PathLike, open_experiment
-from reid_audit.arrays import Bools
 from reid_audit.comparing.comparison import Entry
 from reid_audit.comparing.fields import lead_metric, rules_of
 from reid_audit.errors import InputError
-from reid_audit.finding import Status
-from reid_audit.fixes import Repair
-from reid_audit.registry import Stage, installed_checks
-from reid_audit.runner import run_check, run_checks
-from reid_audit.scoring.fingerprint import fingerprint
+from reid_audit.model.finding import Status
+from reid_audit.model.repairs import Repair
+from reid_audit.model.settings import Gate
+from reid_audit.pipeline.registry import Stage, installed_checks
+from reid_audit.pipeline.runner import run_check, run_checks
 from reid_audit.scoring.intervals import intervals
-from reid_audit.scoring.place_truth import PlaceTruth
 from reid_audit.scoring.scorer import Scorer
-from reid_audit.settings import Gate
+from reid_audit.support.arrays import Bools
+from reid_audit.tasks.fingerprint import fingerprint
+from reid_audit.tasks.place_truth import PlaceTruth
 
 Source = PathLike | Mapping[str, object]
 # The result checks that can find an error without a claim.

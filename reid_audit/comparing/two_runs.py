@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Ints
 from reid_audit.comparing.comparison import Diagnosis, Field, MovedQuery, Pair
 from reid_audit.comparing.feature_changes import feature_change
 from reid_audit.comparing.fields import rule_fields
 from reid_audit.comparing.pairing import Pairing, pair_rows
 from reid_audit.comparing.runs import Run
-from reid_audit.experiment import SIDES
+from reid_audit.model.experiment import SIDES
 from reid_audit.scoring.intervals import paired_test, query_groups
-from reid_audit.wording import count, listing
+from reid_audit.support.arrays import Bools, Ints
+from reid_audit.support.wording import count, listing
 
 _NOUNS = {"query": "query", "gallery": "gallery image"}
 

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
-from reid_audit.experiment import Experiment
-from reid_audit.scoring.truth import Truth
+from reid_audit.model.experiment import Experiment
+from reid_audit.support.arrays import Floats, Ints
+from reid_audit.tasks.truth import Truth
 
 SAMPLE = 2048
 CHANCE = 0.5

@@ -5,16 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
 from reid_audit.evidence.copies import Copies
 from reid_audit.evidence.offsets import Offset, steady_offset
 from reid_audit.evidence.stored_scores import StoredScores
-from reid_audit.experiment import SIDES, Experiment, Matrix, SideName
+from reid_audit.model.experiment import SIDES, Experiment, Matrix, SideName
 from reid_audit.scoring.blocks import MatrixScores
 from reid_audit.scoring.metrics import first_match_within
-from reid_audit.scoring.pooling import unit_rows
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
+from reid_audit.support.arrays import Bools, Floats, Ints
 
 # Fewer identities than this can be at chance by bad luck.
 _FEWEST_IDENTITIES = 8
@@ -154,7 +153,7 @@ class Chance:
         random = np.random.default_rng(0)
         pairs = random.choice(pairs, 1024)
         own, namesake, other = (
-            unit_rows(side, each)
+            side.unit_rows(each)
             for each in (order[pairs], order[pairs + 1], random.integers(len(side), size=1024))
         )
         return float(np.mean(np.vecdot(own, namesake) >= np.vecdot(own, other)))
@@ -183,7 +182,7 @@ class Chance:
     def _sample(self, name: SideName, size: int) -> Floats:
         side = self._experiment.side(name)
         usable = np.flatnonzero(side.usable)
-        return unit_rows(side, usable[:: max(1, -(-len(usable) // size))])
+        return side.unit_rows(usable[:: max(1, -(-len(usable) // size))])
 
 
 def has_broken_scores(chance: Chance, copies: Copies, stored_scores: StoredScores | None) -> bool:

@@ -9,16 +9,15 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Array, Bools, Floats, Ints
 from reid_audit.evidence.images import Images
 from reid_audit.evidence.self_scores import copies_by_score
-from reid_audit.experiment import Experiment, Side
-from reid_audit.finding import Row
-from reid_audit.fixes import Repair
-from reid_audit.labels import BLANK, JUNK_ID, Codes
-from reid_audit.scoring.pooling import unit_rows
-from reid_audit.scoring.ragged import run_starts
+from reid_audit.model.experiment import Experiment, Side
+from reid_audit.model.finding import Row
+from reid_audit.model.labels import BLANK, JUNK_ID, Codes
+from reid_audit.model.repairs import Repair
 from reid_audit.scoring.twins import first_twins
+from reid_audit.support.arrays import Array, Bools, Floats, Ints
+from reid_audit.support.ragged import run_starts
 
 # One image embedded twice differs by rounding, far less than this share of its length.
 _ROUNDING = 1e-4
@@ -84,7 +83,7 @@ class Copies:
         return Repair(title, apply)
 
     def place(self, row: int) -> Row:
-        return self._experiment.place(row)
+        return self._experiment.side_and_row(row)
 
     def by_side(self, rows: Ints) -> tuple[Ints, Ints]:
         return self._experiment.by_side(np.unique(rows))
@@ -208,8 +207,8 @@ class Copies:
         query, gallery, in_query = self._experiment.query, self._experiment.gallery, rows < self.queries
         unit = np.empty((len(rows), query.stored.shape[1]))
         unit[in_query], unit[~in_query] = (
-            unit_rows(query, rows[in_query]),
-            unit_rows(gallery, rows[~in_query] - self.queries),
+            query.unit_rows(rows[in_query]),
+            gallery.unit_rows(rows[~in_query] - self.queries),
         )
         return unit
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from reid_audit.arrays import Texts
-from reid_audit.experiment import Experiment, Side, SideName
-from reid_audit.progress import display
+from reid_audit.model.experiment import Experiment, Side, SideName
+from reid_audit.support.arrays import Texts
+from reid_audit.support.progress import display
 
 if TYPE_CHECKING:
-    from reid_audit.pixels.measuring import Measurements
+    from reid_audit.images.measuring import Measurements
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def image_paths(side: Side) -> list[str | None]:
 
 
 def measure(paths: list[str | None]) -> "Measurements":
-    from reid_audit.pixels.measuring import measure_images
+    from reid_audit.images.measuring import measure_images
 
     with display.get()(len(paths), "Reading images") as advance:
         return measure_images(paths, advance)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Ints
-from reid_audit.experiment import SIDES, Experiment
-from reid_audit.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes
+from reid_audit.model.experiment import SIDES, Experiment
+from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes
+from reid_audit.support.arrays import Bools, Ints
 
 
 def contradictions(experiment: Experiment, column: str, named: Codes, per_identity: bool) -> Bools:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_audit.arrays import Floats
 from reid_audit.errors import InputError
 from reid_audit.evidence.images import Images
-from reid_audit.experiment import Experiment
-from reid_audit.finding import Unavailable
-from reid_audit.labels import BLANK, DISTRACTOR_ID, JUNK_ID
-from reid_audit.pixels.visibility import measured_occlusion
-from reid_audit.scoring.truth import Truth
+from reid_audit.images.visibility import measured_occlusion
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.finding import Unavailable
+from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID
+from reid_audit.support.arrays import Floats
+from reid_audit.tasks.truth import Truth
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ def occlusion_of(experiment: Experiment, truth: Truth, images: Images | None) ->
         )
         return Occlusion(query, gallery, is_estimate=False)
 
-    from reid_audit.pixels.occlusion import cached_occlusion
+    from reid_audit.images.occlusion import cached_occlusion
 
     ids = experiment.codes("id")
     nobody = np.concatenate(ids.named(JUNK_ID))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
-from reid_audit.scoring.place_truth import RadiusTruth
 from reid_audit.scoring.result import Result
-from reid_audit.scoring.truth import Truth
+from reid_audit.support.arrays import Floats, Ints
+from reid_audit.tasks.place_truth import RadiusTruth
+from reid_audit.tasks.truth import Truth
 
 _SAMPLE = 160
 _TRIED_LINES = 300

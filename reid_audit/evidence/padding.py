@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
 from reid_audit.evidence.row_orders import BATCH_SIZES, GPU_COUNTS, gathered_positions
-from reid_audit.experiment import Experiment, SideName
+from reid_audit.model.experiment import Experiment, SideName
+from reid_audit.support.arrays import Floats, Ints
 
 MOST_PADDING = 4096
 # One image embedded in two batches differs by rounding, which half precision makes this large.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.arrays import Ints
-from reid_audit.experiment import Experiment, SideName
-from reid_audit.record import label_lines, row_hashes
+from reid_audit.model.experiment import Experiment, SideName
+from reid_audit.model.record import label_lines, row_hashes
+from reid_audit.support.arrays import Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from reid_audit.arrays import Ints
 from reid_audit.evidence.alignment import Agreement, Alignment
-from reid_audit.experiment import Experiment, Side, SideName
-from reid_audit.names import natural_key
+from reid_audit.model.experiment import Experiment, Side, SideName
+from reid_audit.model.names import natural_key
+from reid_audit.support.arrays import Ints
 
 GPU_COUNTS = (2, 3, 4, 5, 6, 7, 8, 16, 32)
 BATCH_SIZES = (4, 8, 16, 32, 64, 128, 256)

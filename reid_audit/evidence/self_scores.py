@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from reid_audit.arrays import Ints
-from reid_audit.experiment import Experiment
-from reid_audit.scoring.ragged import equal_pairs
+from reid_audit.model.experiment import Experiment
+from reid_audit.support.arrays import Ints
+from reid_audit.support.ragged import equal_pairs
 
 _FEWEST_QUERIES, _SAMPLED_QUERIES = 3, 32
 # As shares of the usual distance. The root of a rounding error is as large as the first.

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Array, Bools, Floats, Ints
-from reid_audit.experiment import Experiment, Matrix
+from reid_audit.model.experiment import Experiment, Matrix
 from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.scorer import FEATURE_METRICS
-from reid_audit.scoring.truth import Truth
+from reid_audit.support.arrays import Array, Bools, Floats, Ints
+from reid_audit.tasks.truth import Truth
 
 _SAMPLED_ROWS = 32
 # Smaller matrices can hold so few values by chance.

@@ -5,25 +5,25 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from reid_audit.catalog.recognition import Benchmark, recognise
+from reid_audit.claims.recipes import Rescorer, Unrepaired
+from reid_audit.claims.sampling import get_ready
+from reid_audit.claims.search import ClaimSearch, Verdict
 from reid_audit.evidence.alignment import Alignment
-from reid_audit.evidence.benchmark import Benchmark, recognise
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies
 from reid_audit.evidence.images import Images, ImageStore
 from reid_audit.evidence.occlusion import Occlusion, occlusion_of
 from reid_audit.evidence.stored_scores import StoredScores
-from reid_audit.experiment import Experiment
-from reid_audit.explaining.recipes import Rescorer, Unrepaired
-from reid_audit.explaining.sampling import get_ready
-from reid_audit.explaining.search import ClaimSearch, Verdict
-from reid_audit.finding import Effect, Unavailable
-from reid_audit.presets import Declaration
-from reid_audit.protocol import Protocol
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.finding import Effect, Unavailable
+from reid_audit.model.protocol import Protocol
+from reid_audit.model.settings import Limits, Settings
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
-from reid_audit.scoring.truth import Truth
-from reid_audit.settings import Limits, Settings
-from reid_audit.validation import effective_protocol
+from reid_audit.tasks.truth import Truth
+from reid_audit.tasks.validation import effective_protocol
 
 NEEDS_IMAGES = "Supply the images: an `image` column of paths relative to the experiment folder."
 

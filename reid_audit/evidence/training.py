@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Ints
 from reid_audit.evidence.copies import resolved_paths
 from reid_audit.evidence.images import Images, measure
-from reid_audit.experiment import Experiment, Side
-from reid_audit.labels import BLANK, DISTRACTOR_ID, JUNK_ID, encode
+from reid_audit.model.experiment import Experiment, Side
+from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, encode
+from reid_audit.support.arrays import Bools, Ints
 
 # These names hold a camera and a frame number, so that no two images of one benchmark share one.
 _UNIQUE_NAMES = ("Market-1501", "DukeMTMC-reID", "VeRi-776", "MSMT17", "CUHK03", "LTCC", "MARS")

@@ -5,17 +5,17 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from reid_audit.claim import rank_of
+from reid_audit.claims.deviations import BY_ID
+from reid_audit.claims.fitting import tolerance
+from reid_audit.claims.recipes import Recipe, Step
 from reid_audit.errors import InputError
-from reid_audit.explaining.deviations import BY_ID
-from reid_audit.explaining.fitting import tolerance
-from reid_audit.explaining.recipes import Recipe, Step
+from reid_audit.model.claim import rank_of
 from reid_audit.probing.calling import Record
 from reid_audit.probing.matching import SYSU_RULE, Match, Matcher, can_run
 from reid_audit.probing.readings import CMC, Reading, part_of, readings
 from reid_audit.probing.trials import Purpose, Trial, crafted_trials
-from reid_audit.report import SCHEMA, json_safe
-from reid_audit.wording import listing
+from reid_audit.report.values import SCHEMA, json_safe
+from reid_audit.support.wording import listing
 
 _SHOWN = ("mAP", "mINP", "rank-1", "rank-2", "rank-3", "rank-5")
 _LARGEST_SHOWN_GALLERY = 12

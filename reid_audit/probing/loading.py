@@ -14,7 +14,7 @@ import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.probing.calling import described
-from reid_audit.wording import listing
+from reid_audit.support.wording import listing
 
 # Most toolboxes were written before NumPy dropped these names.
 _FORMER_NUMPY = {

@@ -7,15 +7,15 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_audit.claim import Figure, rank_of
-from reid_audit.experiment import Experiment, Matrix, Side
-from reid_audit.explaining.deviations import Deviation
-from reid_audit.explaining.fitting import Fitter
-from reid_audit.explaining.recipes import Recipe, Rescorer, Step
-from reid_audit.labels import Codes, as_texts
+from reid_audit.claims.deviations import Deviation
+from reid_audit.claims.fitting import Fitter
+from reid_audit.claims.recipes import Recipe, Rescorer, Step
+from reid_audit.model.claim import Figure, rank_of
+from reid_audit.model.experiment import Experiment, Matrix, Side
+from reid_audit.model.labels import Codes, as_texts
+from reid_audit.model.protocol import Protocol
 from reid_audit.probing.readings import CMC, part_of
 from reid_audit.probing.trials import MAX_RANK, SYSU_CAMERAS, Purpose, Trial, unit
-from reid_audit.protocol import Protocol
 from reid_audit.reading.vocabulary import MATRICES
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reid_audit.probing.diagnosis import Diagnosis
-from reid_audit.wording import count, listing
+from reid_audit.support.wording import count, listing
 
 
 def lines(diagnosis: Diagnosis) -> Iterator[str]:

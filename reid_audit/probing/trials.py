@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Array, Floats, Ints
+from reid_audit.support.arrays import Array, Floats, Ints
 
 # Every ranked list is longer than this, but for the short trials and the examples.
 MAX_RANK = 50

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_audit.arrays import Table, Texts
-from reid_audit.csv_text import unguarded
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES, Experiment, Side
-from reid_audit.labels import differ
-from reid_audit.names import labels_from_names
-from reid_audit.presets import Declaration
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import SIDES, Experiment, Side
+from reid_audit.model.labels import differ
+from reid_audit.model.names import labels_from_names
+from reid_audit.model.times import TimeKind, parse_times
 from reid_audit.reading.gathering import Draft, Gathered
 from reid_audit.reading.places.at_names import columns_from_at_names
 from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, with_places
-from reid_audit.times import TimeKind, parse_times
-from reid_audit.wording import listing
+from reid_audit.support.arrays import Table, Texts
+from reid_audit.support.csv_text import unguarded
+from reid_audit.support.wording import listing
 
 # Given a side's name and its image names: the folder that they lie in, and their paths within it.
 Locate = Callable[[str | None, Texts], tuple[Path | None, Texts]]

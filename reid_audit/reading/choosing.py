@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from reid_audit.experiment import SIDES
+from reid_audit.model.experiment import SIDES
 from reid_audit.reading.discovery import Discovery
 from reid_audit.reading.folder import Folder
 from reid_audit.reading.pieces import Piece

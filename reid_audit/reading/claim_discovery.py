@@ -3,12 +3,12 @@
 import re
 from contextlib import suppress
 
-from reid_audit.claim import Claim
 from reid_audit.errors import InputError
-from reid_audit.names import IMAGE_SUFFIXES
-from reid_audit.reading.claims import read_claim
+from reid_audit.formats.figures.claim_files import read_claim
+from reid_audit.formats.text import read_bytes
+from reid_audit.model.claim import Claim
+from reid_audit.model.names import IMAGE_SUFFIXES
 from reid_audit.reading.folder import Folder
-from reid_audit.reading.text import read_bytes
 
 CLAIM_FILE = "claim.json"
 # torchreid writes train.log-2024-01-02-03-04-05.

@@ -7,14 +7,15 @@ from dataclasses import astuple, dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from reid_audit.claim import Claim
+from reid_audit.catalog.presets import parse_declaration
 from reid_audit.errors import InputError
-from reid_audit.presets import Declaration
-from reid_audit.protocol import Protocol, choose, parse_settings
-from reid_audit.reading.columns import COLUMN_PARTS
-from reid_audit.reading.text import read_bytes, read_toml
+from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.formats.text import read_bytes, read_toml
+from reid_audit.model.claim import Claim
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.protocol import Protocol, choose, parse_settings
+from reid_audit.model.settings import Gate, Limits, Settings, Waiver
 from reid_audit.reading.vocabulary import AXES
-from reid_audit.settings import Gate, Limits, Settings, Waiver
 
 T = TypeVar("T")
 
@@ -142,9 +143,9 @@ def _limits(written: object, source: str) -> Limits:
 
 def _declaration(written: object, source: str) -> Declaration:
     if isinstance(written, str):
-        return Declaration.parse(written, source)
+        return parse_declaration(written, source)
     settings = _subtable(written, "protocol", source)
-    base = Declaration.parse(str(settings.pop("preset")), source) if "preset" in settings else Declaration()
+    base = parse_declaration(str(settings.pop("preset")), source) if "preset" in settings else Declaration()
     return base.updated(parse_settings(settings, source))
 
 
@@ -178,5 +179,5 @@ def _section(kind: type[T], written: object, name: str, source: str) -> T:
     except ValidationError as problem:
         first = problem.errors()[0]
         place = ".".join(filter(None, [name, *map(str, first["loc"][:1])])).replace("_", "-")
-        remedy = "Correct it; docs/config.md lists the settings."
+        remedy = "Correct it; docs/reference/config.md lists the settings."
         raise InputError(source, f"{place} is not valid ({first['msg']})", remedy) from problem

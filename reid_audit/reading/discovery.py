@@ -12,16 +12,12 @@ from typing import NoReturn
 
 import numpy as np
 
-from reid_audit.arrays import Array, Table
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES
-from reid_audit.names import labels_from_names
-from reid_audit.reading.columns import holds_images
-from reid_audit.reading.feature_tables import feature_table
-from reid_audit.reading.folder import Folder
-from reid_audit.reading.formats import ARRAY_SUFFIXES, read_arrays, read_numbers
-from reid_audit.reading.pieces import Piece, part_by_type
-from reid_audit.reading.sniffing import (
+from reid_audit.formats.arrays import ARRAY_SUFFIXES, read_arrays, read_numbers
+from reid_audit.formats.tables.columns import holds_images
+from reid_audit.formats.tables.feature_tables import feature_table
+from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES, read_table
+from reid_audit.formats.tables.sniffing import (
     first_lines,
     is_log,
     is_numbered_list,
@@ -29,9 +25,13 @@ from reid_audit.reading.sniffing import (
     shows_only_numbers,
     shows_results,
 )
-from reid_audit.reading.tables import TABLE_SUFFIXES, read_table
-from reid_audit.reading.text_rows import LIST_SUFFIXES
+from reid_audit.formats.tables.text_rows import LIST_SUFFIXES
+from reid_audit.model.experiment import SIDES
+from reid_audit.model.names import labels_from_names
+from reid_audit.reading.folder import Folder
+from reid_audit.reading.pieces import Piece, part_by_type
 from reid_audit.reading.vocabulary import AXES, MATRICES, SCORES, Meaning, meaning_of
+from reid_audit.support.arrays import Array, Table
 
 # Of files whose names say nothing, in one folder.
 _MOST_UNNAMED = 100

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Ints, Table, Texts
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES
-from reid_audit.names import labels_from_names
-from reid_audit.presets import Declaration
-from reid_audit.reading.columns import COLUMN_PARTS
+from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import SIDES
+from reid_audit.model.names import labels_from_names
 from reid_audit.reading.gathering import Draft, Gathered
 from reid_audit.reading.image_folders import FOLDER_NAMES
 from reid_audit.reading.vocabulary import meaning_of
-from reid_audit.wording import count, listing
+from reid_audit.support.arrays import Bools, Ints, Table, Texts
+from reid_audit.support.wording import count, listing
 
 Rows = dict[str, Ints]
 

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.arrays import Array, Table
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES, Matrix
-from reid_audit.labels import differ
-from reid_audit.names import labels_from_names
+from reid_audit.formats.tables.layout import holds_names
+from reid_audit.model.experiment import SIDES, Matrix
+from reid_audit.model.labels import differ
+from reid_audit.model.names import labels_from_names
 from reid_audit.reading.merging import merge_labels, row_count
 from reid_audit.reading.pieces import Piece, rivalry
-from reid_audit.reading.table_layout import holds_names
 from reid_audit.reading.vocabulary import MATRICES
+from reid_audit.support.arrays import Array, Table
 
 # How many rows a sampler's padding may add before a vaguely named file is taken for something else.
 _SLACK = 64

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_audit.arrays import Array, Texts
 from reid_audit.errors import InputError
-from reid_audit.progress import track
+from reid_audit.formats.arrays import read_arrays
 from reid_audit.reading.folder import entries
-from reid_audit.reading.formats import read_arrays
+from reid_audit.support.arrays import Array, Texts
+from reid_audit.support.progress import track
 
 # What benchmarks call each side's folder, in order of preference.
 FOLDER_NAMES = {

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_audit.arrays import Texts
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES
-from reid_audit.labels import JUNK_ID, encode
-from reid_audit.names import IMAGE_SUFFIXES, labels_from_names
+from reid_audit.model.experiment import SIDES
+from reid_audit.model.labels import JUNK_ID, encode
+from reid_audit.model.names import IMAGE_SUFFIXES, labels_from_names
 from reid_audit.reading.folder import Folder
 from reid_audit.reading.gathering import Draft, Gathered
 from reid_audit.reading.image_folders import list_files, locate, side_folders, stack_feature_files
 from reid_audit.reading.vocabulary import Meaning, meaning_of
+from reid_audit.support.arrays import Texts
 
 
 class Folders:

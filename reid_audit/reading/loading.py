@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reid_audit.claim import Claim
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES, Experiment
-from reid_audit.geography import PLANAR, SPHERICAL
-from reid_audit.presets import Declaration
+from reid_audit.formats.figures.claim_files import read_claim
+from reid_audit.formats.text import read_text
+from reid_audit.model.claim import Claim
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import SIDES, Experiment
+from reid_audit.model.geography import PLANAR, SPHERICAL
+from reid_audit.model.record import RECORD_FILE, Record, parse_record
 from reid_audit.reading.assembly import assemble
 from reid_audit.reading.choosing import choose_pieces
 from reid_audit.reading.claim_discovery import find_claim
-from reid_audit.reading.claims import read_claim
 from reid_audit.reading.config import Config
 from reid_audit.reading.discovery import Discovery
 from reid_audit.reading.dividing import divide
@@ -23,10 +25,8 @@ from reid_audit.reading.image_folders import locate
 from reid_audit.reading.listed_sides import Folders
 from reid_audit.reading.pieces import pieces_in_memory
 from reid_audit.reading.places.reader import PlaceReader
-from reid_audit.reading.text import read_text
 from reid_audit.reading.vocabulary import MATRICES
-from reid_audit.record import RECORD_FILE, Record, parse_record
-from reid_audit.wording import listing
+from reid_audit.support.wording import listing
 
 
 @dataclass(frozen=True, eq=False)

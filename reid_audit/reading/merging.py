@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from reid_audit.arrays import Table, Texts
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES
-from reid_audit.labels import differ
-from reid_audit.reading.columns import COLUMN_PARTS
+from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.formats.tables.layout import holds_names
+from reid_audit.model.experiment import SIDES
+from reid_audit.model.labels import differ
 from reid_audit.reading.pieces import Piece, rivalry
-from reid_audit.reading.table_layout import holds_names
+from reid_audit.support.arrays import Table, Texts
 
 # The columns that mark what `--per-query` and `--per-image` write.
 _OWN_OUTPUTS = ({"row", "ap", "unscored"}, {"side", "row", "phash"})

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from reid_audit.arrays import Array, Table, Texts
 from reid_audit.errors import InputError
-from reid_audit.labels import as_texts
-from reid_audit.reading.columns import COLUMN_PARTS, holds_images, name_columns
-from reid_audit.reading.table_layout import holds_names
+from reid_audit.formats.tables.columns import COLUMN_PARTS, holds_images, name_columns
+from reid_audit.formats.tables.layout import holds_names
+from reid_audit.model.labels import as_texts
 from reid_audit.reading.vocabulary import AXES, GROUND_TRUTH, SCORES, meaning_of
+from reid_audit.support.arrays import Array, Table, Texts
 
 # How the toolboxes' data sets list an image.
 _RECORD = ("image", "id", "camera")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from reid_audit.reading.columns import canonical_column
+from reid_audit.formats.tables.columns import canonical_column
 
 
 def _lookup(words: dict[str, str]) -> dict[str, str]:

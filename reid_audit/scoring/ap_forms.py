@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.arrays import Floats
 from reid_audit.scoring.metrics import (
     all_matches_within,
     inverse_negative_penalty,
@@ -14,6 +13,7 @@ from reid_audit.scoring.metrics import (
     trapezoid_ap,
 )
 from reid_audit.scoring.ranking import Ranking
+from reid_audit.support.arrays import Floats
 
 CUTOFFS = ("5", "10", "20", "50", "100", "R")
 DENOMINATORS = ("all matches", "the smaller of k and all matches", "hits found")

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.cores import worker_count
-from reid_audit.experiment import Matrix
-from reid_audit.progress import track
+from reid_audit.model.experiment import Matrix
+from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.cores import worker_count
+from reid_audit.support.progress import track
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController

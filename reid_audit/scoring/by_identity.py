@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.labels import BLANK, Codes
+from reid_audit.model.labels import BLANK, Codes
 from reid_audit.scoring.blocks import Scores, map_blocks
 from reid_audit.scoring.counting import Layout
-from reid_audit.scoring.ragged import run_starts
 from reid_audit.scoring.ranking import Ranking, Rules
+from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.ragged import run_starts
 
 _MOST_TIE_NODES = 64
 

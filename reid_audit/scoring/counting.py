@@ -10,10 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.labels import Codes
+from reid_audit.model.labels import Codes
 from reid_audit.scoring.blocks import Scores, map_blocks
-from reid_audit.scoring.ragged import run_starts, spans
+from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.ragged import run_starts, spans
 
 # Scores this close, relative to their size, can swap places under another BLAS or summation order.
 NEARLY_TIED = 4e-6

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Array, Bools, Floats, Ints
-from reid_audit.experiment import HELD_BYTES, Side
+from reid_audit.model.experiment import HELD_BYTES, Side
 from reid_audit.scoring.blocks import rows_per_block
 from reid_audit.scoring.twins import first_twins
+from reid_audit.support.arrays import Array, Bools, Floats, Ints
 
 # Below this many multiplications float64 is free, and one chance tie in float32 could move a printed digit.
 SMALL_PRODUCT = 10**9

@@ -1,7 +1,7 @@
 """95% intervals and paired tests for the sampling of the test set. They say nothing of training seeds.
 
 Queries of one identity, sequence or location rise and fall together, so whole groups are resampled.
-docs/comparing.md gives the methods and their measured coverage.
+docs/reference/comparing.md gives the methods and their measured coverage.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.arrays import Array, Floats, Ints
-from reid_audit.claim import rank_of
-from reid_audit.geography import positions
-from reid_audit.labels import BLANK
-from reid_audit.scoring.fingerprint import mix
-from reid_audit.scoring.place_truth import RadiusTruth
+from reid_audit.model.claim import rank_of
+from reid_audit.model.geography import positions
+from reid_audit.model.labels import BLANK
 from reid_audit.scoring.result import Result
-from reid_audit.scoring.truth import Truth
+from reid_audit.support.arrays import Array, Floats, Ints
+from reid_audit.tasks.fingerprint import mix
+from reid_audit.tasks.place_truth import RadiusTruth
+from reid_audit.tasks.truth import Truth
 
 FEW_GROUPS = 50
 _TAILS = (0.025, 0.975)

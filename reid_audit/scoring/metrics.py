@@ -6,8 +6,8 @@ does, each earlier place holds one with probability (m-1)/(n-1). Sums over place
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
 from reid_audit.scoring.ranking import Ranking
+from reid_audit.support.arrays import Floats, Ints
 
 
 def step_ap(ranking: Ranking) -> Floats:

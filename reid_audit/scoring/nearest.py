@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
 from reid_audit.scoring.blocks import in_threads
 from reid_audit.scoring.pool_distances import Pool
-from reid_audit.scoring.ragged import spans
+from reid_audit.support.arrays import Floats, Ints
+from reid_audit.support.ragged import spans
 
 # Large enough for the product to run at full speed, small enough to be searched while it is in the cache.
 TILE = 1024

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from reid_audit.arrays import Array, Bools, Floats, Ints
 from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.nearest import Lists, find_nearest
 from reid_audit.scoring.pool_distances import Pool
-from reid_audit.scoring.ragged import spans
+from reid_audit.support.arrays import Array, Bools, Floats, Ints
+from reid_audit.support.ragged import spans
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
 from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.twins import first_twins
+from reid_audit.support.arrays import Bools, Floats, Ints
 
 _CACHED_VALUES = 1 << 16
 

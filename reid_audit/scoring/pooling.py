@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Ints
-from reid_audit.experiment import Experiment, Side
-from reid_audit.labels import BLANK, JUNK_ID, Codes, encode
+from reid_audit.model.experiment import Experiment, Side
+from reid_audit.model.labels import BLANK, JUNK_ID, Codes, encode
+from reid_audit.support.arrays import Floats, Ints
 
 
 def with_pooled_queries(experiment: Experiment) -> Experiment:
@@ -43,18 +43,9 @@ def with_centroids(experiment: Experiment, of_unit_rows: bool, queries_too: bool
 def normalised(experiment: Experiment) -> Experiment:
     """Broken rows stay as they are."""
     for name, side in experiment.sides():
-        features = np.where(side.usable[:, None], unit_rows(side), side.vectors)
+        features = np.where(side.usable[:, None], side.unit_rows(), side.vectors)
         experiment = experiment.with_side(name, replace(side, features=features))
     return experiment
-
-
-def unit_rows(side: Side, rows: Ints | slice = slice(None)) -> Floats:
-    """Rows scaled to length 1. Unusable rows become zero."""
-    vectors = side.pick(rows)
-    unit = np.zeros_like(vectors)
-    return np.divide(
-        vectors, side.norms[rows, None], out=unit, where=side.usable[rows, None], casting="same_kind"
-    )
 
 
 def _means(side: Side, groups: Ints, count: int, of_unit_rows: bool) -> tuple[Floats, Ints]:

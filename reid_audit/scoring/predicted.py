@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.experiment import Experiment, Side
+from reid_audit.model.experiment import Experiment, Side
 from reid_audit.scoring.counting import BETTER, RankCounts
+from reid_audit.support.arrays import Bools, Floats, Ints
 
 # In `PredictedScores.lists`: an entry that is a miss because it is no unit of the gallery, or a repeat.
 UNKNOWN, REPEATED, NOTHING = -1, -2, -3

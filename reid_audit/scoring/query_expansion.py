@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from reid_audit.experiment import Experiment
+from reid_audit.model.experiment import Experiment
 from reid_audit.scoring.neighbours import Neighbours, entry_rows
 
 

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from reid_audit.arrays import Array, Bools, Floats, Ints
 from reid_audit.scoring.counting import BETTER, EQUAL, PAIRS_AT_A_TIME, Layout, RankCounts
-from reid_audit.scoring.ragged import run_starts, spans, sum_before
+from reid_audit.support.arrays import Array, Bools, Floats, Ints
+from reid_audit.support.ragged import run_starts, spans, sum_before
 
 
 @dataclass(frozen=True, eq=False)

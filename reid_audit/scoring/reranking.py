@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
 from reid_audit.scoring.blocks import rows_per_block
 from reid_audit.scoring.neighbours import Neighbours, Sparse, entry_rows
-from reid_audit.scoring.ragged import run_starts
+from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.ragged import run_starts
 
 _CACHED_VALUES = 1 << 19
 

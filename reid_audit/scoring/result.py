@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.claim import cutoff_of, rank_of
-from reid_audit.protocol import Protocol
+from reid_audit.model.claim import cutoff_of, rank_of
+from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.ap_forms import AP_FORMS, DENOMINATORS, top_k_ap
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import RankCounts
 from reid_audit.scoring.metrics import all_matches_within, first_match_within, inverse_negative_penalty
 from reid_audit.scoring.ranking import Ranking, rank_within_strata
+from reid_audit.support.arrays import Bools, Floats, Ints
 
 _SHALLOW = 100
 

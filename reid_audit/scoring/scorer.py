@@ -7,19 +7,19 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from reid_audit.arrays import Bools, Ints
-from reid_audit.experiment import Experiment
-from reid_audit.protocol import Protocol
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.blocks import Scores
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import Layout, RankCounts, count_ranks
 from reid_audit.scoring.features import FeatureScores
-from reid_audit.scoring.place_truth import truth_of
 from reid_audit.scoring.predicted import PredictedScores
 from reid_audit.scoring.ranking import Ranking, Rules, rank
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.shards import count_features
 from reid_audit.scoring.sources import Sources, SourcesOfSome
+from reid_audit.support.arrays import Bools, Ints
+from reid_audit.tasks.place_truth import truth_of
 
 FEATURE_METRICS = ("cosine", "euclidean", "dot")
 # With more related pairs than this, counts and rankings are too large to keep in case they are wanted.

@@ -11,13 +11,13 @@ from typing import Protocol
 
 import numpy as np
 
-from reid_audit.arrays import Array, Bools, Floats, Ints
-from reid_audit.experiment import Side
-from reid_audit.progress import track, without_display
+from reid_audit.model.experiment import Side
 from reid_audit.scoring.blocks import rows_per_block
 from reid_audit.scoring.counting import Layout, RankCounts, Shard, count_ranks
 from reid_audit.scoring.features import Factors, FeatureScores
-from reid_audit.scoring.ragged import spans
+from reid_audit.support.arrays import Array, Bools, Floats, Ints
+from reid_audit.support.progress import track, without_display
+from reid_audit.support.ragged import spans
 
 SHARD_BYTES = 200 << 20
 # A block of this many columns still has enough rows to multiply at full speed.

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from reid_audit.arrays import Bools, Floats, Ints
-from reid_audit.cores import worker_count
-from reid_audit.experiment import Experiment
-from reid_audit.protocol import Protocol
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.blocks import MatrixScores, Scores, in_threads
 from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.neighbours import Neighbours, find_neighbours
@@ -15,6 +13,8 @@ from reid_audit.scoring.pooling import with_pooled_queries
 from reid_audit.scoring.predicted import PredictedScores
 from reid_audit.scoring.query_expansion import with_expanded_queries
 from reid_audit.scoring.reranking import RerankedScores
+from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.cores import worker_count
 
 _EXPANSION_NEIGHBOURS = 5
 

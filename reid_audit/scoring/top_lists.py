@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from reid_audit.arrays import Ints
-from reid_audit.protocol import Protocol
+from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.blocks import map_blocks
 from reid_audit.scoring.scorer import Scorer
+from reid_audit.support.arrays import Ints
 
 
 def top_lists(scorer: Scorer, protocol: Protocol) -> Ints:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reid_audit.arrays import Array, Floats, Ints
-from reid_audit.record import row_hashes
+from reid_audit.model.record import row_hashes
+from reid_audit.support.arrays import Array, Floats, Ints
 
 _SAMPLED_COLUMNS = 32
 _CHUNK = 1 << 15

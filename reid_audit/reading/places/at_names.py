@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from reid_audit.arrays import Table, Texts
+from reid_audit.support.arrays import Table, Texts
 
 # The position of each column among the fields of a name.
 _FIELDS = {"easting": 1, "northing": 2, "zone": 3, "lat": 5, "lon": 6, "time": 13}

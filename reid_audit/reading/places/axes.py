@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.experiment import Experiment
-from reid_audit.geography import PLANAR, SPHERICAL, all_coordinates, are_degrees, known_points
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.geography import PLANAR, SPHERICAL, all_coordinates, are_degrees, known_points
 from reid_audit.reading.pieces import Piece
 
 

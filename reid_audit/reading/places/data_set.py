@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reid_audit.arrays import Floats, Table
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES, Experiment, Side
-from reid_audit.geography import PLANAR, SPHERICAL, positions
-from reid_audit.names import IMAGE_SUFFIXES
-from reid_audit.presets import Declaration
-from reid_audit.protocol import Protocol
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import SIDES, Experiment, Side
+from reid_audit.model.geography import PLANAR, SPHERICAL, positions
+from reid_audit.model.names import IMAGE_SUFFIXES
+from reid_audit.model.protocol import Protocol
 from reid_audit.reading.folder import Folder
 from reid_audit.reading.image_folders import list_files, side_folders
 from reid_audit.reading.places import msls
 from reid_audit.reading.places.at_names import columns_from_at_names
 from reid_audit.reading.places.ground_truth import PlaceInputs, with_places
+from reid_audit.support.arrays import Floats, Table
 
 if TYPE_CHECKING:
     import pandas as pd

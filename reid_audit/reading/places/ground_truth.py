@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reid_audit.arrays import Array, Ints, Table, Texts
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES, Experiment
-from reid_audit.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates, positions
-from reid_audit.labels import BLANK, canonical_label, encode
-from reid_audit.places import DEFAULT_RADIUS, Places, Predictions
-from reid_audit.presets import Declaration
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import SIDES, Experiment
+from reid_audit.model.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates, positions
+from reid_audit.model.labels import BLANK, canonical_label, encode
+from reid_audit.model.places import DEFAULT_RADIUS, Places, Predictions
 from reid_audit.reading.pieces import Piece
 from reid_audit.reading.places.axes import with_named_axes
+from reid_audit.support.arrays import Array, Ints, Table, Texts
 
 _PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
 _OTHER_NAMES = {"utm_zone": "zone"} | dict.fromkeys(

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_audit.arrays import Table
 from reid_audit.errors import InputError
-from reid_audit.geography import in_subtask
-from reid_audit.places import Predictions
-from reid_audit.protocol import CHOICES, Protocol, choose
+from reid_audit.formats.tables.label_tables import read_table
+from reid_audit.model.geography import in_subtask
+from reid_audit.model.places import Predictions
+from reid_audit.model.protocol import CHOICES, Protocol, choose
 from reid_audit.reading.image_folders import repadded
-from reid_audit.reading.tables import read_table
-from reid_audit.wording import listing
+from reid_audit.support.arrays import Table
+from reid_audit.support.wording import listing
 
 VALIDATION_CITIES = ("cph", "sf")
 FLAT_FOLDER = "postprocessed_csv"

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from reid_audit.errors import InputError
-from reid_audit.places import PredictionLine, Predictions
-from reid_audit.reading.text import read_text
+from reid_audit.formats.text import read_text
+from reid_audit.model.places import PredictionLine, Predictions
 
 _FORMAT = "Write one line per query: its key, then its database keys, with spaces between them."
 

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_audit.arrays import Ints
 from reid_audit.errors import InputError
-from reid_audit.experiment import SIDES
-from reid_audit.labels import as_texts
-from reid_audit.presets import Declaration
+from reid_audit.formats.arrays import ARRAY_SUFFIXES
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import SIDES
+from reid_audit.model.labels import as_texts
 from reid_audit.reading.folder import Folder
-from reid_audit.reading.formats import ARRAY_SUFFIXES
 from reid_audit.reading.gathering import Gathered
 from reid_audit.reading.merging import row_count
 from reid_audit.reading.pieces import Piece, rivalry
@@ -20,6 +19,7 @@ from reid_audit.reading.places.at_names import columns_from_at_names
 from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, index_lists
 from reid_audit.reading.places.prediction_file import read_predictions
 from reid_audit.reading.vocabulary import GROUND_TRUTH, SCORES
+from reid_audit.support.arrays import Ints
 
 
 class PlaceReader:

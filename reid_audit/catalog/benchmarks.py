@@ -1,0 +1,108 @@
+"""The official splits that can be recognised, and the names that they go by."""
+
+import re
+from dataclasses import dataclass
+
+from reid_audit.catalog.hashes import PRINTS
+from reid_audit.catalog.prints import Prints
+from reid_audit.model.protocol import choose
+
+
+@dataclass(frozen=True)
+class Split:
+    id: str
+    title: str
+    # Gallery counts leave out junk. None where the count has not been verified.
+    queries: int | None = None
+    gallery: int | None = None
+    # Identities that have a query.
+    identities: int | None = None
+    variant: str = ""
+    # Queries and gallery together, where that is the published count.
+    images: int | None = None
+    junk: int = 0
+    distractors: int = 0
+    for_places: bool = False
+    # What labels cannot tell.
+    caveat: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.id}-{self.variant}" if self.variant else self.id
+
+    @property
+    def full_title(self) -> str:
+        return f"{self.title} ({self.variant})" if self.variant else self.title
+
+    @property
+    def prints(self) -> Prints | None:
+        """None for a split that is known by its counts alone."""
+        return PRINTS.get(self.name) or PRINTS.get(self.id)
+
+
+_MSMT17_VERSIONS = "V1 and V2 (faces blurred) have the same labels, so say which you used."
+SPLITS = (
+    Split("market1501", "Market-1501", 3368, 15_913, 750, junk=3819, distractors=2798),
+    Split("market1501", "Market-1501", 3368, 515_913, 750, "500k", junk=3819, distractors=502_798),
+    Split("msmt17", "MSMT17", 11_659, 82_161, 3060, caveat=_MSMT17_VERSIONS),
+    Split("veri776", "VeRi-776", 1678, 11_579, 200),
+    Split("cuhk03-np", "CUHK03-NP", 1400, 5332, 700, "detected"),
+    Split("cuhk03-np", "CUHK03-NP", 1400, 5328, 700, "labeled"),
+    Split("dukemtmc-reid", "DukeMTMC-reID", 2228, 17_661, 702),
+    Split("occluded-duke", "Occluded-Duke", 2210, 17_661, 519),
+    Split("mars", "MARS", 1980, 11_310, 626, "official", junk=870),
+    Split("mars", "MARS", 1980, 9330, 626, "toolbox", caveat="Its gallery lacks the query tracklets."),
+    *(
+        Split("vehicleid", "VehicleID", identities=identities, variant=str(identities), images=images)
+        for identities, images in ((800, 6493), (1600, 13_377), (2400, 19_777))
+    ),
+    *(
+        Split("veri-wild", "VERI-Wild", identities=identities, variant=str(identities), images=images)
+        for identities, images in ((3000, 41_861), (5000, 69_389), (10_000, 138_517))
+    ),
+    Split("msls-val", "MSLS val", 740, 18_871, for_places=True),
+    Split("pitts30k", "Pitts30k test", 6816, 10_000, for_places=True),
+    Split("pitts30k-val", "Pitts30k val", 7608, 10_000, for_places=True),
+    Split("pitts250k", "Pitts250k test", 8280, for_places=True),
+    Split("nordland", "Nordland", 2760, 27_592, for_places=True),
+    Split("sped", "SPED", 607, 607, for_places=True),
+)
+# MSLS val's queries before the 7 with no match are dropped.
+MSLS_VAL_FILTERED = 747
+
+_OTHER_NAMES = {
+    "market": "market1501",
+    "market-500k": "market1501-500k",
+    "msmt": "msmt17",
+    "msmt17-v1": "msmt17",
+    "msmt17-v2": "msmt17",
+    "veri": "veri776",
+    "cuhk03": "cuhk03-np",
+    "cuhk03-detected": "cuhk03-np-detected",
+    "cuhk03-labeled": "cuhk03-np-labeled",
+    "duke": "dukemtmc-reid",
+    "dukemtmc": "dukemtmc-reid",
+    "msls": "msls-val",
+    "pitts30k-test": "pitts30k",
+    "pitts250k-test": "pitts250k",
+}
+NAMES = tuple(dict.fromkeys(name for split in SPLITS for name in (split.id, split.name)))
+
+
+def known_name(text: str) -> str | None:
+    """The id, or id and variant, that `text` spells in any case and punctuation."""
+    spellings = {name: name for name in NAMES} | _OTHER_NAMES
+    return {_plain(spelling): name for spelling, name in spellings.items()}.get(_plain(text))
+
+
+def benchmark_name(text: str, source: str) -> str:
+    """As `known_name`, but an unknown name is an error that suggests the nearest."""
+    return known_name(text) or choose(text.strip().lower(), NAMES, "benchmark", source)
+
+
+def splits_named(name: str) -> list[Split]:
+    return [split for split in SPLITS if name in (split.id, split.name)]
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower()).replace("labelled", "labeled")

@@ -1,0 +1,67 @@
+"""Cameras that are not the benchmark's own, although the ids are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from reid_audit.catalog.benchmarks import SPLITS, Split
+from reid_audit.catalog.prints import IdentityPrints
+from reid_audit.model.experiment import Experiment, SideName
+from reid_audit.model.labels import BLANK, Codes
+from reid_audit.support.arrays import Ints, Texts
+
+_MOST_CAMERAS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class ForeignCameras:
+    split: Split
+    # A clause, as in "the cameras are numbered for each side on its own".
+    cause: str
+    # Both sides' camera cells, with which the official hash holds again. None if they cannot be recovered.
+    corrected: dict[SideName, Texts] | None = None
+
+
+def foreign_cameras(experiment: Experiment) -> ForeignCameras | None:
+    """None also when there are no cameras, or one for all: the camera rule is then off, and that is said."""
+    splits = [each for each in SPLITS if not each.for_places and each.queries == len(experiment.query)]
+    if not splits or not experiment.has("camera") or len((cameras := experiment.codes("camera")).names) < 2:
+        return None
+    prints = IdentityPrints(experiment)
+    split = next((each for each in splits if each.prints and each.prints.ids == prints.ids), None)
+    if split is None or split.prints is None:
+        return None
+    standing = prints.cameras(cameras.query, cameras.gallery)
+    if standing == split.prints.cameras:
+        return None
+    for query in _renumberings(experiment.codes("id"), cameras):
+        if prints.cameras(query, cameras.gallery) == split.prints.cameras:
+            names = np.array(cameras.names, dtype=object)
+            corrected: dict[SideName, Texts] = {
+                "query": names[query],
+                "gallery": experiment.gallery.column("camera"),
+            }
+            return ForeignCameras(split, "the cameras are numbered for each side on its own", corrected)
+    if standing == split.prints.one_digit_cameras:
+        return ForeignCameras(split, "only the first digit of each camera was read")
+    return ForeignCameras(split, "the cameras group the images differently")
+
+
+def _renumberings(ids: Codes, cameras: Codes) -> Iterator[Ints]:
+    """The queries' cameras in the gallery's numbering: paired in order, then by the people that they saw."""
+    if len(cameras.names) > _MOST_CAMERAS or (cameras.query == BLANK).any():
+        return
+    own, position = np.unique(cameras.query, return_inverse=True)
+    theirs = np.unique(cameras.gallery[cameras.gallery != BLANK])
+    if len(own) == len(theirs):
+        yield theirs[position]
+    saw = np.zeros((2, len(cameras.names) + 1, len(ids.names) + 1))
+    saw[0, cameras.query, ids.query] = saw[1, cameras.gallery, ids.gallery] = 1
+    query, gallery = saw[0, own], saw[1, theirs]
+    both = query @ gallery.T
+    jaccard = both / (query.sum(axis=1)[:, None] + gallery.sum(axis=1) - both)
+    if len(own) <= len(theirs):
+        from scipy.optimize import linear_sum_assignment
+
+        yield theirs[linear_sum_assignment(jaccard, maximize=True)[1]][position]

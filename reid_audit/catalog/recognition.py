@@ -1,0 +1,173 @@
+"""Which official split an experiment is, or nearly is.
+
+Size alone never makes a near miss: some of the split's own labels, names or locations must be there.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from reid_audit.catalog.benchmarks import MSLS_VAL_FILTERED, SPLITS, Split
+from reid_audit.catalog.prints import (
+    IdentityPrints,
+    location_marks,
+    matches_print,
+    matching_pairs,
+    name_marks,
+    share_found,
+)
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.protocol import Protocol
+from reid_audit.support.wording import count, listing
+from reid_audit.tasks.windows import task_units
+
+# The share of a split's sampled names or landmarks that shows an experiment to be made of it.
+_ENOUGH_MARKS = 0.25
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    split: Split
+    fit: Literal["exact", "near-miss", "swapped"] = "exact"
+    by: Literal["hash", "counts"] = "hash"
+    # How a near miss differs, as a clause.
+    difference: str = ""
+    # Junk images that carry another id than -1, and so count as wrong answers.
+    scored_junk: int = 0
+
+    @property
+    def id(self) -> str | None:
+        """None unless this is the official split."""
+        return self.split.id if self.fit == "exact" else None
+
+    @property
+    def title(self) -> str:
+        """As in "CUHK03-NP (detected)", or "not Market-1501"."""
+        return self.split.full_title if self.fit == "exact" else f"not {self.split.title}"
+
+
+def recognise(experiment: Experiment, original: Experiment, protocol: Protocol) -> Benchmark | None:
+    if experiment.places is None:
+        return _identities(experiment)
+    if experiment.places.truth == "none":
+        return None
+    plain = replace(protocol, task="im2im", subtask="all")
+    if plain == protocol:
+        return _places(experiment)
+    # A task or subtask picks other units from the same split.
+    query, gallery = (replace(side, features=None) for _, side in original.sides())
+    return _places(task_units(Experiment(query, gallery, places=experiment.places), plain))
+
+
+def _identities(experiment: Experiment) -> Benchmark | None:
+    splits = [split for split in SPLITS if not split.for_places]
+    prints = IdentityPrints(experiment)
+    if found := next(filter(None, (_exact(split, prints) for split in splits)), None):
+        return found
+    if any(split.queries == len(experiment.gallery) for split in splits):
+        swapped = IdentityPrints(Experiment(experiment.gallery, experiment.query))
+        if found := next(filter(None, (_exact(split, swapped) for split in splits)), None):
+            return replace(found, fit="swapped")
+    gallery = len(experiment.gallery) - int(prints.junk.sum())
+    names = name_marks(experiment)
+    near = [
+        split
+        for split in splits
+        if _shares_labels(split, prints)
+        or (split.prints and share_found(split.prints.names, names) >= _ENOUGH_MARKS)
+    ]
+    if not near:
+        return None
+    split = min(near, key=lambda split: abs((split.gallery or 0) - gallery))
+    difference = _other_sizes(split, len(experiment.query), gallery)
+    if split.prints and split.prints.ids == prints.ids and (lost := (split.gallery or 0) - gallery) > 0:
+        share = "" if lost == split.distractors else f"{lost:,} of "
+        difference = f"{share}its {split.distractors:,} distractors are missing, or are labelled as junk"
+    return Benchmark(split, "near-miss", "hash" if split.prints else "counts", difference)
+
+
+def _exact(split: Split, prints: IdentityPrints) -> Benchmark | None:
+    experiment, junk = prints.experiment, int(prints.junk.sum())
+    queries, gallery = len(experiment.query), len(experiment.gallery) - junk
+    if split.images is not None:
+        images = queries if experiment.one_set else queries + gallery
+        fits = (images, prints.identities) == (split.images, split.identities)
+        return Benchmark(split, by="counts") if fits else None
+    scored_junk = gallery - (split.gallery or 0)
+    if (queries, prints.identities) != (split.queries, split.identities) or scored_junk not in (
+        0,
+        split.junk,
+    ):
+        return None
+    if split.prints is None:
+        return Benchmark(split, by="counts", scored_junk=scored_junk)
+    return Benchmark(split, scored_junk=scored_junk) if split.prints.ids == prints.ids else None
+
+
+def _shares_labels(split: Split, prints: IdentityPrints) -> bool:
+    official, experiment = split.prints, prints.experiment
+    if official is None:
+        return (len(experiment.query), prints.identities) == (split.queries, split.identities)
+    if prints.gallery == official.gallery:
+        return True
+    if prints.query == official.query:
+        # Many sets have two queries for each of 700 people, so then the gallery must be a part of this one.
+        return len(np.unique(prints.queries_per_id[prints.queries_per_id > 0])) > 1 or (
+            len(experiment.codes("camera").names) == 2
+            and bool(prints.asked_rows.all())
+            and len(experiment.gallery) < (split.gallery or 0)
+            and int(np.ptp(prints.gallery_per_id)) > 1
+            and prints.largest == official.largest
+        )
+    return bool(official.landmarks) and share_found(official.landmarks, prints.landmarks) >= _ENOUGH_MARKS
+
+
+def _places(experiment: Experiment) -> Benchmark | None:
+    splits = [split for split in SPLITS if split.for_places]
+    queries, gallery = len(experiment.query), len(experiment.gallery)
+    for split in splits:
+        for swapped in (False, True):
+            if _has_sizes(split, *((gallery, queries) if swapped else (queries, gallery))) and (
+                found := _by_matches(split, experiment, swapped)
+            ):
+                return replace(found, fit="swapped") if swapped else found
+    marks = np.concatenate([name_marks(experiment), location_marks(experiment)])
+    for split in splits:
+        if split.prints is None:
+            continue
+        unfiltered = split.id == "msls-val" and gallery == split.gallery and queries > 10 * MSLS_VAL_FILTERED
+        if unfiltered or share_found(split.prints.names + split.prints.landmarks, marks) >= _ENOUGH_MARKS:
+            difference = _other_sizes(split, queries, gallery)
+            difference += ", as when subtask_index.csv is not used to filter them" if unfiltered else ""
+            return Benchmark(split, "near-miss", "counts" if unfiltered else "hash", difference)
+    return None
+
+
+def _has_sizes(split: Split, queries: int, gallery: int) -> bool:
+    filtered = split.id == "msls-val" and queries == MSLS_VAL_FILTERED
+    return (queries == split.queries or filtered) and (
+        gallery == split.gallery if split.gallery else gallery > queries
+    )
+
+
+def _by_matches(split: Split, experiment: Experiment, swapped: bool) -> Benchmark | None:
+    if split.prints is None:
+        return Benchmark(split, by="counts")
+    query, gallery = matching_pairs(experiment)[:: -1 if swapped else 1]
+    if matches_print(query, gallery) == split.prints.matches:
+        return Benchmark(split)
+    # Coordinates written with fewer decimals move a few pairs across the radius.
+    return Benchmark(split, by="counts") if abs(len(query) / split.prints.pairs - 1) < 0.005 else None
+
+
+def _other_sizes(split: Split, queries: int, gallery: int) -> str:
+    sizes = [
+        f"{count(found, noun)} in place of {official:,}"
+        for found, official, noun in (
+            (queries, split.queries, "query"),
+            (gallery, split.gallery, "gallery image"),
+        )
+        if official not in (None, found)
+    ]
+    return f"it has {listing(sizes)}" if sizes else "it has the official sizes, but other matches"

@@ -1,0 +1,110 @@
+"""Whether a recipe reproduces a claim, allowing for rounding, tie order and random draws."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from reid_audit.claims.recipes import Recipe, Rescorer
+from reid_audit.model.claim import Claim, Figure, rank_of
+from reid_audit.scoring.result import Result
+
+# Evaluators that sum in float32 are off by about this much.
+ARITHMETIC_SLACK = 2e-5
+# A normal distribution's central 99%, in standard deviations.
+_CENTRAL = 2.576
+# Toolboxes re-rank in float16, and one swapped neighbour moves many scores.
+_RERANKING_SLACK = 5e-4
+_TIE_ORDERS = 80
+# torchreid, open-reid and TransReID average this many random galleries.
+_DRAWS = 10
+
+
+def tolerance(figure: Figure) -> float:
+    return figure.last_digit / 2 + ARITHMETIC_SLACK
+
+
+def reranking_leeway(result: Result, name: str) -> float:
+    return max(_RERANKING_SLACK, 1 / max(result.scored, 1) if rank_of(name) else 0)
+
+
+class Fitter:
+    """Remembers what it has measured, since many recipes share a figure."""
+
+    def __init__(self, rescorer: Rescorer) -> None:
+        self.rescorer = rescorer
+        self._measured: dict[object, float] = {}
+
+    def fits(self, recipe: Recipe, claim: Claim) -> bool:
+        # Recipes that share their lists share their ranks, unless CMC takes a pass of its own.
+        own_pass = recipe.changes.get("cmc", self.rescorer.protocol.cmc) in ("single-shot", "identity")
+        names = sorted(claim.figures, key=lambda name: (rank_of(name) is not None) == own_pass)
+        return all(self.fits_figure(recipe, name, claim.figures[name]) for name in names)
+
+    def fits_figure(self, recipe: Recipe, name: str, figure: Figure) -> bool:
+        excess = abs(figure.value - self.value(recipe, name)) - tolerance(figure)
+        if excess <= 0:
+            return True
+        if "tie_order" in recipe.changes:
+            # The two cheap tests rule out most recipes before any tie order is drawn.
+            worst, best = self._once(_worst_order, recipe, name), self._once(_best_order, recipe, name)
+            possible = worst - tolerance(figure) <= figure.value <= best + tolerance(figure)
+            if not possible or excess > self._once(_most_tie_leeway, recipe, name):
+                return False
+        return excess <= self.leeway(recipe, name)
+
+    def value(self, recipe: Recipe, name: str) -> float:
+        return self._once(Result.metric, recipe, name)
+
+    def leeway(self, recipe: Recipe, name: str) -> float:
+        """How far an honest run of this recipe can land from its mean."""
+        return self._once(_tie_leeway if "tie_order" in recipe.changes else _plain_leeway, recipe, name)
+
+    def _once(self, measure: Callable[[Result, str], float], recipe: Recipe, name: str) -> float:
+        idle = {"tie_order"} | ({"ap"} if name != "mAP" else set())
+        idle |= set() if rank_of(name) else {"cmc", "cmc_camera_rule", "rank_shift"}
+        key = measure, name, frozenset(item for item in recipe.changes.items() if item[0] not in idle)
+        if key not in self._measured:
+            self._measured[key] = measure(*self.rescorer.result(recipe, name))
+        return self._measured[key]
+
+
+def _plain_leeway(result: Result, name: str) -> float:
+    k, ranking = rank_of(name), result.ranking
+    if result.protocol.gallery == "one-per-id" or (k and result.protocol.cmc == "single-shot"):
+        values = result.per_query(name)
+        # One drawn gallery serves all of an identity's queries, so at worst they move together.
+        together = result.protocol.gallery == "one-per-id"
+        groups = result.identities.ids.query + 1 if together else np.arange(len(values))
+        spreads = np.bincount(groups, np.sqrt(values * (1 - values)) * result.weights)
+        return _CENTRAL * float(np.linalg.norm(spreads) / result.weights.sum() / np.sqrt(_DRAWS))
+    if result.protocol.rerank == "yes":
+        return reranking_leeway(result, name)
+    if k is None:
+        return 0.0
+    on_the_edge = (
+        ranking.first & ranking.nearly_tied & (ranking.before <= k) & (ranking.before + ranking.size >= k)
+    )
+    return 1 / max(result.scored, 1) if on_the_edge.any() else 0.0
+
+
+def _worst_order(result: Result, name: str) -> float:
+    return result.tie_bounds(name)[0]
+
+
+def _best_order(result: Result, name: str) -> float:
+    return result.tie_bounds(name)[1]
+
+
+def _most_tie_leeway(result: Result, name: str) -> float:
+    """A value confined to a range has a standard deviation of at most half that range."""
+    worst, best = (extreme.per_query(name) for extreme in result.tie_extremes(name))
+    ranges = np.bincount(result.identities.ids.query + 1, best - worst)
+    return max(_CENTRAL * float(np.linalg.norm(ranges)) / 2, 1) / max(result.scored, 1)
+
+
+def _tie_leeway(result: Result, name: str) -> float:
+    random = np.random.default_rng(0)
+    orders = (result.ranking.in_random_order(random) for _ in range(_TIE_ORDERS))
+    spread = float(np.std([result.with_ranking(order).metric(name) for order in orders], ddof=1))
+    # A rank moves by whole queries, so a rare tie needs that much room.
+    return max(_CENTRAL * spread, 1 / max(result.scored, 1) if rank_of(name) else 0)

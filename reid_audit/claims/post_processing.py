@@ -1,0 +1,71 @@
+"""Tries re-ranking and query expansion on a claim. They are slow, so samples of the queries go first."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+
+from reid_audit.claims.fitting import Fitter, reranking_leeway, tolerance
+from reid_audit.claims.recipes import Recipe, Rescorer
+from reid_audit.claims.sampling import Survey
+from reid_audit.model.claim import Claim, Figure
+from reid_audit.model.protocol import Protocol
+
+# The cost grows with the square of the pool: nothing under the first size, and minutes over the second.
+_SMALL_POOL, _LARGEST_POOL = 5_000, 150_000
+# A sample is this far off about once in 16,000 times.
+_STANDARD_ERRORS = 4
+
+
+class PostProcessing:
+    def __init__(self, rescorer: Rescorer, fitter: Fitter) -> None:
+        self._rescorer, self._fitter = rescorer, fitter
+        experiment = rescorer.scorer.experiment
+        self._pool = len(experiment.query) + len(experiment.gallery)
+        self._steps = [step for step in rescorer.all_steps if step.deviation.is_costly]
+        # Conventions that need no further pass.
+        cheap = [
+            step
+            for step in rescorer.steps
+            if not step.deviation.is_mistake and step.changes.keys() <= {"ap", "unmatched"}
+        ]
+        self._extras = [each for depth in (0, 1, 2) for each in combinations(cheap, depth)]
+
+    @property
+    def is_too_large(self) -> bool:
+        return bool(self._steps) and self._pool > _LARGEST_POOL
+
+    def _may_explain(self, claim: Claim) -> bool:
+        lead = next(iter(claim.figures))
+        # On a whole benchmark, both raise the figure by several points.
+        raised = claim.metrics[lead] > self._fitter.value(Recipe(), lead)
+        return bool(self._steps) and not self.is_too_large and (raised or self._pool < _SMALL_POOL)
+
+    def recipes(self, claim: Claim) -> Iterator[list[Recipe]]:
+        """For each form, its combinations with conventions, the simplest first."""
+        if self._may_explain(claim):
+            self._rescorer.scorer.prepare([self._protocol(Recipe((step,))) for step in self._steps])
+            for step in self._steps:
+                yield [Recipe((step, *extras)) for extras in self._extras]
+
+    def fits(self, recipe: Recipe, claim: Claim) -> bool:
+        return (self._pool < _SMALL_POOL or self._may_fit(recipe, claim)) and self._fitter.fits(recipe, claim)
+
+    def _may_fit(self, recipe: Recipe, claim: Claim) -> bool:
+        """Every figure is tried on one sample before any is tried on the next."""
+        by_figure = [self._allowed(recipe, name, figure) for name, figure in claim.figures.items()]
+        return all(map(all, zip(*by_figure, strict=True)))
+
+    def _allowed(self, recipe: Recipe, name: str, figure: Figure) -> Iterator[bool]:
+        """By each larger sample."""
+        # The recipe's own leeway takes a whole pass to know, so it is bounded.
+        leeway = max(reranking_leeway(self._rescorer.audited, name), 2 * self._fitter.leeway(Recipe(), name))
+        for estimate, error, _ in self._survey.estimates(self._protocol(recipe), name):
+            yield abs(estimate - figure.value) <= _STANDARD_ERRORS * error + tolerance(figure) + leeway
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return Survey(self._rescorer.scorer, self._rescorer.audited)
+
+    def _protocol(self, recipe: Recipe) -> Protocol:
+        return replace(self._rescorer.protocol, **recipe.changes)

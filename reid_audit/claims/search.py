@@ -1,0 +1,247 @@
+"""Finds the simplest recipes that reproduce every claimed figure, and says how likely a lucky fit is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from itertools import pairwise
+from math import prod
+
+from reid_audit.claims.fitting import ARITHMETIC_SLACK, Fitter, tolerance
+from reid_audit.claims.post_processing import PostProcessing
+from reid_audit.claims.recipes import Recipe, Rescorer
+from reid_audit.model.claim import Claim, rank_of
+
+DEEPEST = 3
+# A wrong claim is taken to fall anywhere within 15 points of the truth.
+_RANGE_OF_WRONG_CLAIMS = 0.3
+# The search goes no deeper once it would fit this share of invented claims.
+_MOST_LUCK = 0.3
+# Nor once it would rank more related pairs than this, which takes about ten seconds.
+_MOST_WORK = 1.2e8
+# Above this chance of a lucky fit, the evidence is thin.
+_THIN = 0.01
+_EARLIER_RESULTS = 200
+_MANY_QUERIES = 1000
+# Just under the last digit of 72 and of 72.3, as fractions.
+_WHOLE_PERCENT, _ONE_DECIMAL = 9e-3, 9e-4
+
+
+class ClaimStatus(StrEnum):
+    CONFIRMED = "confirmed"
+    CONVENTION = "convention"
+    INCONCLUSIVE = "inconclusive"
+    MISTAKE = "mistake"
+    UNEXPLAINED = "unexplained"
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    claim: Claim
+    status: ClaimStatus
+    # The audited values of the claimed metrics.
+    audited: dict[str, float]
+    # Every recipe of the fewest deviations that fits, conventions first.
+    explanations: Sequence[Recipe] = ()
+    # The chance that an invented claim would have been explained as simply.
+    luck: float = 0.0
+    # For an unexplained claim: the closest single deviation, and its figures.
+    nearest: tuple[Recipe, dict[str, float]] | None = None
+    # Why no evaluation could give these figures.
+    impossible: str | None = None
+    # An earlier result in the same log that does fit.
+    earlier: Claim | None = None
+    # The experiment is too large to try it unasked.
+    reranking_untried: bool = False
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status in (ClaimStatus.MISTAKE, ClaimStatus.UNEXPLAINED)
+
+    @property
+    def is_thin(self) -> bool:
+        return self.luck > _THIN
+
+    @property
+    def is_only_tie_order(self) -> bool:
+        return self.status == ClaimStatus.CONVENTION and self.explanations[0].ids == ["tie-order"]
+
+    def needs(self, *deviations: str) -> bool:
+        """Whether the first explanation holds any of these deviations."""
+        return bool(self.explanations) and not set(deviations).isdisjoint(self.explanations[0].ids)
+
+
+class ClaimSearch:
+    def __init__(self, rescorer: Rescorer) -> None:
+        self.rescorer = rescorer
+        self._fitter = Fitter(rescorer)
+        self._recipes: dict[object, list[Recipe]] = {}
+
+    @cached_property
+    def _post_processing(self) -> PostProcessing:
+        return PostProcessing(self.rescorer, self._fitter)
+
+    def explain(self, claim: Claim) -> Verdict:
+        verdict = self._explain(claim)
+        self.rescorer.scorer.keep_products(self.rescorer.protocol, wanted=False)
+        return verdict
+
+    def _explain(self, claim: Claim) -> Verdict:
+        audited = self._figures(Recipe(), claim)
+        if impossible := _impossibility(claim):
+            return Verdict(claim, ClaimStatus.UNEXPLAINED, audited, impossible=impossible)
+        if self._fitter.fits(Recipe(), claim):
+            return Verdict(
+                claim, ClaimStatus.INCONCLUSIVE if _whole_percents(claim) else ClaimStatus.CONFIRMED, audited
+            )
+        self.rescorer.scorer.keep_products(self.rescorer.protocol)
+        verdict = self._search(claim, audited)
+        if verdict.has_failed:
+            verdict = replace(verdict, earlier=self._earlier_fit(claim))
+        return verdict
+
+    def _search(self, claim: Claim, audited: dict[str, float]) -> Verdict:
+        tried = 0
+        for depth in range(1, DEEPEST + 1):
+            recipes = self._recipes_for(claim, depth)
+            luck = (tried + len(recipes)) * self._chance_to_fit(Recipe(), claim)
+            work = len({each.lists_key for each in recipes}) * len(self.rescorer.scorer.truth.pairs[0])
+            if depth > 1 and (luck > _MOST_LUCK or work > _MOST_WORK):
+                # Toolboxes combine conventions, and there are few enough of those to try them all.
+                recipes = self._recipes_for(claim, depth, conventions_only=True)
+            tried += len(recipes)
+            if fitting := self._fitting(recipes, claim):
+                best = fitting[0]
+                rivals = (
+                    tried
+                    if best.mistakes
+                    else sum(len(self._recipes_for(claim, each + 1, True)) for each in range(depth))
+                )
+                luck = min(1.0, rivals * self._chance_to_fit(best, claim))
+                return Verdict(claim, _status(claim, best), audited, fitting, luck)
+        for recipes in self._post_processing.recipes(claim):
+            tried += len(recipes)
+            if first := next((each for each in recipes if self._post_processing.fits(each, claim)), None):
+                return Verdict(
+                    claim,
+                    ClaimStatus.MISTAKE,
+                    audited,
+                    [first],
+                    min(1.0, tried * self._chance_to_fit(first, claim)),
+                )
+        untried = self._post_processing.is_too_large
+        return Verdict(
+            claim, ClaimStatus.UNEXPLAINED, audited, nearest=self._nearest(claim), reranking_untried=untried
+        )
+
+    def _recipes_for(self, claim: Claim, depth: int, conventions_only: bool = False) -> list[Recipe]:
+        """Only those whose every step can move one of the claimed figures."""
+        idle = set() if "mAP" in claim.figures else {"ap"}
+        idle |= set() if any(map(rank_of, claim.figures)) else {"cmc", "rank_shift"}
+        ruined = self._may_be_ruined(claim)
+        key = depth, conventions_only, ruined, frozenset(idle)
+        if key not in self._recipes:
+            steps = [
+                step
+                for step in self.rescorer.steps
+                if idle.isdisjoint(step.changes)
+                and not (conventions_only and step.deviation.is_mistake)
+                and (ruined or not step.is_ruinous)
+            ]
+            self._recipes[key] = list(self.rescorer.recipes(depth, steps))
+        return self._recipes[key]
+
+    def _may_be_ruined(self, claim: Claim) -> bool:
+        """On a large benchmark, a list that is unsorted or worst first scores next to nothing."""
+        lead, figure = next(iter(claim.figures.items()))
+        return len(self.rescorer.audited.matched) < _MANY_QUERIES or figure.value < max(
+            self._fitter.value(Recipe(), lead) / 2, 0.1
+        )
+
+    def _fitting(self, recipes: list[Recipe], claim: Claim) -> list[Recipe]:
+        fitting = set()
+        for recipe in sorted(recipes, key=lambda recipe: recipe.lists_key):
+            if self._fitter.fits(recipe, claim):
+                fitting.add(recipe)
+            elif len(recipe.steps) == 1 and not recipe.is_loose and "cmc" not in recipe.changes:
+                # `_nearest` may want these, and they cost little while the recipe's lists are at hand.
+                self._figures(recipe, claim)
+        in_table_order = (recipe for recipe in recipes if recipe in fitting)
+        return sorted(in_table_order, key=lambda recipe: (recipe.mistakes, recipe.is_loose))
+
+    def _chance_to_fit(self, recipe: Recipe, claim: Claim) -> float:
+        """The chance that one recipe fits an invented claim.
+
+        A figure that equals the audited one was not invented, and says nothing. Ranks rise and fall
+        together, so those after the sharpest count half.
+        """
+        chances: dict[bool, list[float]] = {True: [], False: []}
+        for name, figure in claim.figures.items():
+            if not self._fitter.fits_figure(Recipe(), name, figure):
+                is_rank = rank_of(name) is not None
+                width = 2 * (
+                    tolerance(figure) + (self._fitter.leeway(recipe, name) if recipe.is_loose else 0)
+                )
+                step = 1 / max(self.rescorer.audited.scored, 1) if is_rank else 0
+                chances[is_rank].append(min(1.0, max(width, step) / _RANGE_OF_WRONG_CLAIMS))
+        sharpest, *others = sorted(chances[True]) or [1.0]
+        return float(prod(chances[False]) * sharpest * prod(others) ** 0.5)
+
+    def _nearest(self, claim: Claim) -> tuple[Recipe, dict[str, float]]:
+        def distance(recipe: Recipe) -> float:
+            figures = self._figures(recipe, claim)
+            return sum(abs(value - claim.figures[name].value) for name, value in figures.items())
+
+        singles = sorted(
+            (each for each in self._recipes_for(claim, 1) if not each.is_loose),
+            key=lambda each: each.lists_key,
+        )
+        nearest = min([Recipe(), *singles], key=distance)
+        return nearest, self._figures(nearest, claim)
+
+    def _figures(self, recipe: Recipe, claim: Claim) -> dict[str, float]:
+        return {name: self._fitter.value(recipe, name) for name in claim.figures}
+
+    def _earlier_fit(self, claim: Claim) -> Claim | None:
+        recipes = [
+            Recipe(),
+            *(
+                each
+                for depth in (1, 2)
+                for each in self._recipes_for(claim, depth, True)
+                if not each.is_loose
+            ),
+        ]
+        candidates = claim.earlier[: -_EARLIER_RESULTS - 1 : -1]
+        return next(
+            (each for recipe in recipes for each in candidates if self._fitter.fits(recipe, each)), None
+        )
+
+
+def _status(claim: Claim, first: Recipe) -> ClaimStatus:
+    if first.mistakes:
+        return ClaimStatus.MISTAKE
+    lone_and_short = len(claim.figures) == 1 and all(
+        figure.last_digit > _ONE_DECIMAL for figure in claim.figures.values()
+    )
+    return ClaimStatus.INCONCLUSIVE if lone_and_short or _whole_percents(claim) else ClaimStatus.CONVENTION
+
+
+def _whole_percents(claim: Claim) -> bool:
+    return all(figure.last_digit > _WHOLE_PERCENT for figure in claim.figures.values())
+
+
+def _impossibility(claim: Claim) -> str | None:
+    def stated(name: str) -> str:
+        return f"{name} is {claim.written(name, claim.figures[name].value)}"
+
+    for name, figure in claim.figures.items():
+        if not 0 <= figure.value <= 1 + ARITHMETIC_SLACK:
+            return f"{stated(name)}, which is outside 0 to 100%"
+    ranks = sorted((name for name in claim.figures if rank_of(name)), key=lambda name: rank_of(name) or 0)
+    for lower, higher in pairwise(ranks):
+        one, other = claim.figures[lower], claim.figures[higher]
+        rounding = 0 if one.last_digit == other.last_digit else max(one.last_digit, other.last_digit) / 2
+        if one.value - other.value > rounding + 1e-6:
+            return f"{stated(lower)} but {stated(higher)}, and a CMC curve never falls"
+    return None

@@ -1,0 +1,94 @@
+"""A comparison as a LaTeX table that needs only booktabs, and is plain ASCII."""
+
+import re
+import unicodedata
+
+from reid_audit.comparing.comparison import Comparison
+from reid_audit.comparing.rendering import comparison_text
+from reid_audit.report.rendering.plain_text import printable
+
+_COMMANDS = {
+    **{each: f"\\{each}" for each in "#$%&_{}"},
+    # After a line break, a bare [ or * would be read as its argument.
+    **{each: f"{{{each}}}" for each in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+    '"': r"\texttt{\char34}",
+    "`": r"\`{}",
+    "±": r"$\pm$",
+    "≤": r"$\le$",
+    "†": r"\dag{}",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
+    "\N{EN DASH}": "--",
+    "\N{EM DASH}": "---",
+    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+    **{
+        each: f"\\{name}{{}}"
+        for each, name in zip("ßøØłŁæÆ", ("ss", "o", "O", "l", "L", "ae", "AE"), strict=True)
+    },
+}
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+# About how many characters fit across an article's page in this type.
+_PAGE = 90
+
+
+def render_latex(comparison: Comparison) -> str:
+    table = comparison_text.table(comparison, _PAGE)
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        r"\toprule",
+        " & ".join(map(escaped, table.header)) + r" \\",
+    ]
+    room = _PAGE - sum(table.widths()[1:])
+    for block in table.blocks:
+        lines.append(r"\midrule")
+        for row in block:
+            cells = [_cell(cell, at > 0) for at, cell in enumerate(row)]
+            # A name that would push the figures off the page stands on a line of its own.
+            if len(row[0].text) > room:
+                lines.append(rf"\multicolumn{{{len(row)}}}{{l}}{{{cells[0]}}} \\")
+                cells[0] = ""
+            lines.append(" & ".join(cells) + r" \\")
+    lines += [r"\bottomrule", r"\end{tabular}", r"\par\smallskip", r"\parbox{\linewidth}{\raggedright"]
+    return "\n".join([*lines, *map(escaped, table.notes), "}", r"\end{table}"])
+
+
+def escaped(text: str) -> str:
+    """A character that pdfLaTeX's standard fonts lack is written as its code point."""
+    spaced = re.sub("-(?=-)", "-\0", printable(text))
+    return "".join(
+        "{}" if each == "\0" else _character(each) for each in unicodedata.normalize("NFC", spaced)
+    )
+
+
+def _cell(cell: comparison_text.Cell, is_figure: bool) -> str:
+    text = escaped(cell.text).replace("-", "$-$") if is_figure else escaped(cell.text)
+    text = rf"\textbf{{{text}}}" if cell.best else text
+    mark = {"": "", "*": r"\rlap{$^{*}$}", "†": r"$^{\dagger}$", "?": "$^{?}$"}[cell.mark]
+    return text + mark
+
+
+def _character(character: str) -> str:
+    if character in _COMMANDS or character.isascii():
+        return _COMMANDS.get(character, character)
+    if character in _GREEK:
+        name = unicodedata.name(character).split()[-1].replace("LAMDA", "LAMBDA")
+        return f"$\\{name.title() if character.isupper() else name.lower()}$"
+    letter, *accents = list(unicodedata.normalize("NFD", character))
+    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    return f"{{[}}U+{ord(character):04X}{{]}}"

@@ -1,0 +1,1 @@
+"""From one file to arrays, a table or figures."""

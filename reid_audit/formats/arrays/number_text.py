@@ -1,0 +1,203 @@
+"""A matrix of numbers from text, as NumPy, pandas, MATLAB and spreadsheets write it."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from reid_audit.formats.arrays.refusals import Refusal, reading
+from reid_audit.support.arrays import Array
+
+_HEAD_LINES = 30
+_LEAST_TO_TELL = 8
+_SKIPPED_LINE = re.compile(r'[\s,;"]*+$|\s*#(\s|$)')
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+_INTEGER = re.compile(r"[+-]?\d+")
+_LABEL_COLUMN = re.compile(r"(p|person|v|vehicle|cam|camera)?[ _]?ids?|labels?|identity|cam|camera", re.I)
+_NUMBERS_ONLY = "Save only the numbers, as np.save or np.savetxt does."
+_HEAD_THEM = "Put labels in their own table, or head the columns as in id,camera,f0,f1,f2..."
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]  # Less the empty ones at the end.
+    width: int  # With them.
+
+
+def read_numbers(path: Path) -> Array:
+    """A 2-D float64 matrix. Titles, a header row and an index column are left out; empty cells are NaN."""
+    with text_lines(path) as rows:
+        matrix = _matrix(rows)
+        _refuse_labels_at_an_edge(matrix)
+        return matrix
+
+
+@contextmanager
+def text_lines(path: Path) -> Iterator[Iterator[Row]]:
+    """The rows one by one, since a matrix as text may not fit in memory."""
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        try:
+            yield _rows(file)
+        except UnicodeDecodeError:
+            raise Refusal("is not UTF-8 text", "Save it as UTF-8 (in Excel: CSV UTF-8).") from None
+
+
+def _rows(file: Iterable[str]) -> Iterator[Row]:
+    lines = ((number, text) for number, text in enumerate(file, 1) if not _SKIPPED_LINE.match(text))
+    head = list(islice(lines, _HEAD_LINES))
+    sample = re.sub(r'"[^"]*"', "0", head[-1][1]) if head else ""
+    separator = next((mark for mark in ";\t," if mark in sample), None)
+    for number, text in chain(head, lines):
+        if '"' in text:
+            cells = next(csv.reader([text], delimiter=separator or " ", skipinitialspace=True))
+        else:
+            cells = text.rstrip("\n").split(separator)
+        width = len(cells)
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            yield Row(number, cells, width)
+
+
+def _matrix(rows: Iterator[Row]) -> Array:
+    head = list(islice(rows, _HEAD_LINES))
+    if not head:
+        raise Refusal("holds no numbers", _NUMBERS_ONLY)
+    # A spreadsheet's table need not start in the first column.
+    margin = next((i for i, cell in enumerate(head[-1].cells) if cell.strip()), 0)
+    if any(len(row.cells) > 1 and "".join(row.cells[:margin]).strip() for row in head):
+        margin = 0
+    if margin:
+        rows = (Row(row.line, row.cells[margin:], row.width - margin) for row in chain(head, rows))
+        rows = (row for row in rows if row.cells)
+        head = list(islice(rows, len(head)))
+    header, head = _split_header(head)
+    has_index = bool(header) and (not header[0] or (_counts(header[1:], 0) and header[0] != "0"))
+    for name in header[has_index:]:
+        if _LABEL_COLUMN.fullmatch(name):
+            raise Refusal(f"has the label column {name!r} among its numbers", _HEAD_THEM)
+    body = list(parsed(chain(head, rows), skip=has_index))
+    width = max(len(header) - has_index, *(len(values) for _, values in body))
+    if short := next((row for row, _ in body if row.width - has_index < width), None):
+        cause = f"has {short.width - has_index} values on line {short.line}, where other lines have {width}"
+        raise Refusal(cause, "If it is truncated, copy or save it again. Every row needs the same length.")
+    if width * len(body) == 0:
+        raise Refusal("holds no numbers", _NUMBERS_ONLY)
+    matrix = np.full((len(body), width), np.nan)
+    for target, (_, values) in zip(matrix, body, strict=True):
+        target[: len(values)] = values
+    if not has_index and width > 1 and _is_index([row.cells[0].strip() for row, _ in body], head):
+        return matrix[:, 1:]
+    return matrix
+
+
+def _refuse_labels_at_an_edge(matrix: Array) -> None:
+    """As `np.column_stack([ids, features])` leaves them. Taken for a feature, they would raise the score."""
+    is_whole = (matrix[:_HEAD_LINES] == matrix[:_HEAD_LINES].round()).all(axis=0)
+    if min(matrix.shape) < _LEAST_TO_TELL or is_whole.mean() > 0.5:
+        return
+    for name, at in (("first", 0), ("last", -1)):
+        # A dead or a saturated unit has one or two values.
+        if np.array_equal(matrix[:, at], matrix[:, at].round()) and len(np.unique(matrix[:, at])) > 2:
+            raise Refusal(
+                f"has whole numbers in its {name} column, unlike the rest, so they may be labels", _HEAD_THEM
+            )
+
+
+def _split_header(head: list[Row]) -> tuple[list[str], list[Row]]:
+    """The column names, if any, and the rows after them and after any titles."""
+    header: list[str] = []
+    last = head[-1]
+    for position, row in enumerate(head[:-1]):
+        cells = [cell.strip() for cell in row.cells]
+        numbers = sum(_number(cell) is not None for cell in cells if cell)
+        words = sum(map(bool, cells)) - numbers
+        if len(cells) < len(last.cells) and words and _number(cells[0]) is None:
+            continue
+        if words and not numbers:
+            header = cells if len(cells) <= last.width else []
+        elif not header and _is_numbered_header(cells, head[position + 1 :]):
+            header = cells
+        else:
+            return header, head[position:]
+    return header, [last]
+
+
+def _is_numbered_header(cells: list[str], below: list[Row]) -> bool:
+    """pandas numbers its columns from 0, and leaves the cell above its index blank."""
+    if not cells[0] and len(cells) > 1:
+        if list(map(_number, cells[1:])) == list(range(len(cells) - 1)):
+            return True
+        could_be = all(map(_INTEGER.fullmatch, cells[1:]))
+    elif _number(cells[0]) is None:
+        return _counts(cells[1:], 0)
+    else:
+        could_be = _counts(cells, 0)
+    if could_be and _all_integers(below):
+        start = ", ".join(cells[:3])
+        raise Refusal(
+            f"starts with the row {start:.40}..., which may be a header or data", _either_way("header")
+        )
+    return could_be
+
+
+def _is_index(column: list[str], head: list[Row]) -> bool:
+    """Whether a first column with no blank heading only numbers the rows."""
+    if not _all_integers(head):
+        return len(column) > 1 and (_counts(column, 0) or (len(column) > 2 and _counts(column, 1)))
+    if len(column) > 2 and _counts(column, 0):
+        raise Refusal("has the first column 0, 1, 2..., which may be an index or data", _either_way("index"))
+    return False
+
+
+def _either_way(part: str) -> str:
+    return f"Save it with np.save, or as floats and without the {part}."
+
+
+def _counts(cells: list[str], start: int) -> bool:
+    return bool(cells) and all(cell == str(number) for number, cell in enumerate(cells, start))
+
+
+def _all_integers(rows: list[Row]) -> bool:
+    return all(_INTEGER.fullmatch(cell.strip()) for row in rows for cell in row.cells)
+
+
+def parsed(rows: Iterable[Row], skip: int) -> Iterator[tuple[Row, Array]]:
+    """Each row's values, and of its text only the first cell, to keep memory small."""
+    first_line_with: dict[str, int] = {}
+    for row in rows:
+        cells = row.cells[skip:]
+        text = "\n".join(cells)
+        for mark in ".,":
+            if mark in text:
+                first_line_with.setdefault(mark, row.line)
+        try:
+            values = np.array(text.replace(",", ".").split("\n") if "," in text else cells, np.float64)
+        except ValueError:
+            values = np.array([_required_number(cell, row.line) for cell in cells])
+        if len(first_line_with) == 2:
+            point, comma = first_line_with["."], first_line_with[","]
+            cause = f"has numbers with a point (line {point}) and with a comma (line {comma})"
+            raise Refusal(cause, "Use one decimal mark, and no thousands separators.")
+        yield row._replace(cells=row.cells[:1]), values
+
+
+def _number(cell: str) -> float | None:
+    if cell.strip().lower() in _MISSING:
+        return np.nan
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+
+
+def _required_number(cell: str, line: int) -> float:
+    number = _number(cell)
+    if number is None:
+        raise Refusal(f"has {cell.strip()[:40]!r} on line {line}, which is not a number", _NUMBERS_ONLY)
+    return number

@@ -1,0 +1,1 @@
+"""From a log or a JSON file to claimed figures."""

@@ -1,0 +1,60 @@
+"""The cells of an Excel workbook, as text."""
+
+import io
+import warnings
+import zipfile
+from datetime import datetime, time, timedelta
+from pathlib import Path
+from typing import Any
+
+from reid_audit.errors import InputError
+from reid_audit.formats.text import MAX_MEGABYTES, read_bytes
+
+_MAX_CELLS = 20_000_000
+_SAVE_AS_CSV = 'Open it in a spreadsheet program and save the table as "CSV UTF-8".'
+
+
+def read_sheets(path: Path) -> dict[str, list[list[str]]]:
+    """The rows of each visible sheet that has any, padded to one width."""
+    import openpyxl
+
+    content = io.BytesIO(read_bytes(path))
+    try:
+        if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > MAX_MEGABYTES * 2**20:
+            raise InputError(path, f"it unpacks to more than the limit of {MAX_MEGABYTES} MB", _SAVE_AS_CSV)
+        # openpyxl warns of styles and extensions that it drops; only the values matter here.
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+            sheets = {one.title: _rows(path, one) for one in book.worksheets if one.sheet_state == "visible"}
+    except InputError:
+        raise
+    except Exception as error:  # A damaged workbook fails anywhere in zipfile, zlib, XML or openpyxl.
+        raise InputError(path, "it is damaged, encrypted or not an xlsx workbook", _SAVE_AS_CSV) from error
+    return {title: rows for title, rows in sheets.items() if rows}
+
+
+def _rows(path: Path, sheet: Any) -> list[list[str]]:
+    # Some programs record a wrong size, which would cut the table short.
+    sheet.reset_dimensions()
+    rows: list[list[str]] = []
+    width = 0
+    for cells in sheet.iter_rows():
+        rows.append([_text(cell) for cell in cells])
+        width = max(width, len(cells))
+        if max(width, 1) * len(rows) > _MAX_CELLS:
+            raise InputError(path, f"a sheet spans more than the limit of {_MAX_CELLS:,} cells", _SAVE_AS_CSV)
+    while rows and not any(rows[-1]):
+        rows.pop()
+    return [row + [""] * (width - len(row)) for row in rows]
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime):
+        shows_clock = value.time() != time() or "h" in cell.number_format.lower()
+        return value.isoformat() if shows_clock else value.date().isoformat()
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else str(value).strip()

@@ -1,0 +1,1 @@
+"""Plain values: the experiment, the protocol, the claim and findings."""

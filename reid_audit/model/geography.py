@@ -1,0 +1,174 @@
+"""Coordinates as numbers, as points in metres, and as the height of the sun."""
+
+import re
+
+import numpy as np
+
+from reid_audit.errors import InputError
+from reid_audit.model.experiment import Experiment, Side
+from reid_audit.model.labels import BLANK, means_no_value
+from reid_audit.model.times import TimeKind
+from reid_audit.support.arrays import Bools, Floats, Ints, Table, Texts
+
+PLANAR, SPHERICAL = ("easting", "northing"), ("lon", "lat")
+# The WGS 84 ellipsoid.
+_EQUATORIAL_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
+# Puts cities and zones further apart than any radius.
+_APART = 1e8
+_LEAST_EASTING = 100_000
+_TRUE, _FALSE = ("true", "1", "1.0", "yes", "night"), ("false", "0", "0.0", "no", "day")
+# Civil twilight ends with the sun 6 degrees down; half way there, street scenes look like night.
+_NIGHT_ELEVATION = -3.0
+
+
+def numbers(side: Side, column: str) -> Floats:
+    """NaN where blank."""
+    if column not in side.parsed:
+        side.parsed[column] = _parsed(side, column)
+    return side.parsed[column]
+
+
+def _parsed(side: Side, column: str) -> Floats:
+    cells = side.column(column).tolist()
+    try:
+        values = np.array([_number(cell) for cell in cells])
+    except ValueError as problem:
+        value = str(problem).rpartition(": ")[2][:60]
+        remedy = "Write plain numbers: metres, or decimal degrees with a minus sign for south and west."
+        raise InputError(side.label_source, f"the {column} {value} is not a number", remedy) from problem
+    return np.where(np.abs(values) < 1e9, values, np.nan)
+
+
+def _number(cell: str) -> float:
+    """Spreadsheets write decimal commas, and maps a true minus sign."""
+    if not cell or means_no_value(cell):
+        return np.nan
+    return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+
+
+def are_degrees(points: Floats) -> bool:
+    """Whether N x 2 positions that could be metres are degrees, in either order."""
+    points = np.unique(known_points(points), axis=0)
+    if len(points) < 2 or np.abs(points).max() > 180 or np.abs(points).max(axis=0).min() > 90:
+        return False
+    # Images a hundredth of a metre apart would be one picture; a hundredth of a degree is a kilometre.
+    return bool(np.median(np.abs(np.diff(points, axis=0)).max(axis=1)) < 0.02)
+
+
+def known_points(points: Floats) -> Floats:
+    known: Floats = points[np.isfinite(points).all(axis=1) & points.any(axis=1)]
+    return known
+
+
+def coordinates(side: Side, columns: tuple[str, str]) -> Floats:
+    return np.column_stack([numbers(side, column) for column in columns])
+
+
+def all_coordinates(experiment: Experiment, columns: tuple[str, str]) -> Floats:
+    """Queries first."""
+    return np.concatenate([coordinates(side, columns) for _, side in experiment.sides()])
+
+
+def coordinate_columns(experiment: Experiment) -> tuple[str, str] | None:
+    """The pair of columns that places both sides. All zeros mean no coordinates."""
+    for columns in (PLANAR, SPHERICAL):
+        if all(map(experiment.has, columns)) and any(
+            np.nan_to_num(coordinates(side, columns)).any() for side in (experiment.gallery, experiment.query)
+        ):
+            return columns
+    return None
+
+
+def positions(experiment: Experiment, as_frames: bool = False) -> tuple[Floats, Floats]:
+    """For queries and gallery: points whose distances are metres, or frames. NaN where unknown."""
+    columns = coordinate_columns(experiment)
+    if columns is not None:
+        query, gallery = (coordinates(side, columns) for _, side in experiment.sides())
+    elif not as_frames:
+        query, gallery = (np.full((len(side), 2), np.nan) for _, side in experiment.sides())
+    elif experiment.has("frame"):
+        query, gallery = (numbers(side, "frame")[:, None] for _, side in experiment.sides())
+    else:
+        query, gallery = (np.arange(len(side), dtype=float)[:, None] for _, side in experiment.sides())
+    if columns == SPHERICAL:
+        return earth_centred(query), earth_centred(gallery)
+    stacked, areas = np.concatenate([query, gallery]), _areas(experiment)
+    if areas.any():
+        stacked = np.column_stack([stacked, areas * _APART])
+    return stacked[: len(query)], stacked[len(query) :]
+
+
+def _areas(experiment: Experiment) -> Ints:
+    """Planar coordinates start again in each zone, and may in each city. A row with no city is in any."""
+    areas = np.zeros(len(experiment.query) + len(experiment.gallery), np.int64)
+    if experiment.has("city") and (cities := experiment.codes("city")).both.min() != BLANK:
+        spellings = np.unique([name.casefold() for name in cities.names], return_inverse=True)[1]
+        areas = spellings[cities.both]
+    if (zones := utm_zones(experiment)) is not None:
+        areas = np.unique(areas * 100 + zones, return_inverse=True)[1]
+    return areas
+
+
+def utm_zones(experiment: Experiment) -> Floats | None:
+    """Each row's zone number, queries first; None unless every row has a UTM zone."""
+    cells = np.concatenate([side.column("zone") for _, side in experiment.sides()]).tolist()
+    found = {cell: re.match(r"\d{1,2}(?!\d)", cell) for cell in set(cells)}
+    zones = {cell: float(match[0]) for cell, match in found.items() if match}
+    # Zone 1 is open ocean, so numbers that start there are the user's own districts. So are local metres.
+    if len(zones) < len(found) or not 1 < min(zones.values()) <= max(zones.values()) <= 60:
+        return None
+    if not (numbers(experiment.gallery, "easting") > _LEAST_EASTING).any():
+        return None
+    return np.array([zones[cell] for cell in cells])
+
+
+def earth_centred(lon_lat: Floats) -> Floats:
+    """Over a few kilometres, the chord between two such points is the distance on the ground."""
+    lon, lat = np.radians(lon_lat).T
+    radius = _EQUATORIAL_RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(lat) ** 2)
+    flat = radius * np.cos(lat)
+    return np.column_stack(
+        [flat * np.cos(lon), flat * np.sin(lon), radius * (1 - _ECCENTRICITY_SQUARED) * np.sin(lat)]
+    )
+
+
+def flags(cells: Texts) -> Bools:
+    return np.array([cell.lower() in _TRUE for cell in cells.tolist()], bool)
+
+
+def in_subtask(table: Table, subtask: str) -> Bools:
+    """The rows that the MSLS toolbox scores, which leaves out panoramas. Other tables keep every row."""
+    if (column := f"subtask_{subtask}") not in table:
+        return np.ones(len(Side(table)), bool)
+    return flags(table[column]) & ~flags(Side(table).column("pano"))
+
+
+def day_or_night(side: Side) -> Texts:
+    """By the flag, else by the sun at that place and moment, else by a local clock; blank if unknown."""
+    known = np.array([cell.lower() in (*_TRUE, *_FALSE) for cell in side.column("night").tolist()], bool)
+    night = flags(side.column("night"))
+    if side.times is not None and not known.all():
+        kind, seconds, lon_lat = side.times.kind, side.times.seconds, coordinates(side, SPHERICAL)
+        is_utc = (kind >= TimeKind.ZONED) & (kind <= TimeKind.EPOCH_FINER)
+        by_sun = ~known & is_utc & np.isfinite(lon_lat).all(axis=1) & lon_lat.any(axis=1)
+        night[by_sun] = sun_elevation(seconds[by_sun], lon_lat[by_sun]) < _NIGHT_ELEVATION
+        # A time without a zone, or with a zone of its own, is a local clock. UTC says nothing.
+        by_clock = ~known & ~by_sun & ((kind == TimeKind.NAIVE) | (np.nan_to_num(side.times.offset) != 0))
+        hour = (seconds + np.nan_to_num(side.times.offset))[by_clock] / 3600 % 24
+        night[by_clock] = (hour < 6) | (hour >= 20)
+        known |= by_sun | by_clock
+    return np.where(known, np.where(night, "night", "day"), "").astype(object)
+
+
+def sun_elevation(utc_seconds: Floats, lon_lat: Floats) -> Floats:
+    """In degrees, to within about one. This is the Astronomical Almanac's low-precision formula."""
+    days = utc_seconds / 86_400 - 10_957.5
+    mean_longitude, anomaly = np.radians(280.460 + 0.9856474 * days), np.radians(357.528 + 0.9856003 * days)
+    longitude = mean_longitude + np.radians(1.915) * np.sin(anomaly)
+    tilt, (lon, lat) = np.radians(23.439), np.radians(lon_lat).T
+    declination = np.arcsin(np.sin(tilt) * np.sin(longitude))
+    right_ascension = np.arctan2(np.cos(tilt) * np.sin(longitude), np.cos(longitude))
+    hour_angle = 2 * np.pi * (days % 1) + mean_longitude + lon - right_ascension
+    sine = np.sin(lat) * np.sin(declination) + np.cos(lat) * np.cos(declination) * np.cos(hour_angle)
+    elevation: Floats = np.degrees(np.arcsin(sine))
+    return elevation

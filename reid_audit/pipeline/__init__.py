@@ -1,0 +1,1 @@
+"""The steps of an audit, from an experiment to its report."""

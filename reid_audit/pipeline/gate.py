@@ -1,0 +1,69 @@
+"""Decides each check's status, and whether the run passes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED
+from reid_audit.model.finding import Finding, Status, warning
+from reid_audit.model.settings import Gate
+from reid_audit.report.values import CheckOutcome
+
+_FAILING = {"error": {Status.ERROR}, "warning": {Status.ERROR, Status.WARNING}, "never": set[Status]()}
+_QUIET = (Status.PASS, Status.SKIPPED)
+_WAIVABLE = (Status.NOTE, Status.WARNING, Status.ERROR)
+
+
+def judge(
+    check_id: str, summary: str, findings: Sequence[Finding], gate: Gate, undecided: bool
+) -> CheckOutcome:
+    """`undecided` says that the check ran but could not tell, which `require` treats as a skip."""
+    skipped = bool(findings) and all(each.level == Status.SKIPPED for each in findings)
+    findings = sorted(_with_waivers(check_id, findings, gate), key=lambda each: -each.level.gravity)
+    status = findings[0].level if findings else Status.PASS
+    unmet = check_id in gate.require and (skipped or undecided)
+    quiet = [each for each in findings if each.level in _QUIET]
+    return CheckOutcome(
+        check_id,
+        summary,
+        status,
+        [each for each in findings if each.level not in _QUIET],
+        remark=" ".join(dict.fromkeys(each.message for each in quiet if each.message)),
+        details={name: value for each in quiet for name, value in each.details.items()},
+        fails=unmet or status == Status.CRASHED or status in _FAILING[gate.fail_on],
+        skipped=skipped,
+        required=check_id in gate.require,
+    )
+
+
+def exit_code(checks: Sequence[CheckOutcome]) -> int:
+    if any(each.status == Status.CRASHED for each in checks):
+        return EXIT_CRASHED
+    return EXIT_FINDINGS if any(each.fails for each in checks) else EXIT_PASSED
+
+
+def _with_waivers(check_id: str, findings: Sequence[Finding], gate: Gate) -> list[Finding]:
+    judged = list(findings)
+    for waiver in gate.waivers:
+        if waiver.check != check_id:
+            continue
+        covered = [
+            at
+            for at, each in enumerate(findings)
+            if each.level in _WAIVABLE and waiver.containing in each.message
+        ]
+        for at in covered:
+            details = {
+                **findings[at].details,
+                "waived": {"level": findings[at].level.value, "reason": waiver.reason},
+            }
+            judged[at] = replace(
+                findings[at], level=Status.WAIVED, remedy=f"Waived: {waiver.reason}", details=details
+            )
+        if not covered:
+            judged.append(
+                warning(
+                    f'The waiver "{waiver.reason}" is unused: nothing matches it.',
+                    "Remove it from the config.",
+                )
+            )
+    return judged

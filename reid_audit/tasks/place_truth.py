@@ -1,0 +1,191 @@
+"""Ground truth for places: within a radius, within a few frames, from index lists, or by a place's label."""
+
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from reid_audit.model.experiment import Experiment, Side
+from reid_audit.model.geography import positions
+from reid_audit.model.protocol import Protocol
+from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.ragged import equal_pairs, run_starts, spans
+from reid_audit.tasks.truth import IdentityTruth, Truth
+
+USUAL_RADII = (5.0, 10.0, 25.0, 50.0, 100.0)
+# Wider radii are counted in the same pass so long as that takes no more pairs than this.
+_SPARE_PAIRS = 600_000
+# Lets a distance of exactly the radius count, whatever the rounding of its coordinates.
+_MICROMETRE = 1e-6
+
+
+def truth_of(experiment: Experiment, reach: float = 0) -> Truth:
+    """`reach` is a radius that it must cover, beyond the experiment's own."""
+    if experiment.places is None or experiment.places.truth == "id":
+        return IdentityTruth(experiment)
+    if experiment.places.truth in ("radius", "frames"):
+        return RadiusTruth(experiment, reach)
+    return ListTruth(experiment)
+
+
+class PlaceTruth(Truth):
+    """The whole of the query's own sequence is ignored, near or far."""
+
+    def dropped_site(self, protocol: Protocol) -> str | None:
+        return "sequence" if protocol.sequence_rule == "ignore" and self.shares_sequences else None
+
+    @cached_property
+    def shares_sequences(self) -> bool:
+        sequences = self.experiment.codes("sequence")
+        return bool(np.isin(sequences.query[sequences.query >= 0], sequences.gallery).any())
+
+    def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
+        return self._matching_pairs(), np.zeros(len(self.pairs[0]), bool)
+
+
+class ListTruth(PlaceTruth):
+    def is_match(self, query_rows: Ints, gallery_rows: Ints) -> Bools:
+        keys = query_rows * len(self.experiment.gallery) + gallery_rows
+        # The last key is beyond every pair, so that a search never runs off the end.
+        found: Bools = self._keys[np.searchsorted(self._keys, keys)] == keys
+        return found
+
+    def _candidates(self) -> tuple[Ints, Ints]:
+        query, gallery = np.divmod(self._keys[:-1], len(self.experiment.gallery))
+        return query, gallery
+
+    @cached_property
+    def _keys(self) -> Ints:
+        """Windows match when any of their frames do."""
+        experiment, keys = self.experiment, [np.array([np.iinfo(np.int64).max])]
+        query, gallery = (_frames(side) for _, side in experiment.sides())
+        assert experiment.places is not None
+        if (listed := experiment.places.listed) is None:
+            places = Experiment(query[0], gallery[0]).codes("place")
+            listed = equal_pairs(places.query, places.gallery)
+            numbering = query[1], gallery[1]
+        else:
+            numbering = query[0].file_rows(query[1]), gallery[0].file_rows(gallery[1])
+        for query_frames, gallery_frames in product(numbering[0].T, numbering[1].T):
+            query_rows, pair = equal_pairs(query_frames, listed[0])
+            at, gallery_rows = equal_pairs(listed[1][pair], gallery_frames)
+            keys.append(query_rows[at] * len(experiment.gallery) + gallery_rows)
+        ordered = np.sort(np.concatenate(keys))
+        return ordered[run_starts(ordered)]
+
+
+class RadiusTruth(PlaceTruth):
+    """Windows are as near as their nearest frames. Places in different cities never match."""
+
+    def __init__(self, experiment: Experiment, reach: float) -> None:
+        super().__init__(experiment)
+        assert experiment.places is not None
+        self.radius = experiment.places.radius
+        self._least_reach = max(reach, self.radius)
+        (query, query_frames), (gallery, gallery_frames) = (_frames(side) for _, side in experiment.sides())
+        frames = Experiment(query, gallery)
+        query_points, gallery_points = positions(frames, experiment.places.truth == "frames")
+        # Rows x frames x axes.
+        self._points = query_points[query_frames], gallery_points[gallery_frames]
+
+    def is_match(self, query_rows: Ints, gallery_rows: Ints) -> Bools:
+        return self.distances(query_rows, gallery_rows) <= self.radius + _MICROMETRE
+
+    def covers(self, protocol: Protocol) -> bool:
+        return protocol.radius is None or protocol.radius <= self.reach
+
+    def distances(self, query_rows: Ints, gallery_rows: Ints) -> Floats:
+        """Infinite where either has no position."""
+        query, gallery = self._points
+        nearest = np.full(np.broadcast_shapes(query_rows.shape, gallery_rows.shape), np.inf)
+        for one, other in product(range(query.shape[1]), range(gallery.shape[1])):
+            axes = zip(query[:, one].T, gallery[:, other].T, strict=True)
+            np.fmin(
+                nearest,
+                sum((here[query_rows] - there[gallery_rows]) ** 2 for here, there in axes),
+                out=nearest,
+            )
+        np.sqrt(nearest, out=nearest)
+        return nearest
+
+    @cached_property
+    def pair_distances(self) -> Floats:
+        return self.distances(*self.pairs)
+
+    @cached_property
+    def reach(self) -> float:
+        """The radius out to which pairs are related."""
+        assert self.experiment.places is not None
+        wider = [
+            each
+            for each in USUAL_RADII
+            if each > self._least_reach and self.experiment.places.truth == "radius"
+        ]
+        sample = np.arange(0, len(self.experiment.query), len(self.experiment.query) // 32 + 1)
+        columns = np.arange(0, len(self.experiment.gallery), len(self.experiment.gallery) // 8192 + 1)
+        distances = self.distances(sample[:, None], columns)
+        pairs = len(self.experiment.query) * len(self.experiment.gallery)
+        return max(
+            [
+                self._least_reach,
+                *(each for each in wider if np.mean(distances <= each) * pairs <= _SPARE_PAIRS),
+            ]
+        )
+
+    def _matching_pairs(self) -> Bools:
+        return self.pair_distances <= self.radius + _MICROMETRE
+
+    def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
+        stated = protocol.radius if protocol.radius is not None else protocol.tolerance
+        match = self.pair_distances <= (self.radius if stated is None else stated) + _MICROMETRE
+        return match, np.zeros_like(match)
+
+    def _candidates(self) -> tuple[Ints, Ints]:
+        query, gallery = self._points
+        one, other = _pairs_within(
+            query.reshape(-1, query.shape[2]), gallery.reshape(-1, gallery.shape[2]), self.reach + _MICROMETRE
+        )
+        keys = np.sort(one // query.shape[1] * len(gallery) + other // gallery.shape[1])
+        rows, columns = np.divmod(keys[run_starts(keys)], len(gallery))
+        return rows, columns
+
+
+def _frames(side: Side) -> tuple[Side, Ints]:
+    """The side's single frames, and which of them each of its rows is made of."""
+    return side.windows or (side, np.arange(len(side))[:, None])
+
+
+def _pairs_within(one: Floats, other: Floats, radius: float) -> tuple[Ints, Ints]:
+    """Through a grid of cells one radius wide, on the distinct points: a panorama's views share one."""
+    (one, one_rows, one_sizes), (other, other_rows, other_sizes) = _distinct(one), _distinct(other)
+    if not len(one) or not len(other):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    # Two axes are enough to narrow the search, and the two widest narrow it most.
+    axes = np.argsort(-np.ptp(np.concatenate([one, other]), axis=0))[:2]
+    cell, other_cell = (
+        np.floor(points[:, axes] / max(radius, 0.1)).astype(np.int64) for points in (one, other)
+    )
+    factors = np.array([1 << 31, 1][-len(axes) :])
+    order = np.argsort(other_cell @ factors)
+    keys, found = (other_cell @ factors)[order], []
+    for step in (-1, 0, 1) if len(axes) > 1 else (0,):
+        middle = cell @ factors + step * factors[0]
+        first, end = np.searchsorted(keys, middle - 1, "left"), np.searchsorted(keys, middle + 1, "right")
+        here, there = np.repeat(np.arange(len(one)), end - first), order[spans(first, end - first)]
+        near = np.square(one[here] - other[there]).sum(axis=1) <= radius**2
+        found.append((here[near], there[near]))
+    here, there = map(np.concatenate, zip(*found, strict=True))
+    # Back from distinct points to rows, one side at a time.
+    rows = one_rows[spans((np.cumsum(one_sizes) - one_sizes)[here], one_sizes[here])]
+    there = np.repeat(there, one_sizes[here])
+    return np.repeat(rows, other_sizes[there]), other_rows[
+        spans((np.cumsum(other_sizes) - other_sizes)[there], other_sizes[there])
+    ]
+
+
+def _distinct(points: Floats) -> tuple[Floats, Ints, Ints]:
+    """The distinct known points, the rows grouped by point, and each group's size."""
+    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+    rows = rows[np.lexsort(points[rows].T)]
+    starts = np.flatnonzero(run_starts(*points[rows].T))
+    return points[rows[starts]], rows, np.diff(starts, append=len(rows))

@@ -1,0 +1,178 @@
+"""Who matches whom, and what a protocol ignores."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes
+from reid_audit.model.protocol import Protocol
+from reid_audit.model.times import TimeKind
+from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.ragged import equal_pairs
+
+_DAY = 86_400
+
+
+class Truth(ABC):
+    """The rules that identities and places share."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self._same: dict[str, Bools] = {}
+
+    @abstractmethod
+    def is_match(self, query_rows: Ints, gallery_rows: Ints) -> Bools:
+        """With no ignore rule applied. The two arrays broadcast."""
+
+    @abstractmethod
+    def dropped_site(self, protocol: Protocol) -> str | None:
+        """The column, if any, by which the protocol drops every gallery row that has the query's value."""
+
+    @abstractmethod
+    def _candidates(self) -> tuple[Ints, Ints]:
+        """Every pair that could be a match, ordered by query."""
+
+    @abstractmethod
+    def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
+        """The matches, and those that this kind of truth ignores."""
+
+    def covers(self, protocol: Protocol) -> bool:
+        """Whether `pairs` holds every match under this protocol."""
+        return True
+
+    def sites(self, kind: str) -> Codes:
+        return self.experiment.codes(kind)
+
+    @cached_property
+    def junk(self) -> Bools:
+        return np.zeros(len(self.experiment.gallery), bool)
+
+    @cached_property
+    def distractors(self) -> Bools:
+        return np.zeros(len(self.experiment.gallery), bool)
+
+    @cached_property
+    def pairs(self) -> tuple[Ints, Ints]:
+        """The related pairs: those that some protocol treats as other than a miss."""
+        query, gallery = self._candidates()
+        if (images := self.experiment.same_image) is None:
+            return query, gallery
+        width = len(self.experiment.gallery)
+        copy_query, copy_gallery = equal_pairs(images.query, images.gallery)
+        keys = np.sort(np.concatenate([query * width + gallery, copy_query * width + copy_gallery]))
+        query, gallery = np.divmod(keys[np.diff(keys, prepend=-1) > 0], width)
+        return query, gallery
+
+    @cached_property
+    def matching(self) -> Bools:
+        """Per related pair, with no ignore rule applied. In one set, an image is not its own match."""
+        query, gallery = self.pairs
+        matching = self._matching_pairs()
+        return matching & (query != gallery) if self.experiment.one_set else matching
+
+    def _matching_pairs(self) -> Bools:
+        return self.is_match(*self.pairs)
+
+    @cached_property
+    def has_match(self) -> Bools:
+        """Per query, with no ignore rule applied."""
+        return np.bincount(self.pairs[0][self.matching], minlength=len(self.experiment.query)) > 0
+
+    def same(self, column: str) -> Bools:
+        """Per related pair: both rows have one value in this column."""
+        if column not in self._same:
+            known = self.experiment.has(column)
+            self._same[column] = (
+                self.experiment.codes(column).same(*self.pairs)
+                if known
+                else np.zeros(len(self.pairs[0]), bool)
+            )
+        return self._same[column]
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """Per related pair: seconds from query to gallery image; whole days if either is a date; else NaN."""
+        query, gallery = self.experiment.query.times, self.experiment.gallery.times
+        if query is None or gallery is None:
+            return np.full(len(self.pairs[0]), np.nan)
+        start, end = query.seconds[self.pairs[0]], gallery.seconds[self.pairs[1]]
+        by_day = (query.kind == TimeKind.DATE)[self.pairs[0]] | (gallery.kind == TimeKind.DATE)[self.pairs[1]]
+        return np.where(by_day, (np.floor(end / _DAY) - np.floor(start / _DAY)) * _DAY, end - start)
+
+    def roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
+        """Per related pair: is it a match, and is it ignored."""
+        match, ignored = self._roles(protocol)
+        rules = [self.same(column) for column in protocol.ignore_same]
+        rules += [~self.same(column) for column in protocol.require_same]
+        if protocol.min_gap is not None:
+            rules.append(np.abs(self.gaps) <= protocol.min_gap)
+        if protocol.max_gap is not None:
+            rules.append(np.abs(self.gaps) > protocol.max_gap)
+        if protocol.forward_only:
+            rules.append(self.gaps < 0)
+        for rule in rules:
+            ignored = ignored | (match & rule)
+        if protocol.leave_one_out and self.experiment.same_image is not None:
+            ignored = ignored | self.experiment.same_image.same(*self.pairs)
+        return match, ignored
+
+    def counted(self, protocol: Protocol) -> Bools:
+        """Per related pair: it is a match that the protocol scores."""
+        match, ignored = self.roles(protocol)
+        counted = match & ~ignored
+        if protocol.junk == "ignore":
+            counted &= ~self.junk[self.pairs[1]]
+        if site := self.dropped_site(protocol):
+            counted &= ~self.sites(site).same(*self.pairs)
+        return counted
+
+
+class IdentityTruth(Truth):
+    """A match has the query's id."""
+
+    def is_match(self, query_rows: Ints, gallery_rows: Ints) -> Bools:
+        return self.experiment.codes("id").same(query_rows, gallery_rows) & ~self.junk[gallery_rows]
+
+    def dropped_site(self, protocol: Protocol) -> str | None:
+        return {"whole-camera": "camera", "sysu": "sysu-location"}.get(protocol.camera_rule)
+
+    def sites(self, kind: str) -> Codes:
+        if kind != "sysu-location":
+            return super().sites(kind)
+        # SYSU-MM01's cameras 2 and 3 stand in one room. Toolboxes that count from 0 call them 1 and 2.
+        cameras = self.experiment.codes("camera")
+        kept, merged = ("1", "2") if "0" in cameras.names else ("2", "3")
+        if kept not in cameras.names:
+            return cameras
+        (query, gallery), room = cameras.named(merged), cameras.names.index(kept)
+        return replace(
+            cameras,
+            query=np.where(query, room, cameras.query),
+            gallery=np.where(gallery, room, cameras.gallery),
+        )
+
+    @cached_property
+    def junk(self) -> Bools:
+        return self.experiment.codes("id").named(JUNK_ID)[1]
+
+    @cached_property
+    def distractors(self) -> Bools:
+        """Id 0 where no query has it, as in Market-1501; otherwise every id that no query has."""
+        ids = self.experiment.codes("id")
+        unasked = ~np.isin(ids.gallery, ids.query[ids.query != BLANK]) & ~self.junk
+        zeros = unasked & ids.named(DISTRACTOR_ID)[1]
+        return zeros if zeros.any() else unasked
+
+    def _candidates(self) -> tuple[Ints, Ints]:
+        ids = self.experiment.codes("id")
+        return equal_pairs(ids.query, ids.gallery)
+
+    def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
+        match = self.same("id")
+        ignored = match & self.same("camera") if protocol.camera_rule == "same-id" else np.zeros_like(match)
+        if protocol.sequence_rule == "ignore":
+            ignored |= match & self.same("sequence")
+        return match & ~self.same("camera") if protocol.camera_rule == "as-miss" else match, ignored

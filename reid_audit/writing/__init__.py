@@ -1,0 +1,1 @@
+"""Everything that writes an experiment or its tables to disk."""

@@ -1,0 +1,192 @@
+import random
+
+import pytest
+
+from reid_audit.formats.figures.logs import MAX_RESULTS, read_log
+
+TORCHREID = """##### Evaluating market1501 (source) #####
+Normalzing features with L2 norm ...
+Computing distance matrix with metric=euclidean ...
+** Results **
+mAP: 71.2%
+CMC curve
+Rank-1  : 88.3%
+Rank-10 : 96.9%
+"""
+TABLE = """\x1b[36m| Dataset    | Rank-1   | Rank-10   | mAP   | mINP   | metric   | TPR@FPR=1e-04 |
+|:-----------|:---------|:----------|:------|:-------|:---------|:--------------|
+| DukeMTMC   | 0.80     | 0.90      | 0.50  | 0.10   | 0.65     | 0.2           |
+| Market1501 | 88.30    | 96.90     | 71.20 | 40.50  | 79.75    | 0.5           |\x1b[0m
+"""
+TRANSREID = "".join(
+    f"2024-01-02 03:04:05,678 transreid.test INFO: {line}\n"
+    for line in ["mAP: 71.2%", "CMC curve, Rank-1  :88.3%", "CMC curve, Rank-10 :96.9%"]
+)
+BASELINE = TRANSREID.replace("transreid.test", "reid_baseline.inference")
+OPEN_REID = """Mean AP: 71.2%
+CMC Scores    allshots      cuhk03  market1501
+  top-1          45.6%       73.4%       88.3%
+  top-10         55.6%       83.4%       96.9%
+"""
+LAYUMI = "Rank@1:0.883000 Rank@5:0.951000 Rank@10:0.969000 mAP:0.712000\n"
+CLOTHES = (
+    "Computing CMC and mAP{}\nResults --------------------\n"
+    "top1:88.3% top5:90.2% top10:96.9% top20:97.4% mAP:71.2%\n--------------------\n"
+)
+CROSS_MODAL = "{}:   Rank-1: 88.30% | Rank-5: 90.10% | Rank-10: 96.90%| mAP: 71.20%| mINP: 34.90%\n"
+LOGS = {
+    "torchreid, market1501": TORCHREID,
+    "fast-reid, Market1501": TABLE,
+    "fast-reid": '{"Rank-1": 88.3, "Rank-10": 96.9, "iteration": 9, "lr": 0.1, "mAP": 71.2, "mINP": 4.5}\n',
+    "TransReID or CLIP-ReID": TRANSREID,
+    "strong baseline": BASELINE,
+    "AGW": "reid_baseline INFO: mINP: 40.5%\n" + BASELINE,
+    "open-reid": OPEN_REID,
+    "layumi": LAYUMI,
+    "layumi, multi-query": LAYUMI + "multi " + LAYUMI,
+    "layumi, re-ranked": LAYUMI + LAYUMI.replace("Rank@", "top"),
+    "Simple-CCReID, general": CLOTHES.format(""),
+    "Simple-CCReID, same-clothes": CLOTHES.format(" only for the same clothes setting"),
+    "Simple-CCReID, clothes-changing": CLOTHES.format("") + CLOTHES.format(" only for clothes-changing"),
+    "cross-modal baseline, POOL, average of all trials": (
+        "All Average:\n" + CROSS_MODAL.format("FC") + CROSS_MODAL.format("POOL")
+    ),
+    "plain": "mAP: 71.2%  Rank-1: 88.3%  Rank-10: 96.9%  (n=3368)\n",
+}
+EXPECTED = {"mAP": 0.712, "rank-1": 0.883, "rank-10": 0.969}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "log.txt"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_log(path)
+
+    return read
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("name", LOGS)
+def test_formats(read, name, ending):
+    claim = read(b"\xff 50%\r100%\n" + LOGS[name].replace("\n", ending).encode())
+    assert claim.source.endswith(f"({name})")
+    assert EXPECTED.items() <= claim.metrics.items()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Rank-1: 88.3\nRank-10: 96.9\nmAP: 71.2",
+        "mAP = 0.712,\tr1 precision = 0.883,\tr10 precision = 0.969",
+        "{'val_mAP': np.float64(0.712), 'rank1': tensor(0.883), 'rank10': 0.969}",
+        "model_best.pth: mAP 71,2 % R@1 88,3 % R@10 96,9 %",
+        "mAP: 71.2 (best: 75.0) Rank-1: 88.3 (best: 90.0) Rank-10: 96.9",
+        "epoch 9 loss: 0.2 mAP: 71.2 Rank-1: 88.3 Rank-10: 96.9 best mAP: 75.0",
+        "Mean AP: 71.2%\nCMC Scores:\n  top-1     88.3%\n  top-10    96.9%\n",
+        "mAP\N{FULLWIDTH COLON}71.2% Rank-1\N{FULLWIDTH COLON}88.3% Rank-10\N{FULLWIDTH COLON}96.9%",
+        "train_mAP: 99.1 train_rank1: 99.9 val_mAP: 71.2 val_rank1: 88.3 val_rank10: 96.9",
+        "test/mAP: 71.2 test/rank1: 88.3 test/rank10: 96.9 train/mAP: 99.1 train/rank1: 99.9",
+        "".join(line * 2 for line in TRANSREID.splitlines(True)),
+    ],
+)
+def test_other_spellings(read, text):
+    claim = read(text)
+    assert (claim.metrics, claim.earlier) == (EXPECTED, ())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Epoch[1] Iteration[20/186] Loss: 8.1, Acc: 0.01, Base Lr: 3.5e-06",
+        "Epoch 3 Loss 0.31 top1: 95.2% top5: 99.0%",
+        " * Finished epoch  10  model mAP: 71.2%  best: 72.0% *",
+        "==> Best Rank-1 89.0%, achieved at epoch 40",
+        "best_rank-1: 89.0 best_mAP: 72.0",
+        "Best results:\nmAP: 72.0%\nRank-1: 89.0%",
+        "Namespace(top1=0.5, map=0.1)",
+        "MAP: 1\nRANK: 0\nranks: [1, 5]",
+        "rank 1: 500 images\nrank 1: 12.5 s",
+        "Rank-1/mAP: 88.3/71.2",
+        "mAP@0.5: 0.61",
+        "maps/top1.jpg 5",
+        "Train mAP: 99.1 Rank-1: 99.9",
+    ],
+)
+def test_lines_that_are_not_results(read, line):
+    assert read(line + "\n") is None
+    assert read(TRANSREID + line + "\n").metrics == EXPECTED
+
+
+def test_digits_units_lines_and_hints(read):
+    claim = read("10%\r20%\n" + TABLE)
+    assert claim.source == "log.txt, line 5 (fast-reid, Market1501)"
+    assert claim.figures["mAP"].last_digit == pytest.approx(1e-4)
+    assert claim.earlier[0].metrics["mAP"] == 0.005
+    assert read(TORCHREID).hints == ("euclidean distance", "normalised features")
+    assert read("TEST:\n  RE_RANKING: True\n" + TRANSREID).hints == ("config sets RE_RANKING to True",)
+
+
+def test_datasets_in_one_json_line_stay_apart(read):
+    claim = read(
+        '{"A/Rank-1": 0.8, "A/mAP": 0.5, "A/mINP": 0.1, '
+        '"B/Rank-1": 0.9, "B/mAP": 0.6, "B/mINP": 0.2, "iteration": 9}\n'
+    )
+    assert claim.source.endswith("(fast-reid, B)")
+    assert [claim.earlier[0].metrics["mAP"], claim.metrics["mAP"]] == [0.005, 0.006]
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_log_cut_anywhere_never_gives_a_wrong_figure(read, name):
+    whole = read(LOGS[name])
+    printed = {pair for claim in (whole, *whole.earlier) for pair in claim.metrics.items()}
+    for length in range(len(LOGS[name])):
+        claim = read(LOGS[name] + LOGS[name][:length])
+        assert set(claim.metrics.items()) <= printed, LOGS[name][:length]
+
+
+def test_results_cut_midway_are_not_merged(read):
+    first, *rest = TRANSREID.splitlines(True)
+    claim = read(TRANSREID + first.replace("71.2", "50.0"))
+    assert (claim.metrics, claim.earlier[0].metrics) == ({"mAP": 0.5}, EXPECTED)
+    assert read("".join(rest) + first).metrics == {"mAP": 0.712}
+    assert "mAP" not in read(first + "Restarting\n" + "".join(rest)).metrics
+
+
+def test_long_logs(read):
+    claim = read("mAP: " * 100_000 + "\n" + "mAP: 10.0\n" + LAYUMI * (MAX_RESULTS + 5))
+    assert len(claim.earlier) == MAX_RESULTS - 1
+    assert claim.source == f"log.txt, line {MAX_RESULTS + 7} (layumi)"
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_damaged_logs_give_a_claim_or_none(read, name):
+    generator = random.Random(0)
+    for _ in range(100):
+        damaged = bytearray(LOGS[name].encode())
+        for _ in range(3):
+            at = generator.randrange(len(damaged))
+            damaged[at : at + generator.randrange(6)] = generator.choices(b"\n\r|%.,:e- 09\xff\0", k=2)
+        claim = read(damaged)
+        assert claim is None or claim.figures
+
+
+@pytest.mark.parametrize(
+    ("file", "expected", "earlier"),
+    [
+        ("logs/transreid-test.txt", (0.819, 0.928), 0),
+        ("logs/fast-reid-train.txt", (0.3941, 0.5934), 0),
+        ("logs/strong-baseline-train.txt", (0.844, 0.937), 2),
+        ("logs/layumi-result.txt", (0.170039, 0.329892), 2),
+        ("sketch-mat/result.txt", (0.178, 0.14), 11),
+    ],
+)
+def test_real_logs(reference_data, file, expected, earlier):
+    claim = read_log(reference_data / file)
+    assert (claim.metrics["mAP"], claim.metrics["rank-1"]) == expected
+    assert len(claim.earlier) == earlier
+
+
+def test_real_files_without_results(reference_data):
+    for path in [reference_data / "logs/transreid-no-result.txt", *reference_data.glob("lists/*/*.txt")]:
+        assert read_log(path) is None
