@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,17 @@ def reference_data():
     if not folder.is_dir():
         pytest.skip("the reference data is absent; set REID_AUDIT_DATA to its folder")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def old_python():
+    """The path of a Python 3.6 or 3.7 with NumPy, as old toolboxes have."""
+    if named := os.environ.get("REID_AUDIT_OLD_PYTHON"):
+        return named
+    for path in filter(None, map(shutil.which, ("python3.6", "python3.7"))):
+        if subprocess.run([path, "-c", "import numpy"], capture_output=True).returncode == 0:
+            return path
+    pytest.skip("there is no Python 3.6 or 3.7 with NumPy; set REID_AUDIT_OLD_PYTHON to the path of one")
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ from checkout import ROOT
 
 # A module may import from its own folder and from those before it.
 LAYERS = (  # noqa: SIM905
-    "errors support model tasks catalog formats scoring images reading claims evidence report breakdowns "
-    "pipeline plugin evaluation writing api comparing probing capturing cli __main__"
+    "guest errors support model tasks catalog formats scoring images reading claims evidence report "
+    "breakdowns pipeline plugin evaluation writing api comparing probing capturing cli __main__"
 ).split()
 
 
@@ -59,3 +59,9 @@ def test_nothing_imports_the_checks_or_another_modules_private_names():
     assert {name for name in names if name.startswith("reid_audit_checks")} == set()
     names |= {name for path in (ROOT / "checks").rglob("*.py") for name in imports(path)}
     assert {name for name in names if name.rpartition(".")[2].startswith("_")} == set()
+
+
+def test_guest_code_stands_alone_and_is_python_3_6():
+    for path in (ROOT / "reid_audit/guest").rglob("*.py"):
+        ast.parse(path.read_text(encoding="utf-8"), feature_version=(3, 6))
+        assert [name for name in imports(path) if name.startswith(("reid_audit", "__future__"))] == []
