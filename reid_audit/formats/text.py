@@ -1,5 +1,6 @@
 """Files as bytes and as text, within a size limit."""
 
+import codecs
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,10 @@ from reid_audit.errors import InputError
 
 MAX_MEGABYTES = 512
 MAX_TOML_MEGABYTES = 1
-_SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel, "CSV UTF-8"; in PowerShell, -Encoding utf8).'
+_GIVE_ENCODING = (
+    "Give its encoding with --encoding, such as gbk, cp1252 or utf-16. "
+    'Or save it as UTF-8 (in Excel, "CSV UTF-8").'
+)
 
 
 def read_bytes(path: Path, max_megabytes: int = MAX_MEGABYTES) -> bytes:
@@ -29,22 +33,42 @@ def read_bytes(path: Path, max_megabytes: int = MAX_MEGABYTES) -> bytes:
         ) from error
 
 
-def read_text(path: Path, max_megabytes: int = MAX_MEGABYTES) -> str:
-    """The text of a UTF-8 file, with every kind of line ending as a line feed."""
+def codec_name(encoding: str | None) -> str:
+    """The codec for the user's `encoding` setting. UTF-8 is the default."""
     try:
-        text = read_bytes(path, max_megabytes).decode("utf-8-sig")
+        "".encode(encoding or "utf-8")
+    except (LookupError, ValueError) as error:
+        remedy = "Give one of Python's codec names, such as utf-8, gbk, shift_jis, cp1252 or utf-16."
+        raise InputError("--encoding", f"{encoding!r} is not a known text encoding", remedy) from error
+    name = codecs.lookup(encoding or "utf-8").name
+    return "utf-8-sig" if name == "utf-8" else name
+
+
+def wrong_encoding(path: Path, encoding: str | None, where: str = "it") -> InputError:
+    return InputError(path, f"{where} is not {encoding or 'UTF-8'} text", _GIVE_ENCODING)
+
+
+def read_text(path: Path, max_megabytes: int = MAX_MEGABYTES, encoding: str | None = None) -> str:
+    """The text of a file, with every kind of line ending as a line feed."""
+    try:
+        text = read_bytes(path, max_megabytes).decode(codec_name(encoding)).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(path, f"line {line} is not UTF-8 text", _SAVE_AS_UTF8) from error
+        raise wrong_encoding(path, encoding, f"line {line}") from error
     if "\0" in text:
-        raise InputError(path, "it holds NUL bytes, so it is not UTF-8 text", _SAVE_AS_UTF8)
+        raise wrong_encoding(path, encoding, "it holds NUL bytes, so it")
     # Python's csv module ends lines with CR CR LF on Windows when the file is opened in text mode.
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_toml(path: Path, remedy: str) -> dict[str, Any]:
     """Decimals stay text, so that a figure's trailing zeros count."""
-    text = read_text(path, MAX_TOML_MEGABYTES)
+    try:
+        text = read_text(path, MAX_TOML_MEGABYTES)
+    except InputError as problem:
+        if problem.remedy != _GIVE_ENCODING:
+            raise
+        raise InputError(path, problem.cause, "Save it as UTF-8, which TOML requires.") from problem
     try:
         return tomllib.loads(text, parse_float=lambda number: number.replace("_", ""))
     except (ValueError, RecursionError) as problem:

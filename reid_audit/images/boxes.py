@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.images.cells import number, numbers
+from reid_audit.model.cells import finite_numbers
 from reid_audit.support.arrays import Floats, Table, Texts
 
 FULL = ("fbox", "fullbox", "fullbbox", "full", "bbox", "box", "bb", "")
@@ -31,7 +31,7 @@ def shares_from_boxes(columns: Table) -> Iterator[Floats]:
     if visible:
         yield _agreed([_outside(*boxes) for boxes in zip(full, visible, strict=True)])
     if "visibility" in columns:
-        visibility = numbers(columns["visibility"])
+        visibility = finite_numbers(columns["visibility"])
         if not (visibility > 1).any():
             yield np.where(visibility >= 0, 1 - visibility, np.nan)
     if frames := _frames(columns):
@@ -44,7 +44,7 @@ def _readings(columns: Table, names: tuple[str, ...]) -> list[Floats]:
         for parts in SIZES + CORNERS:
             for headers in ([name + part for part in parts], [part + name for part in parts]):
                 if all(header in columns for header in headers):
-                    values = np.column_stack([numbers(columns[header]) for header in headers])
+                    values = np.column_stack([finite_numbers(columns[header]) for header in headers])
                     return [_from_sizes(values) if parts in SIZES else values] * 2
         if "box" in name and name in columns:
             values = _four_numbers(columns[name])
@@ -56,7 +56,7 @@ def _readings(columns: Table, names: tuple[str, ...]) -> list[Floats]:
 
 def _four_numbers(cells: Texts) -> Floats:
     found = (re.findall(r"[^\s,;()\[\]]+", cell) for cell in cells)
-    values = [[number(part) for part in parts] if len(parts) == 4 else [np.nan] * 4 for parts in found]
+    values = [finite_numbers(parts if len(parts) == 4 else [""] * 4) for parts in found]
     return np.array(values, float).reshape(-1, 4)
 
 

@@ -8,12 +8,10 @@ import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.images.boxes import shares_from_boxes
-from reid_audit.images.cells import number
 from reid_audit.images.masks import shares_from_masks
+from reid_audit.model.cells import finite_numbers, is_blank, parse_flag, parse_number
 from reid_audit.support.arrays import Floats, Table, Texts
 
-BLANK = {"", "-", "-1", "-1.0", "-1,0", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "unknown"}
-WORDS = {"true": "100%", "yes": "100%", "false": "0%", "no": "0%"}
 # Bare numbers that pass 1 but stay under this may be levels, such as KITTI's 0 to 3, not percentages.
 LEAST_TOP_PERCENT = 10
 REMEDY = "Give each row a fraction (0.4), a percentage (40%), true or false, or rename the column."
@@ -35,11 +33,16 @@ def _candidates(columns: Table, root: Path, source: str) -> Iterator[Floats]:
     yield from shares_from_masks(columns, root)
 
 
+def _flag_as_percent(cell: str) -> str:
+    flag = parse_flag(cell) if cell.isalpha() else None
+    return cell if flag is None else f"{flag:.0%}"
+
+
 def _stated_shares(cells: Texts, source: str) -> Floats:
-    texts = [WORDS.get(text, text) for text in (cell.strip().lower() for cell in cells)]
-    given = np.array([text not in BLANK for text in texts], bool)
+    texts = [_flag_as_percent(cell.strip()) for cell in cells]
+    given = np.array([not is_blank(text) and parse_number(text) != -1 for text in texts], bool)
     percent = np.array([text.endswith("%") for text in texts], bool)
-    values = np.where(given, [number(text.removesuffix("%")) for text in texts], np.nan)
+    values = np.where(given, finite_numbers([text.removesuffix("%") for text in texts]), np.nan)
     wrong = np.flatnonzero(given & ~((values >= 0) & (values <= 100)))
     if wrong.size:
         cause = f"the occlusion in row {wrong[0]} is {cells[wrong[0]][:40]!r}, which is not a share"

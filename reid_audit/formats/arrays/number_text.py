@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from reid_audit.formats.arrays.refusals import Refusal, reading
+from reid_audit.formats.text import codec_name, wrong_encoding
+from reid_audit.model.cells import parse_number
+from reid_audit.model.names import IMAGE_SUFFIXES
 from reid_audit.support.arrays import Array
 
 _HEAD_LINES = 30
 _LEAST_TO_TELL = 8
 _SKIPPED_LINE = re.compile(r'[\s,;"]*+$|\s*#(\s|$)')
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 _INTEGER = re.compile(r"[+-]?\d+")
 _LABEL_COLUMN = re.compile(r"(p|person|v|vehicle|cam|camera)?[ _]?ids?|labels?|identity|cam|camera", re.I)
 _NUMBERS_ONLY = "Save only the numbers, as np.save or np.savetxt does."
@@ -29,22 +31,43 @@ class Row(NamedTuple):
     width: int  # With them.
 
 
-def read_numbers(path: Path) -> Array:
-    """A 2-D float64 matrix. Titles, a header row and an index column are left out; empty cells are NaN."""
-    with text_lines(path) as rows:
+class NamedMatrix(NamedTuple):
+    values: Array
+    # The file's index column and header row. None if it has none, or if they only count 0, 1, 2...
+    row_names: list[str] | None
+    column_names: list[str] | None
+
+
+def read_matrix(path: Path, encoding: str | None = None) -> NamedMatrix:
+    """A 2-D float64 matrix, with the names of its rows and columns. Empty cells are NaN."""
+    with text_lines(path, encoding) as rows:
         matrix = _matrix(rows)
-        _refuse_labels_at_an_edge(matrix)
+        _refuse_labels_at_an_edge(matrix.values)
         return matrix
 
 
+def read_numbers(path: Path, encoding: str | None = None) -> Array:
+    """The values alone. Use `read_matrix` wherever names could give the rows another order."""
+    return read_matrix(path, encoding).values
+
+
 @contextmanager
-def text_lines(path: Path) -> Iterator[Iterator[Row]]:
+def text_lines(path: Path, encoding: str | None) -> Iterator[Iterator[Row]]:
     """The rows one by one, since a matrix as text may not fit in memory."""
-    with reading(path), path.open(encoding="utf-8-sig") as file:
+    with reading(path), path.open(encoding=codec_name(encoding)) as file:
         try:
-            yield _rows(file)
-        except UnicodeDecodeError:
-            raise Refusal("is not UTF-8 text", "Save it as UTF-8 (in Excel: CSV UTF-8).") from None
+            yield _rows(chain([_first_line(file.readline())], file))
+        except UnicodeError as error:
+            raise wrong_encoding(path, encoding) from error
+
+
+def _first_line(text: str) -> str:
+    if "\0" in text:
+        raise UnicodeError
+    text = text.removeprefix("\ufeff")
+    # np.savetxt writes its header as a comment.
+    names_images = sum(map(text.lower().count, IMAGE_SUFFIXES)) > 1
+    return text.removeprefix("# ") if names_images else text
 
 
 def _rows(file: Iterable[str]) -> Iterator[Row]:
@@ -64,7 +87,7 @@ def _rows(file: Iterable[str]) -> Iterator[Row]:
             yield Row(number, cells, width)
 
 
-def _matrix(rows: Iterator[Row]) -> Array:
+def _matrix(rows: Iterator[Row]) -> NamedMatrix:
     head = list(islice(rows, _HEAD_LINES))
     if not head:
         raise Refusal("holds no numbers", _NUMBERS_ONLY)
@@ -77,7 +100,10 @@ def _matrix(rows: Iterator[Row]) -> Array:
         rows = (row for row in rows if row.cells)
         head = list(islice(rows, len(head)))
     header, head = _split_header(head)
-    has_index = bool(header) and (not header[0] or (_counts(header[1:], 0) and header[0] != "0"))
+    has_index = _has_index(header, head)
+    if has_index and len(header) == head[-1].width - 1:
+        # R puts no cell above the row names.
+        header = ["", *header]
     for name in header[has_index:]:
         if _LABEL_COLUMN.fullmatch(name):
             raise Refusal(f"has the label column {name!r} among its numbers", _HEAD_THEM)
@@ -91,9 +117,27 @@ def _matrix(rows: Iterator[Row]) -> Array:
     matrix = np.full((len(body), width), np.nan)
     for target, (_, values) in zip(matrix, body, strict=True):
         target[: len(values)] = values
-    if not has_index and width > 1 and _is_index([row.cells[0].strip() for row, _ in body], head):
-        return matrix[:, 1:]
-    return matrix
+    first_cells = [row.cells[0].strip() for row, _ in body]
+    if not has_index and width > 1 and _is_index(first_cells, head):
+        return NamedMatrix(matrix[:, 1:], None, _names(header[-(width - 1) :], width - 1))
+    row_names = _names(first_cells, len(body)) if has_index else None
+    return NamedMatrix(matrix, row_names, _names(header[has_index:], width))
+
+
+def _has_index(header: list[str], head: list[Row]) -> bool:
+    """Whether the header shows that the first column names the rows."""
+    if not header:
+        return False
+    if not header[0] or (_counts(header[1:], 0) and header[0] != "0"):
+        return True
+    are_names = all(parse_number(row.cells[0]) is None and len(row.cells) > 1 for row in head)
+    return are_names and not _LABEL_COLUMN.fullmatch(header[0])
+
+
+def _names(cells: list[str], count: int) -> list[str] | None:
+    if not cells or _counts(cells, 0):
+        return None
+    return cells + [""] * (count - len(cells))
 
 
 def _refuse_labels_at_an_edge(matrix: Array) -> None:
@@ -115,9 +159,11 @@ def _split_header(head: list[Row]) -> tuple[list[str], list[Row]]:
     last = head[-1]
     for position, row in enumerate(head[:-1]):
         cells = [cell.strip() for cell in row.cells]
-        numbers = sum(_number(cell) is not None for cell in cells if cell)
+        numbers = sum(parse_number(cell) is not None for cell in cells if cell)
         words = sum(map(bool, cells)) - numbers
-        if len(cells) < len(last.cells) and words and _number(cells[0]) is None:
+        # R's header has no cell above the row names, so it is one cell short without being a title.
+        lacks_corner = 1 < len(cells) == len(last.cells) - 1 and parse_number(last.cells[0]) is None
+        if len(cells) < len(last.cells) and words and parse_number(cells[0]) is None and not lacks_corner:
             continue
         if words and not numbers:
             header = cells if len(cells) <= last.width else []
@@ -131,10 +177,10 @@ def _split_header(head: list[Row]) -> tuple[list[str], list[Row]]:
 def _is_numbered_header(cells: list[str], below: list[Row]) -> bool:
     """pandas numbers its columns from 0, and leaves the cell above its index blank."""
     if not cells[0] and len(cells) > 1:
-        if list(map(_number, cells[1:])) == list(range(len(cells) - 1)):
+        if list(map(parse_number, cells[1:])) == list(range(len(cells) - 1)):
             return True
         could_be = all(map(_INTEGER.fullmatch, cells[1:]))
-    elif _number(cells[0]) is None:
+    elif parse_number(cells[0]) is None:
         return _counts(cells[1:], 0)
     else:
         could_be = _counts(cells, 0)
@@ -187,17 +233,8 @@ def parsed(rows: Iterable[Row], skip: int) -> Iterator[tuple[Row, Array]]:
         yield row._replace(cells=row.cells[:1]), values
 
 
-def _number(cell: str) -> float | None:
-    if cell.strip().lower() in _MISSING:
-        return np.nan
-    try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return None
-
-
 def _required_number(cell: str, line: int) -> float:
-    number = _number(cell)
+    number = parse_number(cell)
     if number is None:
         raise Refusal(f"has {cell.strip()[:40]!r} on line {line}, which is not a number", _NUMBERS_ONLY)
     return number

@@ -42,6 +42,8 @@ def as_refusal(error: Exception) -> Refusal:
 def reading(path: Path, name: str = "") -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:
         refusal = as_refusal(error)
         subject = f"entry {name[:200]!r}" if name else "the file"

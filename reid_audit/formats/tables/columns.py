@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from reid_audit.errors import InputError
+from reid_audit.formats.tables.numeric_labels import plain_dates, plain_labels
 from reid_audit.model.labels import GROUPINGS
 from reid_audit.model.names import IMAGE_SUFFIXES
 from reid_audit.support.arrays import Table
@@ -41,7 +42,6 @@ _PARTS = {header: part for part, headers in _HEADERS.items() for header in heade
 _PREFERENCE = list(_PARTS)
 _FOLDER_HEADERS = {"folder", "foldername", "directory", "imagedir", "imgdir", "imagefolder"}
 _FILE_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
-_OTHER_NOTATION = re.compile(r"-?(?:[0-9](?:\.[0-9]+)?[eE]\+(?:0[0-9]|1[0-4])|[\uff10-\uff19]{1,15})")
 _TIME_OF_DAY = re.compile(r"(?<![\d:])\d{1,2}:\d\d")
 
 
@@ -89,12 +89,14 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
         # Beside a plainer header, `cid` is the clothes or the class.
         rivals = [column for column in rivals if bare_header(column.header) != "cid"] or rivals
         if rivals and part not in parts:
-            parts[part] = _settle(path, part, rivals)
+            parts[part] = _one_column(path, part, rivals)
             # The halves of a path or a time say nothing more once they are joined.
             taken |= {column.header for column in (rivals if part in ("image", "time") else [parts[part]])}
 
     named = {part: column.cells for part, column in parts.items()}
-    named |= {part: _with_plain_numbers(named[part]) for part in GROUPINGS & named.keys()}
+    named |= {part: plain_labels(path, part, named[part]) for part in sorted(GROUPINGS & named.keys())}
+    if "time" in parts and "date" in bare_header(parts["time"].header):
+        named["time"] = plain_dates(named["time"])
     if "image" in named and "\\" in "".join(named["image"]):
         named["image"] = [cell.replace("\\", "/") for cell in named["image"]]
     for column in columns:
@@ -106,16 +108,6 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
     return {name: np.array(cells, dtype=object) for name, cells in named.items()}
 
 
-def _with_plain_numbers(cells: Sequence[str]) -> Sequence[str]:
-    """Whole numbers as `np.savetxt` writes them, or in full-width digits. An id such as `1e5` stays text."""
-    plain = {
-        cell: str(int(float(cell)))
-        for cell in set(cells)
-        if _OTHER_NOTATION.fullmatch(cell) and float(cell).is_integer()
-    }
-    return [plain.get(cell, cell) for cell in cells] if plain else cells
-
-
 def _renamed(path: Path, part: str, header: str, columns: list[_Column]) -> _Column:
     for spelling in (own_name, bare_header):
         found = [column for column in columns if spelling(column.header) == spelling(header)]
@@ -124,8 +116,8 @@ def _renamed(path: Path, part: str, header: str, columns: list[_Column]) -> _Col
     headers = ", ".join(repr(column.header) for column in columns[:20])
     raise InputError(
         path,
-        f"[columns] sets {part} to {header!r}, but the headers are {headers}",
-        "Correct the setting in reid-audit.toml.",
+        f"--column or [columns] sets {part} to {header!r}, but the headers are {headers}",
+        "Give one of those headers.",
     )
 
 
@@ -143,21 +135,21 @@ def _has_folders(column: _Column) -> bool:
     return "/" in text or "\\" in text
 
 
-def _settle(path: Path, part: str, rivals: list[_Column]) -> _Column:
+def _one_column(path: Path, part: str, rivals: list[_Column]) -> _Column:
     chosen, *others = [column for column in rivals if any(column.cells)] or rivals
     for other in others:
-        both = _reconcile(part, chosen, other) or _reconcile(part, other, chosen)
+        both = _combined(part, chosen, other) or _combined(part, other, chosen)
         if both is None:
             raise InputError(
                 path,
                 f"columns {chosen.header!r} and {other.header!r} differ, and either could be the {part}",
-                f'Say which under [columns] in reid-audit.toml, as in {part} = "{chosen.header}".',
+                f'Say which with --column "{part}={chosen.header}", or under [columns] in reid-audit.toml.',
             )
         chosen = both
     return chosen
 
 
-def _reconcile(part: str, main: _Column, other: _Column) -> _Column | None:
+def _combined(part: str, main: _Column, other: _Column) -> _Column | None:
     """`main` if it makes `other` needless, or the two joined if each is half; None if neither is plain."""
     pairs = list(zip(main.cells, other.cells, strict=True))
     if all(first == second for first, second in pairs):
@@ -167,7 +159,7 @@ def _reconcile(part: str, main: _Column, other: _Column) -> _Column | None:
         numbers_the_rows = bare_header(other.header) == "id" and groups == len(pairs)
         return main if numbers_the_rows or len(set(main.cells)) == groups == len(set(pairs)) else None
     if part == "image":
-        return _reconcile_images(main, other, pairs)
+        return _combined_images(main, other, pairs)
     if part == "time":
         if all(second in first for first, second in pairs):
             return main
@@ -176,7 +168,7 @@ def _reconcile(part: str, main: _Column, other: _Column) -> _Column | None:
     return None
 
 
-def _reconcile_images(main: _Column, other: _Column, pairs: list[tuple[str, str]]) -> _Column | None:
+def _combined_images(main: _Column, other: _Column, pairs: list[tuple[str, str]]) -> _Column | None:
     if all(path.endswith(name) or path.rpartition(".")[0].endswith(name) for path, name in pairs):
         return main
     if not holds_images(main.cells) or holds_images(other.cells) or _has_folders(main):

@@ -28,9 +28,10 @@ class FeatureTable:
     header: Row
     # Where the features stand in a row, in the order of their numbers.
     positions: list[int]
+    encoding: str | None
 
     def features(self) -> Array:
-        with text_lines(self.path) as rows:
+        with text_lines(self.path, self.encoding) as rows:
             picked = (
                 row._replace(cells=[row.cells[at] for at in self.positions]) for row in self._body(rows)
             )
@@ -38,7 +39,7 @@ class FeatureTable:
 
     def labels(self, renames: Mapping[str, str]) -> Table:
         others = sorted(set(range(len(self.header.cells))) - set(self.positions))
-        with text_lines(self.path) as rows:
+        with text_lines(self.path, self.encoding) as rows:
             columns = zip(
                 *([row.cells[at].strip() for at in others] for row in self._body(rows)), strict=True
             )
@@ -59,13 +60,13 @@ class FeatureTable:
             yield row._replace(cells=row.cells + [""] * (width - len(row.cells)))
 
 
-def feature_table(path: Path, renames: Mapping[str, str]) -> FeatureTable | None:
+def feature_table(path: Path, renames: Mapping[str, str], encoding: str | None = None) -> FeatureTable | None:
     """None unless the header has numbered columns, and labels beside them."""
-    lines = first_lines(path)[:_MOST_TITLES] if path.suffix.lower() in (".csv", ".tsv") else []
+    lines = first_lines(path, encoding)[:_MOST_TITLES] if path.suffix.lower() in (".csv", ".tsv") else []
     if not any(len(_numbered(re.split(r'[,;\t"]', line))) >= _LEAST_FEATURES for line in lines):
         return None
     try:
-        with text_lines(path) as rows:
+        with text_lines(path, encoding) as rows:
             head = [row for row in islice(rows, _MOST_TITLES + 1) if len(row.cells) > _LEAST_FEATURES]
     except InputError:
         # Whichever reader takes the file says why.
@@ -75,7 +76,9 @@ def feature_table(path: Path, renames: Mapping[str, str]) -> FeatureTable | None
     header, first, positions = head[0], head[1], _numbered(head[0].cells)
     known = Headers(frozenset(map(bare_header, renames.values())))
     has_labels = known.count(header.cells) or any(map(is_image_name, first.cells))
-    return FeatureTable(path, header, positions) if has_labels and len(positions) >= _LEAST_FEATURES else None
+    if not has_labels or len(positions) < _LEAST_FEATURES:
+        return None
+    return FeatureTable(path, header, positions, encoding)
 
 
 def _numbered(headers: list[str]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Tables of labels: CSV, TSV, Excel, and the list files that benchmarks ship."""
+"""Tables of labels: CSV, TSV, Excel, JSON, Parquet, Feather, and the list files that benchmarks ship."""
 
 import re
 from collections import Counter
@@ -8,13 +8,16 @@ from pathlib import Path
 
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.columns import (
+    COLUMN_PARTS,
     bare_header,
     canonical_column,
     is_image_name,
     name_columns,
     own_name,
 )
+from reid_audit.formats.tables.frames import FRAME_SUFFIXES, frame_columns
 from reid_audit.formats.tables.layout import (
+    NUMBER,
     Headers,
     Rows,
     extent,
@@ -27,30 +30,56 @@ from reid_audit.formats.tables.layout import (
     usual,
 )
 from reid_audit.formats.tables.text_rows import LIST_SUFFIXES, text_rows
-from reid_audit.formats.tables.workbooks import read_sheets
+from reid_audit.formats.tables.workbooks import UNCOMPUTED, read_sheets
 from reid_audit.support.arrays import Table
 
+# `read_table` also reads FRAME_SUFFIXES. Most JSON files are not tables, so ask `holds_labels` about those.
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", *LIST_SUFFIXES)
 
 _UNIT = re.compile(r"\s*(?:[-%°]|[(\[]\D{0,20}[)\]]|m|s|ms|deg|px|UTC)?\s*")
 _ADD_HEADER = "Add a first line that names the columns, as in image,id,camera."
 
 
-def read_table(path: Path, renames: Mapping[str, str] = {}) -> Table:
+def read_table(path: Path, renames: Mapping[str, str] = {}, encoding: str | None = None) -> Table:
     """The columns of a table, as stripped text. `renames` maps a part, such as `id`, to the user's header."""
     headers = Headers(frozenset(map(bare_header, renames.values())))
-    rows = _sheet_rows(path, headers) if path.suffix.lower() == ".xlsx" else text_rows(path, headers)
-    top = headers.find(rows)
+    if path.suffix.lower() in FRAME_SUFFIXES:
+        by_header = frame_columns(path, headers, encoding)
+        if not all(map(str.isdecimal, by_header)) or headers.count(by_header):
+            return name_columns(path, by_header, renames)
+        rows, top = [list(row) for row in zip(*by_header.values(), strict=True)], None
+    else:
+        is_workbook = path.suffix.lower() == ".xlsx"
+        rows = _sheet_rows(path, headers) if is_workbook else text_rows(path, headers, encoding)
+        top = headers.find(rows)
     if top is None:
-        return name_columns(path, _columns_by_content(path, rows), {})
-    table = name_columns(path, _columns_by_header(path, rows, top), renames)
+        table = name_columns(path, _columns_by_content(path, rows), {})
+    else:
+        table = name_columns(path, _columns_by_header(path, rows, top), renames)
+    _refuse_broken_cells(path, table)
+    return table
+
+
+def holds_labels(path: Path, renames: Mapping[str, str] = {}, encoding: str | None = None) -> bool:
+    """Whether a file whose name says nothing, such as `data.json`, is a table of images, ids or cameras."""
+    try:
+        table = read_table(path, renames, encoding)
+    except InputError:
+        return False
+    return any(len(table[part]) > 1 for part in ("image", "id", "camera") if part in table)
+
+
+def _refuse_broken_cells(path: Path, table: Table) -> None:
+    for part in COLUMN_PARTS:
+        if part in table and UNCOMPUTED in table[part]:
+            cause = f"the {part} column holds formulas whose values were never saved"
+            raise InputError(path, cause, "Open it in a spreadsheet program, and save it again.")
     for part in ("image", "id", "camera"):
         if part in table and "\n" in "".join(table[part].tolist()):
             cell = next(cell for cell in table[part] if "\n" in cell)
             raise InputError(
                 path, f"the {part} {cell[:60]!r} runs over several lines", "Look for a stray quotation mark."
             )
-    return table
 
 
 def _sheet_rows(path: Path, headers: Headers) -> Rows:
@@ -154,7 +183,7 @@ def _columns(path: Path, rows: Rows, start: int, width: int, keep_blanks: bool) 
                 f"line {line_number(rows, index)} does not have the table's {width} columns, but {len(row)}",
                 "Give every row the same columns, and quote any cell that holds the separator.",
             )
-    if body and start and _is_units(body[0]):
+    if body and start and _continues_header(body[0], rows[start - 1]):
         del body[0]
     if body and _is_total(body):
         del body[-1]
@@ -173,9 +202,10 @@ def _is_comment(row: list[str], width: int) -> bool:
     return not (any(row[1:]) or first[1].isdecimal() or first == "#N/A" or is_image_name(first))
 
 
-def _is_units(row: list[str]) -> bool:
-    """Whether a row below the header only gives units, such as `(m)`."""
-    return len(row) > 1 and all(map(_UNIT.fullmatch, row))
+def _continues_header(row: list[str], header: list[str]) -> bool:
+    """Whether a row only gives units, such as `(m)`, or repeats headers that are merged over two rows."""
+    words = {cell for cell in header if not NUMBER.fullmatch(cell)}
+    return len(row) > 1 and all(cell in words or _UNIT.fullmatch(cell) for cell in row)
 
 
 def _is_total(body: list[list[str]]) -> bool:

@@ -6,21 +6,22 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from reid_audit.formats.tables.columns import bare_header, canonical_column, is_image_name
+from reid_audit.formats.text import codec_name
 from reid_audit.model.claim import metric_name
 
 _LOG_LINE = re.compile(r"\S: |\d\d:\d\d:\d\d.*\s\S+\s+\S+\s+\S+\s|=|^\s*[|*#-]{2}|^\||@\d+:|\(\[")
 _SEPARATOR = re.compile(r'[,;\t|"]')
 
 
-def first_lines(path: Path) -> list[str]:
+def first_lines(path: Path, encoding: str | None = None) -> list[str]:
     """Empty if the file cannot be read."""
     if not os.path.isfile(path):
         return []
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
+        with path.open(encoding=codec_name(encoding), errors="replace") as file:
             # Without its NULs, UTF-16 shows what it is, and is then refused for its encoding.
             text = file.read(8192).replace("\0", "")
-    except OSError:
+    except (OSError, UnicodeError):
         return []
     return [line[:1000] for line in text.splitlines() if line.strip()]
 

@@ -27,9 +27,9 @@ _FOLDER_LITTER = ("Thumbs.db", ".DS_Store", "desktop.ini")
 _MAX_LINE = 200_000
 
 
-def text_rows(path: Path, headers: Headers) -> Rows:
+def text_rows(path: Path, headers: Headers, encoding: str | None) -> Rows:
     """A row for each line, empty ones too, so that messages can give line numbers."""
-    lines = read_text(path).split("\n")
+    lines = read_text(path, encoding=encoding).split("\n")
     if max(map(len, lines)) > _MAX_LINE:
         raise InputError(
             path, f"a line is longer than the limit of {_MAX_LINE:,} characters", "Write one row to a line."

@@ -1,6 +1,7 @@
 """The cells of an Excel workbook, as text."""
 
 import io
+import re
 import warnings
 import zipfile
 from datetime import datetime, time, timedelta
@@ -8,9 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from reid_audit.errors import InputError
+from reid_audit.formats.tables.numeric_labels import number_text
 from reid_audit.formats.text import MAX_MEGABYTES, read_bytes
 
+# Stands for a formula that no spreadsheet program has computed yet.
+UNCOMPUTED = "#FORMULA"
 _MAX_CELLS = 20_000_000
+# openpyxl's streaming reader reports neither of these, so they are found in the sheet's XML.
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]{1,3}\d+:[A-Z]{1,3}\d+)"')
+_WITHOUT_VALUE = re.compile(
+    rb'<c r="([A-Z]{1,3}\d+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
 _SAVE_AS_CSV = 'Open it in a spreadsheet program and save the table as "CSV UTF-8".'
 
 
@@ -43,9 +52,27 @@ def _rows(path: Path, sheet: Any) -> list[list[str]]:
         width = max(width, len(cells))
         if max(width, 1) * len(rows) > _MAX_CELLS:
             raise InputError(path, f"a sheet spans more than the limit of {_MAX_CELLS:,} cells", _SAVE_AS_CSV)
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    with sheet._get_source() as source:
+        _fill_empty_cells(rows, source.read())
     while rows and not any(rows[-1]):
         rows.pop()
-    return [row + [""] * (width - len(row)) for row in rows]
+    return rows
+
+
+def _fill_empty_cells(rows: list[list[str]], xml: bytes) -> None:
+    """Marks uncomputed formulas, and gives a merged cell's value to each row that it spans."""
+    from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
+
+    for reference in _WITHOUT_VALUE.findall(xml):
+        line, column = coordinate_to_tuple(reference.decode())
+        rows[line - 1][column - 1] = UNCOMPUTED
+    for reference in set(_MERGED.findall(xml)):
+        column, top, _, bottom = range_boundaries(reference.decode())
+        # Values are not copied sideways: a cell merged across columns is a title.
+        if top <= len(rows) and column <= len(rows[0]):
+            for row in rows[top:bottom]:
+                row[column - 1] = rows[top - 1][column - 1]
 
 
 def _text(cell: Any) -> str:
@@ -55,6 +82,6 @@ def _text(cell: Any) -> str:
         return value.isoformat() if shows_clock else value.date().isoformat()
     if isinstance(value, timedelta):
         value = value.total_seconds()
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
+    if isinstance(value, float):
+        return number_text(value)
     return "" if value is None else str(value).strip()

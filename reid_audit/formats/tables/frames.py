@@ -1,0 +1,129 @@
+"""Tables in JSON, JSON Lines, Parquet and Feather files, read through pandas."""
+
+import io
+import json
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reid_audit.errors import InputError
+from reid_audit.formats.tables.columns import holds_images
+from reid_audit.formats.tables.layout import Headers
+from reid_audit.formats.tables.numeric_labels import number_text
+from reid_audit.formats.text import read_bytes, read_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+ARROW_SUFFIXES = (".parquet", ".feather")
+FRAME_SUFFIXES = (*JSON_SUFFIXES, *ARROW_SUFFIXES)
+# A list of up to this many values, such as a box, is kept as text. A longer one is a vector or a caption.
+_LONGEST_LIST = 8
+_WRITE_RECORDS = 'Write one object for each image, as in [{"image": "a.jpg", "id": 7, "camera": 1}, ...].'
+
+
+def frame_columns(path: Path, headers: Headers, encoding: str | None) -> dict[str, Sequence[str]]:
+    """The cells as text, by header. Columns without a header are named 0, 1, 2..., as pandas names them."""
+    is_json = path.suffix.lower() in JSON_SUFFIXES
+    frame = _json_frame(path, headers, encoding) if is_json else _arrow_frame(path)
+    if frame.empty:
+        raise InputError(path, "it has no rows", "Write one row for each image.")
+    # An index is a column like any other, unless it only numbers the rows.
+    if any(frame.index.names) or not all(str(key).isdecimal() for key in frame.index):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns: dict[str, Sequence[str]] = {}
+    for header, values in frame.items():
+        cells = [
+            "" if is_missing else _text(value)
+            for value, is_missing in zip(values.tolist(), values.isna().tolist(), strict=True)
+        ]
+        if columns.setdefault(str(header), cells) != cells:
+            raise InputError(path, f"it has the header {header!r} twice", "Rename or remove one.")
+    return columns
+
+
+def _arrow_frame(path: Path) -> "DataFrame":
+    if find_spec("pyarrow") is None:
+        raise InputError(
+            path,
+            "Parquet and Feather files need pyarrow, which is not installed",
+            'Install the extra with pip install "reid-audit[parquet]", or save the table as CSV.',
+        )
+    import pandas as pd
+
+    content = io.BytesIO(read_bytes(path))
+    # With Arrow's types, a column of long integers stays exact when it has a blank.
+    try:
+        if path.suffix.lower() == ".parquet":
+            return pd.read_parquet(content, dtype_backend="pyarrow")
+        return pd.read_feather(content, dtype_backend="pyarrow")
+    except Exception as error:  # A damaged file fails anywhere in Arrow or pandas.
+        cause = f"it is damaged, or is not a {path.suffix[1:].capitalize()} file"
+        raise InputError(path, cause, "Copy it again, or save the table as CSV.") from error
+
+
+def _json_frame(path: Path, headers: Headers, encoding: str | None) -> "DataFrame":
+    data = _json_value(path, encoding)
+    import pandas as pd
+
+    try:
+        if (
+            isinstance(data, dict)
+            and "data" in data
+            and data.keys() <= {"data", "columns", "index", "schema"}
+        ):
+            # The orientations that pandas calls split and table.
+            return pd.DataFrame(data["data"], data.get("index"), data.get("columns"), dtype=object)
+        if isinstance(data, dict) and holds_images(list(data)):
+            rows = [row if isinstance(row, dict) else {"id": row} for row in data.values()]
+            return pd.DataFrame(rows, list(data), dtype=object)
+        frame = pd.DataFrame(data, dtype=object)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(path, "it does not hold a table", _WRITE_RECORDS) from error
+    if headers.count(map(str, frame.index)) > headers.count(map(str, frame.columns)):
+        frame = frame.T
+    keys = list(frame.index)
+    # `sort_keys=True` puts row "10" before row "2".
+    if all(isinstance(key, str) and key.isdecimal() for key in keys) and keys == sorted(keys):
+        frame = frame.loc[sorted(keys, key=len)]
+    return frame
+
+
+def _json_value(path: Path, encoding: str | None) -> Any:
+    """Whole numbers stay text. pandas' own parser would round long ones, and drop zeros from "007"."""
+    text = read_text(path, encoding=encoding)
+    decode = json.JSONDecoder(parse_int=str).decode
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    # JSON Lines is often saved under the suffix .json.
+    is_by_line = path.suffix.lower() != ".json" or (
+        len(lines) > 1 and all(line[0] == "{" and line.rstrip()[-1] == "}" for _, line in lines[:2])
+    )
+    values = []
+    for first_line, part in lines if is_by_line else [(1, text)]:
+        try:
+            values.append(decode(part))
+        except json.JSONDecodeError as error:
+            cause = f"line {first_line + error.lineno - 1} is not valid JSON ({error.msg})"
+            raise InputError(path, cause, _WRITE_RECORDS) from error
+        except RecursionError as error:
+            raise InputError(path, "it is nested too deeply", _WRITE_RECORDS) from error
+    return values if is_by_line else values[0]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list | np.ndarray):
+        if len(value) > _LONGEST_LIST or any(isinstance(item, list | dict) for item in value):
+            return f"[{len(value)} values]"
+        return ", ".join(map(_text, value))
+    if isinstance(value, dict):
+        # Hugging Face data sets keep an image as its path beside its bytes.
+        return str(value.get("path") or f"[{len(value)} values]")
+    if isinstance(value, bytes):
+        return value[:1000].decode(errors="backslashreplace")
+    if isinstance(value, float):
+        return number_text(value) if value == value else ""
+    return str(value).strip()
