@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from reid_audit.errors import InputError
+from reid_audit.model.cells import parse_flag, parse_number
 from reid_audit.model.experiment import Experiment, Side
-from reid_audit.model.labels import BLANK, means_no_value
+from reid_audit.model.labels import BLANK
 from reid_audit.model.times import TimeKind
 from reid_audit.support.arrays import Bools, Floats, Ints, Table, Texts
 
@@ -16,7 +17,7 @@ _EQUATORIAL_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
 # Puts cities and zones further apart than any radius.
 _APART = 1e8
 _LEAST_EASTING = 100_000
-_TRUE, _FALSE = ("true", "1", "1.0", "yes", "night"), ("false", "0", "0.0", "no", "day")
+_IS_NIGHT = {"night": True, "day": False}
 # Civil twilight ends with the sun 6 degrees down; half way there, street scenes look like night.
 _NIGHT_ELEVATION = -3.0
 
@@ -30,20 +31,13 @@ def numbers(side: Side, column: str) -> Floats:
 
 def _parsed(side: Side, column: str) -> Floats:
     cells = side.column(column).tolist()
-    try:
-        values = np.array([_number(cell) for cell in cells])
-    except ValueError as problem:
-        value = str(problem).rpartition(": ")[2][:60]
+    parsed = [parse_number(cell) for cell in cells]
+    if None in parsed:
+        cause = f"the {column} {cells[parsed.index(None)][:60]!r} is not a number"
         remedy = "Write plain numbers: metres, or decimal degrees with a minus sign for south and west."
-        raise InputError(side.label_source, f"the {column} {value} is not a number", remedy) from problem
+        raise InputError(side.label_source, cause, remedy)
+    values = np.array(parsed, float)
     return np.where(np.abs(values) < 1e9, values, np.nan)
-
-
-def _number(cell: str) -> float:
-    """Spreadsheets write decimal commas, and maps a true minus sign."""
-    if not cell or means_no_value(cell):
-        return np.nan
-    return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
 
 
 def are_degrees(points: Floats) -> bool:
@@ -133,7 +127,7 @@ def earth_centred(lon_lat: Floats) -> Floats:
 
 
 def flags(cells: Texts) -> Bools:
-    return np.array([cell.lower() in _TRUE for cell in cells.tolist()], bool)
+    return np.array([parse_flag(cell) is True for cell in cells.tolist()], bool)
 
 
 def in_subtask(table: Table, subtask: str) -> Bools:
@@ -145,8 +139,9 @@ def in_subtask(table: Table, subtask: str) -> Bools:
 
 def day_or_night(side: Side) -> Texts:
     """By the flag, else by the sun at that place and moment, else by a local clock; blank if unknown."""
-    known = np.array([cell.lower() in (*_TRUE, *_FALSE) for cell in side.column("night").tolist()], bool)
-    night = flags(side.column("night"))
+    stated = [_IS_NIGHT.get(cell.lower(), parse_flag(cell)) for cell in side.column("night").tolist()]
+    known = np.array([flag is not None for flag in stated], bool)
+    night = np.array([flag is True for flag in stated], bool)
     if side.times is not None and not known.all():
         kind, seconds, lon_lat = side.times.kind, side.times.seconds, coordinates(side, SPHERICAL)
         is_utc = (kind >= TimeKind.ZONED) & (kind <= TimeKind.EPOCH_FINER)

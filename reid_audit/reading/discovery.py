@@ -16,7 +16,8 @@ from reid_audit.errors import InputError
 from reid_audit.formats.arrays import ARRAY_SUFFIXES, read_arrays, read_numbers
 from reid_audit.formats.tables.columns import holds_images
 from reid_audit.formats.tables.feature_tables import feature_table
-from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES, read_table
+from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES
+from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES, holds_labels, read_table
 from reid_audit.formats.tables.sniffing import (
     first_lines,
     is_log,
@@ -37,7 +38,7 @@ from reid_audit.support.arrays import Array, Table
 _MOST_UNNAMED = 100
 # More files than this whose names differ only in their digits are a series, such as one per image.
 _LONGEST_SERIES = 20
-_SUFFIXES = (*ARRAY_SUFFIXES, *TABLE_SUFFIXES)
+_SUFFIXES = (*ARRAY_SUFFIXES, *TABLE_SUFFIXES, *FRAME_SUFFIXES)
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".npy", ".npz")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _CHECKPOINT_KEY = re.compile(
@@ -105,7 +106,7 @@ class Discovery:
     def _in_any_file(self, name: str, meaning: Meaning) -> list[Piece]:
         try:
             # A bundle such as `predictions.npz` is judged by its keys.
-            is_known = meaning.part or name.lower().endswith(TABLE_SUFFIXES)
+            is_known = meaning.part or name.lower().endswith((*TABLE_SUFFIXES, *FRAME_SUFFIXES))
             return [] if is_known and meaning.is_something_else else self.in_file(name)
         except InputError as problem:
             is_needed = (
@@ -124,6 +125,8 @@ class Discovery:
         meaning = _file_meaning(name)
         if name.lower().endswith(TABLE_SUFFIXES):
             return self._in_text(name, meaning)
+        if name.lower().endswith(FRAME_SUFFIXES):
+            return self._in_frame(name, meaning)
         arrays = self._arrays(name)
         if _is_by_image(arrays):
             return self._by_image(name, meaning.side)
@@ -245,6 +248,14 @@ class Discovery:
                 InputError(path, "it has no known column, such as id or image", remedy)
             )
         return []
+
+    def _in_frame(self, name: str, meaning: Meaning) -> list[Piece]:
+        is_vague = bool(meaning.other_words) or not (meaning.side or meaning.part)
+        # Most JSON files hold settings or results, so their content must show that they are labels.
+        is_plain = not is_vague and (name.lower().endswith(ARROW_SUFFIXES) or meaning.side in SIDES)
+        if meaning.part in SCORES or not (is_plain or holds_labels(self._root / name, self._renames)):
+            return []
+        return [replace(self._text_piece(name, meaning.side, meaning.part or "table"), is_vague=is_vague)]
 
     def _text_piece(self, name: str, side: str | None, part: str) -> Piece:
         path = self._root / name

@@ -8,6 +8,7 @@ import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.model.cells import is_blank, parse_flag
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.names import labels_from_names
@@ -23,8 +24,6 @@ _MARK_ROWS = "Mark each row as query, gallery, train or unused in a split column
 _VALIDATION = ("val", "valid", "validation", "dev")
 _UNUSED = ("", "unused", "unassigned", "none", "ignore")
 _MOST_ROLES = 6
-_TRUE = {"1", "1.0", "true", "yes", "y", "t"}
-_FALSE = {"0", "0.0", "false", "no", "n", "f", "", "nan", "na", "none"}
 
 
 def divide(gathered: Gathered, declaration: Declaration) -> None:
@@ -224,7 +223,7 @@ def _split_under_another_header(whole: Draft) -> tuple[str, Table]:
     if table.keys() & {"is_query", "is_gallery"} or (split is not None and _sides_in(split) & set(SIDES)):
         return "", {}
     for header, cells in table.items():
-        if header == "query" and {cell.lower() for cell in cells} <= _TRUE | _FALSE:
+        if header == "query" and not _other_than_flags(cells):
             return header, {f"is_{side}": table[side] for side in SIDES if side in table}
         if (
             header not in COLUMN_PARTS
@@ -273,10 +272,10 @@ def _flagged(whole: Draft, may_be_scored: Bools) -> dict[str, Bools]:
     """Given one column of flags, the other side is the rest."""
 
     def flags(column: str, cells: Texts) -> Bools:
-        if odd := {cell.lower() for cell in cells} - _TRUE - _FALSE:
+        if odd := _other_than_flags(cells):
             cause = f"its {column} column holds {min(odd)!r}"
             raise InputError(whole.label_source, cause, "Write true or false, or 1 or 0.")
-        return np.array([cell.lower() in _TRUE for cell in cells])
+        return np.array([parse_flag(cell) is True for cell in cells])
 
     given = {side: flags(name, whole.table[name]) for side in SIDES if (name := f"is_{side}") in whole.table}
     rest = may_be_scored & ~next(iter(given.values()))
@@ -293,3 +292,7 @@ def _tests_known_ids(table: Table, masks: dict[str, Bools]) -> bool:
         return False
     known = set(trained)
     return 2 * sum(each in known for each in tested) > len(tested)
+
+
+def _other_than_flags(cells: Texts) -> set[str]:
+    return {cell.lower() for cell in set(cells) if parse_flag(cell) is None and not is_blank(cell)}

@@ -68,6 +68,9 @@ def _arrow_frame(path: Path) -> "DataFrame":
 
 def _json_frame(path: Path, headers: Headers, encoding: str | None) -> "DataFrame":
     data = _json_value(path, encoding)
+    # Claims and settings are told from tables before pandas is imported, which is slow.
+    if isinstance(data, dict) and not (holds_images(list(data)) or "data" in data or _has_columns(data)):
+        raise InputError(path, "it does not hold a table", _WRITE_RECORDS)
     import pandas as pd
 
     try:
@@ -91,6 +94,14 @@ def _json_frame(path: Path, headers: Headers, encoding: str | None) -> "DataFram
     if all(isinstance(key, str) and key.isdecimal() for key in keys) and keys == sorted(keys):
         frame = frame.loc[sorted(keys, key=len)]
     return frame
+
+
+def _has_columns(data: dict[str, Any]) -> bool:
+    """Whether the values are lists of one length, or objects."""
+    lengths = {len(value) if isinstance(value, list | dict) else 0 for value in data.values()}
+    return min(lengths, default=0) > 0 and (
+        len(lengths) == 1 or all(isinstance(v, dict) for v in data.values())
+    )
 
 
 def _json_value(path: Path, encoding: str | None) -> Any:
