@@ -9,6 +9,7 @@ import numpy as np
 
 from reid_audit.api import open_experiment
 from reid_audit.claims.blame import blame
+from reid_audit.claims.recipes import Rescorer
 from reid_audit.claims.search import ClaimSearch, ClaimStatus
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Finding, Status
@@ -21,7 +22,7 @@ def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]
     """Per kind of claim, how many of `count` met each fate. Claims are 1 to 15 points off, to one decimal."""
     evidence = open_experiment(experiment, claim=False).run()[0].evidence
     search, truth, random = (
-        ClaimSearch(evidence.rescorer),
+        ClaimSearch(Rescorer(evidence.scorer, evidence.audited)),
         evidence.audited.metrics,
         np.random.default_rng(seed),
     )
@@ -37,11 +38,9 @@ def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]
             }
             verdict = search.explain(Claim.parse(written, "invented"))
             findings = list(
-                cast(
-                    Iterator[Finding], claim_check.function(verdict, evidence.rescorer, evidence.declaration)
-                )
+                cast(Iterator[Finding], claim_check.function(verdict, evidence.audited, evidence.declaration))
             )
-            findings += [finding for _, finding in blame(verdict, evidence.rescorer)]
+            findings += [finding for _, finding in blame(verdict)]
             fates[kind]["pass with no warning"] += all(
                 each.level.gravity < Status.WARNING.gravity for each in findings
             )

@@ -11,12 +11,12 @@ Remedy: evaluate on the official lists, or say in the paper how yours differ.
 
 from collections.abc import Iterator
 
-from reid_audit.catalog.benchmarks import benchmark_name, splits_named
+from reid_audit.catalog.benchmarks import benchmark_name, benchmarks_named
 from reid_audit.plugin import (
-    Benchmark,
     Declaration,
     Finding,
     Protocol,
+    Recognition,
     Truth,
     check,
     count,
@@ -25,17 +25,16 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
-from reid_audit.tasks.fingerprint import fingerprint
 
 USE_OFFICIAL = "Evaluate on the official query and gallery lists; this figure is not comparable with papers."
 
 
 @check("benchmark")
-def official_split(benchmark: Benchmark | None, declared_benchmark: str | None) -> Iterator[Finding]:
-    declared = splits_named(benchmark_name(declared_benchmark, "benchmark")) if declared_benchmark else []
+def official_split(benchmark: Recognition | None, declared_benchmark: str | None) -> Iterator[Finding]:
+    declared = benchmarks_named(benchmark_name(declared_benchmark, "benchmark")) if declared_benchmark else []
     found = _described(benchmark) if benchmark else "The labels are those of no known benchmark."
     details = {} if benchmark is None else _details(benchmark)
-    if declared and (benchmark is None or benchmark.id is None or benchmark.split not in declared):
+    if declared and (benchmark is None or benchmark.id is None or benchmark.official not in declared):
         title = declared[0].full_title if len(declared) == 1 else declared[0].title
         remedy = "Evaluate on the official query and gallery lists, or correct --benchmark."
         yield error(f"{found} The declared benchmark is {title}.", remedy, details=details)
@@ -48,8 +47,8 @@ def official_split(benchmark: Benchmark | None, declared_benchmark: str | None) 
         yield note(found, remedy, details=details)
 
 
-def _described(benchmark: Benchmark) -> str:
-    split = benchmark.split
+def _described(benchmark: Recognition) -> str:
+    split = benchmark.official
     if benchmark.fit == "swapped":
         return f"This is not {split.title}: its queries and gallery have swapped roles."
     if benchmark.fit == "near-miss":
@@ -69,14 +68,14 @@ def _described(benchmark: Benchmark) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _details(benchmark: Benchmark) -> dict[str, object]:
-    split = benchmark.split
+def _details(benchmark: Recognition) -> dict[str, object]:
+    split = benchmark.official
     return {"benchmark": split.id, "variant": split.variant or None, "fit": benchmark.fit, "by": benchmark.by}
 
 
 @check("benchmark")
 def split_of_the_signature(declaration: Declaration, truth: Truth, protocol: Protocol) -> Iterator[Finding]:
-    if declaration.split is not None and (own := fingerprint(truth, protocol)) != declaration.split:
+    if declaration.split is not None and (own := truth.fingerprint(protocol)) != declaration.split:
         yield warning(
             f"The signature was made on another split ({declaration.split}) than this one ({own}), "
             "so the two figures are not comparable.",

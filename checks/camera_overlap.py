@@ -29,7 +29,7 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
-from reid_audit.tasks.validation import has_one_camera
+from reid_audit.tasks.identities import has_one_camera
 
 TRUE_CAMERAS = "If the images come from several cameras, label each with its own."
 

@@ -10,13 +10,13 @@ Remedy: claim mAP and rank-1 with two decimals each, and publish the audited fig
 
 from collections.abc import Iterator
 
-from reid_audit.claims.blame import caveats, earlier_result, effect_of, stated
+from reid_audit.claims.blame import caveats, earlier_result, stated
 from reid_audit.claims.fitting import tolerance
 from reid_audit.plugin import (
     ClaimStatus,
     Declaration,
     Finding,
-    Rescorer,
+    Result,
     Unavailable,
     Verdict,
     check,
@@ -32,9 +32,7 @@ MORE_DIGITS = "Claim mAP and rank-1 together, with two decimals each."
 
 
 @check("claim")
-def claimed_figures(
-    verdict: Verdict | None, rescorer: Rescorer, declaration: Declaration
-) -> Iterator[Finding]:
+def claimed_figures(verdict: Verdict | None, audited: Result, declaration: Declaration) -> Iterator[Finding]:
     if verdict is None:
         raise Unavailable(
             "Supply the reported figures: --claim mAP=72.3 --claim rank-1=88.1, claim.json, or a log."
@@ -43,7 +41,7 @@ def claimed_figures(
     if verdict.status == ClaimStatus.CONFIRMED:
         yield passed(f"Confirmed: {stated(claim, every=True)}.")
     elif verdict.status == ClaimStatus.UNEXPLAINED and verdict.nearest:
-        yield _unexplained(verdict, rescorer)
+        yield _unexplained(verdict, audited)
     elif verdict.status in (ClaimStatus.UNEXPLAINED, ClaimStatus.MISTAKE):
         # The runner adds the error itself, to this check or to the one that owns the mistake.
         return
@@ -54,10 +52,10 @@ def claimed_figures(
         )
         yield warning(message, MORE_DIGITS)
     else:
-        yield _convention(verdict, rescorer, declaration)
+        yield _convention(verdict, declaration)
 
 
-def _convention(verdict: Verdict, rescorer: Rescorer, declaration: Declaration) -> Finding:
+def _convention(verdict: Verdict, declaration: Declaration) -> Finding:
     claim, recipe = verdict.claim, verdict.explanations[0]
     users = "; ".join(
         f"{step.deviation.id} is the convention of {step.deviation.advice}" for step in recipe.steps
@@ -71,8 +69,8 @@ def _convention(verdict: Verdict, rescorer: Rescorer, declaration: Declaration) 
         f"The claim of {stated(claim)} comes out when {recipe.cause} ({users}). "
         f"{audited} {stated(claim, verdict.audited)}.{caveats(verdict)}"
     )
-    effect = effect_of(recipe, rescorer)
-    if broken := [name.replace("_", "-") for name in recipe.changes if name in declaration.stated]:
+    effect = verdict.effect_of(recipe)
+    if broken := [name.replace("_", "-") for name in declaration.stated if name in recipe.variant.changed]:
         remedy = "Evaluate as declared, or declare the protocol that you used."
         return error(f"{message} That contradicts the declared {listing(broken)}.", remedy, effect=effect)
     if verdict.status == ClaimStatus.INCONCLUSIVE:
@@ -91,7 +89,7 @@ def _convention(verdict: Verdict, rescorer: Rescorer, declaration: Declaration) 
     )
 
 
-def _unexplained(verdict: Verdict, rescorer: Rescorer) -> Finding:
+def _unexplained(verdict: Verdict, audited: Result) -> Finding:
     assert verdict.nearest is not None
     claim, (recipe, figures) = verdict.claim, verdict.nearest
     message = (
@@ -104,10 +102,13 @@ def _unexplained(verdict: Verdict, rescorer: Rescorer) -> Finding:
         message += " Re-ranking was not tried at this size; --rerank tries it."
     if claim.hints:
         message += f" The log mentions: {'; '.join(claim.hints)}."
-    audited = rescorer.audited.metrics
     return error(
         message + earlier_result(verdict),
         "Check that the claim and the files come from one checkpoint and one split. "
         "`reid-audit probe` tests your evaluator.",
-        effect={name: value - audited[name] for name, value in claim.metrics.items() if name in audited},
+        effect={
+            name: value - verdict.audited[name]
+            for name, value in claim.metrics.items()
+            if name in audited.metrics
+        },
     )

@@ -43,7 +43,7 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
-from reid_audit.tasks.place_truth import truth_of
+from reid_audit.tasks import truth_of
 
 NUMBER_ONCE = "Read the labels from the file names, or number them once for queries and gallery together."
 _CAMERA = re.compile(r"(?i)(?:c|cam|camera)?[-_ ]?0*(\d+)")
@@ -147,7 +147,7 @@ def spellings(experiment: Experiment) -> Iterator[Finding]:
 def against_the_benchmark(experiment: Experiment) -> Iterator[Finding]:
     if (found := foreign_cameras(experiment)) is None:
         return
-    message = f"The ids are those of {found.split.title}, but the cameras are not: {found.cause}."
+    message = f"The ids are those of {found.official.title}, but the cameras are not: {found.cause}."
     if found.corrected is None:
         yield error(f"{message} Without file names this cannot be repaired.", NUMBER_ONCE)
         return

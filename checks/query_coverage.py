@@ -41,11 +41,11 @@ def unscored_queries(
         yield passed(f"Every one of {count(total, 'query')} has a match.")
         return
     absent = np.count_nonzero(~truth.has_match[rows])
-    what = "place" if audited.protocol.is_for_places else "id"
+    what = audited.task.match_noun
     reasons = {f"the {what} is not in the gallery": absent, "every match is ignored": rows.size - absent}
     if "unmatched" in declaration.settings:
         report = note
-    elif audited.protocol.is_for_places:
+    elif audited.task.name == "places":
         # The MSLS toolbox drops them by design, and every other counts them as misses.
         report = warning if absent > MOST * total else note
     elif declaration.preset:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.model.claim import rank_of
+from reid_audit.metrics.definitions import rank_of
 from reid_audit.plugin import Finding, Result, Verdict, check, count, listing, note, passed
 
 
@@ -22,9 +22,7 @@ def short_lists(audited: Result, verdict: Verdict | None) -> Iterator[Finding]:
     )
     lengths = audited.ranking.length
     shortest = int(lengths[audited.matched].min())
-    if beyond := [
-        f"{'recall@' if audited.protocol.is_for_places else 'rank-'}{k}" for k in ranks if k > shortest
-    ]:
+    if beyond := [audited.task.rank_name.format(k) for k in ranks if k > shortest]:
         rows = np.flatnonzero(audited.matched & (lengths < ranks[-1]))
         yield note(
             f"For {count(rows.size, 'query')}, as few as {count(shortest, 'gallery image', 'are')} left "

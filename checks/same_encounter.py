@@ -66,7 +66,7 @@ def close_in_time(
     yield (warning if moves else note)(
         f"For {count(query.size, 'query')}, {count(close.sum(), 'match', 'were')} taken {when} the query. "
         f"{outcome}",
-        "Split by encounter or by day, not by image. --min-gap puts the rule in the protocol.",
+        "Benchmark by encounter or by day, not by image. --min-gap puts the rule in the protocol.",
         query,
         gallery,
         fix=StrictRule("same-encounter matches ignored", settings={"min_gap": limits.encounter_seconds}),
@@ -103,7 +103,11 @@ def ignored_by_the_protocol(
         return
     effect = changed.minus(audited)
     lost = np.flatnonzero(changed.matched & ~audited.matched)
-    if protocol.is_for_places and not truth.experiment.one_set and 2 * lost.size > changed.matched.sum():
+    if (
+        protocol.task_name == "places"
+        and not truth.experiment.one_set
+        and 2 * lost.size > changed.matched.sum()
+    ):
         yield warning(
             f"{count(lost.size, 'query', 'have')} matches only in a gallery sequence with the same name as "
             f"their own, which is ignored. With it the score would be {figures(changed.metrics)}.",

@@ -60,7 +60,7 @@ def seen_in_training(
         yield warning(
             f"{count(len(shared.names), 'test identity', 'are')} in the training set too (ids "
             f"{listing(shared.names)}).",
-            "Split by identity. If the individuals are meant to be known, declare --protocol wildlife.",
+            "Benchmark by identity. If the individuals are meant to be known, declare --protocol wildlife.",
             np.flatnonzero(shared.query),
             np.flatnonzero(shared.gallery),
         )
@@ -84,7 +84,7 @@ def _shared_cities(experiment: Experiment, train: Side) -> Finding:
     return warning(
         f"{count(shared.size, 'test city', 'are')} in the training set too "
         f"({listing(names[code] for code in shared)}).",
-        "Split by city, so that the model has never seen the test streets.",
+        "Benchmark by city, so that the model has never seen the test streets.",
         np.flatnonzero(np.isin(query, shared)),
         np.flatnonzero(np.isin(gallery, shared)),
     )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,18 +11,19 @@ from reid_audit.catalog.presets import parse_declaration
 from reid_audit.errors import InputError
 from reid_audit.formats.figures.claim_files import read_claim
 from reid_audit.model.claim import Claim
-from reid_audit.model.protocol import Protocol, choose, parse_settings
+from reid_audit.model.protocol import SETTINGS, parse_settings
 from reid_audit.model.settings import Gate, Settings
 from reid_audit.pipeline.registry import documentation_by_id, installed_checks
 from reid_audit.pipeline.reporting import build_report
-from reid_audit.pipeline.runner import Audit, run_checks
+from reid_audit.pipeline.steps import Audit, run_audit
 from reid_audit.reading.config import Config, find_config, read_config
 from reid_audit.reading.loading import Loaded, load_arrays, load_path
 from reid_audit.report.report import Report
 from reid_audit.scoring.cluster import on_cluster
+from reid_audit.support.choices import choose
+from reid_audit.tasks import task_of
 
 PathLike = str | os.PathLike[str]
-_PROTOCOL_OPTIONS = {each.name for each in fields(Protocol)}
 _GATE_OPTIONS = ("fail_on", "select", "ignore", "require")
 
 
@@ -71,7 +72,7 @@ class Opened:
     def run(self) -> tuple[Audit, Report]:
         checks = installed_checks()
         with on_cluster(self.scheduler):
-            finished = run_checks(self.loaded.experiment, self.settings, checks)
+            finished = run_audit(self.loaded.experiment, self.settings, checks)
             return finished, build_report(finished, self.inputs, documentation_by_id(checks))
 
 
@@ -109,7 +110,7 @@ def open_experiment(
     stated = {
         name: options.pop(name)
         for name in list(options)
-        if name in _PROTOCOL_OPTIONS and (name != "gallery" or isinstance(options[name], str))
+        if name in SETTINGS and (name != "gallery" or isinstance(options[name], str))
     }
     declaration = parse_declaration(protocol, "protocol") if protocol else configured.settings.declaration
     declaration = declaration.updated(parse_settings(stated, "protocol"))
@@ -125,7 +126,7 @@ def open_experiment(
         for name in options:
             choose(
                 name,
-                sorted({"claim", "protocol", "config", *_PROTOCOL_OPTIONS, *_GATE_OPTIONS}),
+                sorted({"claim", "protocol", "config", *SETTINGS, *_GATE_OPTIONS}),
                 "option",
                 "audit",
             )
@@ -134,8 +135,8 @@ def open_experiment(
             path, configured, declaration, wants_claim, Path(predictions) if predictions else None
         )
     given = given or loaded.claim
-    if given and loaded.experiment.places is not None:
-        given = given.about_places()
+    if given is not None:
+        given = given.renamed(task_of(loaded.experiment).metric_name)
     settings = replace(configured.settings, declaration=declaration, claim=given, gate=gate)
     if benchmark is not None:
         settings = replace(settings, benchmark=benchmark_name(benchmark, "--benchmark"))

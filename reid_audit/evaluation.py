@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from reid_audit.errors import InputError
+from reid_audit.metrics.formulas import cmc_curve
 from reid_audit.model.experiment import Experiment, Matrix, Side
 from reid_audit.model.protocol import Protocol
 from reid_audit.reading.pieces import pieces_in_memory
-from reid_audit.scoring.metrics import cmc_curve
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Floats
 from reid_audit.tasks.validation import require_consistent_shapes, require_matches

@@ -1,7 +1,6 @@
 """Everything that a check needs to import. docs/plugins.md explains how to write one."""
 
-from reid_audit.catalog.recognition import Benchmark
-from reid_audit.claims.recipes import Rescorer
+from reid_audit.catalog.recognition import Recognition
 from reid_audit.claims.search import ClaimStatus, Verdict
 from reid_audit.evidence.alignment import CHANCE, Alignment
 from reid_audit.evidence.chance import Chance
@@ -10,6 +9,7 @@ from reid_audit.evidence.images import Images
 from reid_audit.evidence.occlusion import Occlusion
 from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.evidence.supply import WhatIf
+from reid_audit.metrics.definitions import figures, headline_names
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side, SideName
 from reid_audit.model.finding import Excuse, Finding, Status, Unavailable, error, note, passed, warning
@@ -21,15 +21,7 @@ from reid_audit.pipeline.registry import Stage, check
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Bools, Floats, Ints, Table, Texts
-from reid_audit.support.wording import (
-    count,
-    duration,
-    figures,
-    headline_names,
-    listing,
-    on_both_sides,
-    percent,
-)
+from reid_audit.support.wording import count, duration, listing, on_both_sides, percent
 from reid_audit.tasks.truth import Truth
 
 __all__ = [
@@ -39,7 +31,6 @@ __all__ = [
     "JUNK_ID",
     "SIDES",
     "Alignment",
-    "Benchmark",
     "Bools",
     "Chance",
     "Change",
@@ -56,8 +47,8 @@ __all__ = [
     "Limits",
     "Occlusion",
     "Protocol",
+    "Recognition",
     "Repair",
-    "Rescorer",
     "Result",
     "Scorer",
     "Side",

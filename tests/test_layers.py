@@ -7,8 +7,8 @@ from checkout import ROOT
 
 # A module may import from its own folder and from those before it.
 LAYERS = (  # noqa: SIM905
-    "guest errors support model tasks catalog formats scoring images reading claims evidence report "
-    "breakdowns pipeline plugin evaluation writing api comparing probing capturing cli __main__"
+    "guest errors support metrics model tasks catalog formats scoring images reading claims evidence "
+    "report breakdowns pipeline plugin evaluation writing api comparing probing capturing cli __main__"
 ).split()
 
 

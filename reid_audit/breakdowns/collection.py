@@ -15,13 +15,14 @@ from reid_audit.errors import crash_text
 from reid_audit.evidence.supply import Evidence
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.finding import Finding, Row, Status
+from reid_audit.model.protocol import TaskName
 from reid_audit.report.illustrations import Illustrations
 
 
 class Breakdowns:
     def __init__(self, evidence: Evidence, repaired: Experiment) -> None:
         self._evidence, self._repaired = evidence, repaired
-        self._is_scored = evidence.protocol.truth != "none"
+        self._is_scored = evidence.is_scored
         self.by_name: dict[str, Any] = {}
         # A breakdown that crashes is left out and reported; the verdict does not rest on it.
         self.crashes: list[Finding] = []
@@ -48,15 +49,14 @@ class Breakdowns:
 
     def _steps(self) -> dict[str, Callable[[], Any]]:
         evidence, audited = self._evidence, self._evidence.audited
-        particular: dict[str, Callable[[], Any]] = (
-            {"places": lambda: place_breakdowns(evidence.scorer, audited)}
-            if audited.protocol.is_for_places
-            else {
+        of_task: dict[TaskName, dict[str, Callable[[], Any]]] = {
+            "identities": {
                 "camera-pairs": lambda: curves.camera_pairs(evidence.experiment, audited),
                 "ap-spread": lambda: curves.ap_spread(audited),
-            }
-        )
-        return particular | {
+            },
+            "places": {"places": lambda: place_breakdowns(evidence.scorer, audited)},
+        }
+        return of_task[evidence.task.name] | {
             "cmc": lambda: curves.cmc(audited),
             "time-gaps": lambda: time_gaps(evidence.truth, audited),
             "losses": lambda: losses(audited, self._traits),

@@ -8,10 +8,10 @@ import numpy as np
 
 from reid_audit.breakdowns.clustering import dense_groups
 from reid_audit.breakdowns.traits import Trait
+from reid_audit.metrics.formulas import first_match_within
 from reid_audit.model.experiment import Experiment
 from reid_audit.report.values import Slice
 from reid_audit.scoring.blocks import single_threaded_blas
-from reid_audit.scoring.metrics import first_match_within
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Bools, Floats, Ints
 

@@ -8,7 +8,7 @@ from reid_audit.model.geography import day_or_night
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Bools, Texts
-from reid_audit.tasks.place_truth import USUAL_RADII, PlaceTruth
+from reid_audit.tasks.place_truth import USUAL_RADII
 
 Slice = dict[str, object]
 
@@ -20,7 +20,7 @@ def place_breakdowns(scorer: Scorer, audited: Result) -> dict[str, list[Slice]]:
         "day-night": _by_label(audited, day_or_night(query)),
         "cities": _by_label(audited, query.column("city")),
     }
-    if isinstance(scorer.truth, PlaceTruth) and scorer.truth.shares_sequences:
+    if scorer.truth.shares_sequences:
         rules = {"cross-sequence": "ignore", "with the same sequence": "keep"}
         breakdowns["sequences"] = [
             _slice(name, scorer.score(replace(protocol, sequence_rule=rule))) for name, rule in rules.items()

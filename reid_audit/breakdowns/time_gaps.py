@@ -7,8 +7,6 @@ import numpy as np
 from reid_audit.breakdowns.pair_scores import measure_of, pair_scores
 from reid_audit.model.times import TimeKind
 from reid_audit.report.values import Slice
-from reid_audit.scoring.ap_forms import AP_FORMS
-from reid_audit.scoring.metrics import first_match_within
 from reid_audit.scoring.ranking import rank
 from reid_audit.scoring.result import Result
 from reid_audit.tasks.truth import Truth
@@ -31,16 +29,13 @@ def time_gaps(truth: Truth, audited: Result) -> list[Slice]:
     bins, timed = (_DAYS, timed) if 2 * (by_day & timed).sum() > timed.sum() else (_HOURS, timed & ~by_day)
     bin_of_pair = np.searchsorted(list(bins.values()), np.abs(truth.gaps) / 3600, "right") - 1
     measure, slices = measure_of(experiment), []
+    metric = audited.task.lead_metric
+    plain = replace(audited, protocol=replace(protocol, gallery="all", cmc="first-match"))
     for position, name in enumerate(bins):
         if not (inside := timed & (bin_of_pair == position)).any():
             continue
         ranking = rank(audited.counts, replace(rules, ignored=rules.ignored | (rules.match & ~inside)))
-        metric, values = (
-            ("recall@1", first_match_within(ranking, 1))
-            if protocol.is_for_places
-            else ("mAP", AP_FORMS[protocol.ap](ranking))
-        )
-        values = values[ranking.matches > 0]
+        values = plain.with_ranking(ranking).per_query(metric)[ranking.matches > 0]
         entry: Slice = {"name": name, "queries": len(values), "pairs": int(inside.sum())}
         entry[metric] = float(values.mean())
         if measure:

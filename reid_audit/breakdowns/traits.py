@@ -57,7 +57,7 @@ def _image_faults(evidence: Evidence) -> Iterator[tuple[str, str, Bools]]:
         yield "brightness", "dark images", dark
         # Darkness lowers sharpness too, and one cause should have one name.
         yield "sharpness", "blurred images", (images.query.sharpness < evidence.limits.sharpness) & ~dark
-    if evidence.experiment.places is None:
+    if evidence.task.has_cameras:
         with suppress(Unavailable):
             shares = evidence.occlusion_shares
             name = "occluded images (estimated)" if shares.is_estimate else "occluded images"

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from reid_audit.catalog.hashes import PRINTS
 from reid_audit.catalog.prints import Prints
-from reid_audit.model.protocol import choose
+from reid_audit.model.protocol import TaskName
+from reid_audit.support.choices import choose
 
 
 @dataclass(frozen=True)
-class Split:
+class Benchmark:
     id: str
     title: str
     # Gallery counts leave out junk. None where the count has not been verified.
@@ -22,7 +23,7 @@ class Split:
     images: int | None = None
     junk: int = 0
     distractors: int = 0
-    for_places: bool = False
+    task: TaskName = "identities"
     # What labels cannot tell.
     caveat: str = ""
 
@@ -41,31 +42,31 @@ class Split:
 
 
 _MSMT17_VERSIONS = "V1 and V2 (faces blurred) have the same labels, so say which you used."
-SPLITS = (
-    Split("market1501", "Market-1501", 3368, 15_913, 750, junk=3819, distractors=2798),
-    Split("market1501", "Market-1501", 3368, 515_913, 750, "500k", junk=3819, distractors=502_798),
-    Split("msmt17", "MSMT17", 11_659, 82_161, 3060, caveat=_MSMT17_VERSIONS),
-    Split("veri776", "VeRi-776", 1678, 11_579, 200),
-    Split("cuhk03-np", "CUHK03-NP", 1400, 5332, 700, "detected"),
-    Split("cuhk03-np", "CUHK03-NP", 1400, 5328, 700, "labeled"),
-    Split("dukemtmc-reid", "DukeMTMC-reID", 2228, 17_661, 702),
-    Split("occluded-duke", "Occluded-Duke", 2210, 17_661, 519),
-    Split("mars", "MARS", 1980, 11_310, 626, "official", junk=870),
-    Split("mars", "MARS", 1980, 9330, 626, "toolbox", caveat="Its gallery lacks the query tracklets."),
+BENCHMARKS = (
+    Benchmark("market1501", "Market-1501", 3368, 15_913, 750, junk=3819, distractors=2798),
+    Benchmark("market1501", "Market-1501", 3368, 515_913, 750, "500k", junk=3819, distractors=502_798),
+    Benchmark("msmt17", "MSMT17", 11_659, 82_161, 3060, caveat=_MSMT17_VERSIONS),
+    Benchmark("veri776", "VeRi-776", 1678, 11_579, 200),
+    Benchmark("cuhk03-np", "CUHK03-NP", 1400, 5332, 700, "detected"),
+    Benchmark("cuhk03-np", "CUHK03-NP", 1400, 5328, 700, "labeled"),
+    Benchmark("dukemtmc-reid", "DukeMTMC-reID", 2228, 17_661, 702),
+    Benchmark("occluded-duke", "Occluded-Duke", 2210, 17_661, 519),
+    Benchmark("mars", "MARS", 1980, 11_310, 626, "official", junk=870),
+    Benchmark("mars", "MARS", 1980, 9330, 626, "toolbox", caveat="Its gallery lacks the query tracklets."),
     *(
-        Split("vehicleid", "VehicleID", identities=identities, variant=str(identities), images=images)
+        Benchmark("vehicleid", "VehicleID", identities=identities, variant=str(identities), images=images)
         for identities, images in ((800, 6493), (1600, 13_377), (2400, 19_777))
     ),
     *(
-        Split("veri-wild", "VERI-Wild", identities=identities, variant=str(identities), images=images)
+        Benchmark("veri-wild", "VERI-Wild", identities=identities, variant=str(identities), images=images)
         for identities, images in ((3000, 41_861), (5000, 69_389), (10_000, 138_517))
     ),
-    Split("msls-val", "MSLS val", 740, 18_871, for_places=True),
-    Split("pitts30k", "Pitts30k test", 6816, 10_000, for_places=True),
-    Split("pitts30k-val", "Pitts30k val", 7608, 10_000, for_places=True),
-    Split("pitts250k", "Pitts250k test", 8280, for_places=True),
-    Split("nordland", "Nordland", 2760, 27_592, for_places=True),
-    Split("sped", "SPED", 607, 607, for_places=True),
+    Benchmark("msls-val", "MSLS val", 740, 18_871, task="places"),
+    Benchmark("pitts30k", "Pitts30k test", 6816, 10_000, task="places"),
+    Benchmark("pitts30k-val", "Pitts30k val", 7608, 10_000, task="places"),
+    Benchmark("pitts250k", "Pitts250k test", 8280, task="places"),
+    Benchmark("nordland", "Nordland", 2760, 27_592, task="places"),
+    Benchmark("sped", "SPED", 607, 607, task="places"),
 )
 # MSLS val's queries before the 7 with no match are dropped.
 MSLS_VAL_FILTERED = 747
@@ -86,7 +87,7 @@ _OTHER_NAMES = {
     "pitts30k-test": "pitts30k",
     "pitts250k-test": "pitts250k",
 }
-NAMES = tuple(dict.fromkeys(name for split in SPLITS for name in (split.id, split.name)))
+NAMES = tuple(dict.fromkeys(name for split in BENCHMARKS for name in (split.id, split.name)))
 
 
 def known_name(text: str) -> str | None:
@@ -100,8 +101,8 @@ def benchmark_name(text: str, source: str) -> str:
     return known_name(text) or choose(text.strip().lower(), NAMES, "benchmark", source)
 
 
-def splits_named(name: str) -> list[Split]:
-    return [split for split in SPLITS if name in (split.id, split.name)]
+def benchmarks_named(name: str) -> list[Benchmark]:
+    return [split for split in BENCHMARKS if name in (split.id, split.name)]
 
 
 def _plain(text: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.catalog.benchmarks import SPLITS, Split
+from reid_audit.catalog.benchmarks import BENCHMARKS, Benchmark
 from reid_audit.catalog.prints import IdentityPrints
 from reid_audit.model.experiment import Experiment, SideName
 from reid_audit.model.labels import BLANK, Codes
@@ -16,7 +16,7 @@ _MOST_CAMERAS = 100
 
 @dataclass(frozen=True, eq=False)
 class ForeignCameras:
-    split: Split
+    official: Benchmark
     # A clause, as in "the cameras are numbered for each side on its own".
     cause: str
     # Both sides' camera cells, with which the official hash holds again. None if they cannot be recovered.
@@ -25,7 +25,9 @@ class ForeignCameras:
 
 def foreign_cameras(experiment: Experiment) -> ForeignCameras | None:
     """None also when there are no cameras, or one for all: the camera rule is then off, and that is said."""
-    splits = [each for each in SPLITS if not each.for_places and each.queries == len(experiment.query)]
+    splits = [
+        each for each in BENCHMARKS if each.task == "identities" and each.queries == len(experiment.query)
+    ]
     if not splits or not experiment.has("camera") or len((cameras := experiment.codes("camera")).names) < 2:
         return None
     prints = IdentityPrints(experiment)

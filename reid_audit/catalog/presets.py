@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from reid_audit.model.declaration import Declaration
-from reid_audit.model.protocol import choose, is_signature, parse_signature
+from reid_audit.model.setting_values import Reranking
+from reid_audit.model.signature import is_signature, parse_signature
+from reid_audit.support.choices import choose
 
 # A preset declares only the settings that its source fixes. A benchmark's rules leave the metric open.
 _MARKET_RULES = {"camera_rule": "same-id", "sequence_rule": "keep", "junk": "ignore", "distractors": "keep"}
@@ -12,11 +14,11 @@ _TORCHREID_FAMILY = _MARKET_RULES | {"ap": "step", "cmc": "first-match", "unmatc
 _MATLAB_FAMILY = _TORCHREID_FAMILY | {"metric": "cosine", "ap": "trapezoid", "unmatched": "zero"}
 
 PRESETS: dict[str, Mapping[str, Any]] = {
-    "torchreid": _TORCHREID_FAMILY | {"metric": "euclidean", "rerank_with": "20:6:0.3:4"},
+    "torchreid": _TORCHREID_FAMILY | {"metric": "euclidean", "rerank_with": Reranking(power=4)},
     "fast-reid": _TORCHREID_FAMILY | {"metric": "cosine"},
     # Euclidean distance between normalised features ranks as cosine does.
-    "transreid": _TORCHREID_FAMILY | {"metric": "cosine", "rerank_with": "50:15:0.3:2"},
-    "layumi": _MATLAB_FAMILY | {"rerank_with": "20:6:0.3:4"},
+    "transreid": _TORCHREID_FAMILY | {"metric": "cosine", "rerank_with": Reranking(k1=50, k2=15)},
+    "layumi": _MATLAB_FAMILY | {"rerank_with": Reranking(power=4)},
     "market1501-official": _MATLAB_FAMILY,
     "cuhk03-classic": {**_TORCHREID_FAMILY, "cmc": "single-shot", "leave_one_out": True},
     "vehicleid": {**_TORCHREID_FAMILY, "camera_rule": "off", "gallery": "one-per-id", "leave_one_out": True},

@@ -12,8 +12,8 @@ from reid_audit.model.geography import PLANAR, all_coordinates
 from reid_audit.model.labels import BLANK, JUNK_ID
 from reid_audit.model.places import DEFAULT_RADIUS
 from reid_audit.support.arrays import Bools, Ints
+from reid_audit.tasks import truth_of
 from reid_audit.tasks.fingerprint import digest, group_hashes, mix
-from reid_audit.tasks.place_truth import truth_of
 
 
 @dataclass(frozen=True)

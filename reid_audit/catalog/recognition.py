@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from reid_audit.catalog.benchmarks import MSLS_VAL_FILTERED, SPLITS, Split
+from reid_audit.catalog.benchmarks import BENCHMARKS, MSLS_VAL_FILTERED, Benchmark
 from reid_audit.catalog.prints import (
     IdentityPrints,
     location_marks,
@@ -20,15 +20,17 @@ from reid_audit.catalog.prints import (
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.protocol import Protocol
 from reid_audit.support.wording import count, listing
-from reid_audit.tasks.windows import task_units
+from reid_audit.tasks.windows import ranked_units
 
 # The share of a split's sampled names or landmarks that shows an experiment to be made of it.
 _ENOUGH_MARKS = 0.25
 
 
 @dataclass(frozen=True)
-class Benchmark:
-    split: Split
+class Recognition:
+    """How an experiment relates to an official split."""
+
+    official: Benchmark
     fit: Literal["exact", "near-miss", "swapped"] = "exact"
     by: Literal["hash", "counts"] = "hash"
     # How a near miss differs, as a clause.
@@ -39,15 +41,15 @@ class Benchmark:
     @property
     def id(self) -> str | None:
         """None unless this is the official split."""
-        return self.split.id if self.fit == "exact" else None
+        return self.official.id if self.fit == "exact" else None
 
     @property
     def title(self) -> str:
         """As in "CUHK03-NP (detected)", or "not Market-1501"."""
-        return self.split.full_title if self.fit == "exact" else f"not {self.split.title}"
+        return self.official.full_title if self.fit == "exact" else f"not {self.official.title}"
 
 
-def recognise(experiment: Experiment, original: Experiment, protocol: Protocol) -> Benchmark | None:
+def recognise(experiment: Experiment, original: Experiment, protocol: Protocol) -> Recognition | None:
     if experiment.places is None:
         return _identities(experiment)
     if experiment.places.truth == "none":
@@ -57,11 +59,11 @@ def recognise(experiment: Experiment, original: Experiment, protocol: Protocol) 
         return _places(experiment)
     # A task or subtask picks other units from the same split.
     query, gallery = (replace(side, features=None) for _, side in original.sides())
-    return _places(task_units(Experiment(query, gallery, places=experiment.places), plain))
+    return _places(ranked_units(Experiment(query, gallery, places=experiment.places), plain))
 
 
-def _identities(experiment: Experiment) -> Benchmark | None:
-    splits = [split for split in SPLITS if not split.for_places]
+def _identities(experiment: Experiment) -> Recognition | None:
+    splits = [split for split in BENCHMARKS if split.task == "identities"]
     prints = IdentityPrints(experiment)
     if found := next(filter(None, (_exact(split, prints) for split in splits)), None):
         return found
@@ -84,16 +86,16 @@ def _identities(experiment: Experiment) -> Benchmark | None:
     if split.prints and split.prints.ids == prints.ids and (lost := (split.gallery or 0) - gallery) > 0:
         share = "" if lost == split.distractors else f"{lost:,} of "
         difference = f"{share}its {split.distractors:,} distractors are missing, or are labelled as junk"
-    return Benchmark(split, "near-miss", "hash" if split.prints else "counts", difference)
+    return Recognition(split, "near-miss", "hash" if split.prints else "counts", difference)
 
 
-def _exact(split: Split, prints: IdentityPrints) -> Benchmark | None:
+def _exact(split: Benchmark, prints: IdentityPrints) -> Recognition | None:
     experiment, junk = prints.experiment, int(prints.junk.sum())
     queries, gallery = len(experiment.query), len(experiment.gallery) - junk
     if split.images is not None:
         images = queries if experiment.one_set else queries + gallery
         fits = (images, prints.identities) == (split.images, split.identities)
-        return Benchmark(split, by="counts") if fits else None
+        return Recognition(split, by="counts") if fits else None
     scored_junk = gallery - (split.gallery or 0)
     if (queries, prints.identities) != (split.queries, split.identities) or scored_junk not in (
         0,
@@ -101,11 +103,11 @@ def _exact(split: Split, prints: IdentityPrints) -> Benchmark | None:
     ):
         return None
     if split.prints is None:
-        return Benchmark(split, by="counts", scored_junk=scored_junk)
-    return Benchmark(split, scored_junk=scored_junk) if split.prints.ids == prints.ids else None
+        return Recognition(split, by="counts", scored_junk=scored_junk)
+    return Recognition(split, scored_junk=scored_junk) if split.prints.ids == prints.ids else None
 
 
-def _shares_labels(split: Split, prints: IdentityPrints) -> bool:
+def _shares_labels(split: Benchmark, prints: IdentityPrints) -> bool:
     official, experiment = split.prints, prints.experiment
     if official is None:
         return (len(experiment.query), prints.identities) == (split.queries, split.identities)
@@ -123,8 +125,8 @@ def _shares_labels(split: Split, prints: IdentityPrints) -> bool:
     return bool(official.landmarks) and share_found(official.landmarks, prints.landmarks) >= _ENOUGH_MARKS
 
 
-def _places(experiment: Experiment) -> Benchmark | None:
-    splits = [split for split in SPLITS if split.for_places]
+def _places(experiment: Experiment) -> Recognition | None:
+    splits = [split for split in BENCHMARKS if split.task == "places"]
     queries, gallery = len(experiment.query), len(experiment.gallery)
     for split in splits:
         for swapped in (False, True):
@@ -140,28 +142,28 @@ def _places(experiment: Experiment) -> Benchmark | None:
         if unfiltered or share_found(split.prints.names + split.prints.landmarks, marks) >= _ENOUGH_MARKS:
             difference = _other_sizes(split, queries, gallery)
             difference += ", as when subtask_index.csv is not used to filter them" if unfiltered else ""
-            return Benchmark(split, "near-miss", "counts" if unfiltered else "hash", difference)
+            return Recognition(split, "near-miss", "counts" if unfiltered else "hash", difference)
     return None
 
 
-def _has_sizes(split: Split, queries: int, gallery: int) -> bool:
+def _has_sizes(split: Benchmark, queries: int, gallery: int) -> bool:
     filtered = split.id == "msls-val" and queries == MSLS_VAL_FILTERED
     return (queries == split.queries or filtered) and (
         gallery == split.gallery if split.gallery else gallery > queries
     )
 
 
-def _by_matches(split: Split, experiment: Experiment, swapped: bool) -> Benchmark | None:
+def _by_matches(split: Benchmark, experiment: Experiment, swapped: bool) -> Recognition | None:
     if split.prints is None:
-        return Benchmark(split, by="counts")
+        return Recognition(split, by="counts")
     query, gallery = matching_pairs(experiment)[:: -1 if swapped else 1]
     if matches_print(query, gallery) == split.prints.matches:
-        return Benchmark(split)
+        return Recognition(split)
     # Coordinates written with fewer decimals move a few pairs across the radius.
-    return Benchmark(split, by="counts") if abs(len(query) / split.prints.pairs - 1) < 0.005 else None
+    return Recognition(split, by="counts") if abs(len(query) / split.prints.pairs - 1) < 0.005 else None
 
 
-def _other_sizes(split: Split, queries: int, gallery: int) -> str:
+def _other_sizes(split: Benchmark, queries: int, gallery: int) -> str:
     sizes = [
         f"{count(found, noun)} in place of {official:,}"
         for found, official, noun in (

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from reid_audit.claims.recipes import Recipe, Rescorer
+from reid_audit.claims.recipes import Recipe
 from reid_audit.claims.search import Verdict
+from reid_audit.metrics.definitions import headline_names
 from reid_audit.model.claim import Claim
-from reid_audit.model.finding import Effect, Finding, error
-from reid_audit.support.wording import headline_names, listing
+from reid_audit.model.finding import Finding, error
+from reid_audit.support.wording import listing
 
 # Deviations that amount to leaving out a repair, where one was made.
 AS_THEY_STAND = ("unrepaired", "self-match", "transposed", "reversed-order")
@@ -52,12 +53,7 @@ def earlier_result(verdict: Verdict) -> str:
     )
 
 
-def effect_of(recipe: Recipe, rescorer: Rescorer) -> Effect:
-    audited = rescorer.audited.metrics
-    return {name: value - audited[name] for name, value in rescorer.figures(recipe, list(audited)).items()}
-
-
-def blame(verdict: Verdict, rescorer: Rescorer) -> Iterator[tuple[tuple[str, ...], Finding]]:
+def blame(verdict: Verdict) -> Iterator[tuple[tuple[str, ...], Finding]]:
     """A finding for each mistake that the claim needs, with the checks that should report it."""
     claim = verdict.claim
     if verdict.impossible:
@@ -85,4 +81,4 @@ def blame(verdict: Verdict, rescorer: Rescorer) -> Iterator[tuple[tuple[str, ...
             if position == 0
             else f"The claim needs this too: it comes out only when {step.cause}."
         )
-        yield step.checks, error(message, step.deviation.advice, effect=effect_of(Recipe((step,)), rescorer))
+        yield step.checks, error(message, step.deviation.advice, effect=verdict.effect_of(Recipe((step,))))

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from reid_audit.claims import when
-from reid_audit.scoring.ap_forms import CUTOFFS, DENOMINATORS, FLOORED_FORMS, top_k_form
+from reid_audit.claims.variants import PAIRED_BY_ROW, TRANSPOSED, UNSORTED, Variant, centroids
+from reid_audit.metrics.ap_forms import CUT_FORMS, FLOORED_FORMS, eleven_point_ap
+from reid_audit.model.protocol import TaskName
+from reid_audit.model.setting_values import Reranking
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 
-# Fields of `Protocol`, and these of a recipe: view, reversed, rank_shift, tie_order, cmc_camera_rule.
-Changes = Mapping[str, Any]
 Applies = Callable[[Scorer, Result], bool]
 
 
@@ -25,35 +26,34 @@ class Deviation:
     # For a mistake, its remedy. For a convention, who follows it.
     advice: str
     # The forms that it takes, by name.
-    forms: Mapping[str, Changes]
+    forms: Mapping[str, Variant]
     # False where it can change nothing, which saves trying it.
     applies: Applies = lambda scorer, audited: True
     # It takes a pass over all pairs of images, so it is tried only when nothing else fits.
     is_costly: bool = False
+    # The one task that it applies to.
+    only: TaskName | None = None
+    # On a large benchmark its figures are close to zero.
+    scores_near_zero: bool = False
 
     @property
     def guidance(self) -> str:
         return self.advice if self.is_mistake else f"Followed by {self.advice}."
 
 
-def _convention(
-    id: str, cause: str, users: str, applies: Applies = Deviation.applies, **changes: Any
-) -> Deviation:
-    return Deviation(id, False, "claim", cause, users, {"": changes}, applies)
+def _convention(id: str, cause: str, users: str, variant: Variant, **details: Any) -> Deviation:
+    return Deviation(id, False, "claim", cause, users, {"": variant}, **details)
 
 
-def _mistake(
-    id: str, check: str, cause: str, remedy: str, applies: Applies = Deviation.applies, **changes: Any
-) -> Deviation:
-    return Deviation(id, True, check, cause, remedy, {"": changes}, applies)
+def _mistake(id: str, check: str, cause: str, remedy: str, variant: Variant, **details: Any) -> Deviation:
+    return Deviation(id, True, check, cause, remedy, {"": variant}, **details)
 
 
-def _reranking(k1: int, k2: int, power: int, **changes: str) -> tuple[str, Changes]:
-    form = (
-        f"k1={k1}, k2={k2}, {'squared' if power == 2 else 'fourth-power'} "
-        f"distance{', raw features' if changes else ''}"
-    )
-    return form, {"rerank": "yes", "rerank_with": f"{k1}:{k2}:0.3:{power}", **changes}
+def _reranking(k1: int, k2: int, power: int, **settings: str) -> tuple[str, Variant]:
+    form = f"k1={k1}, k2={k2}, {'squared' if power == 2 else 'fourth-power'} distance"
+    if settings:
+        form += ", raw features"
+    return form, Variant.setting(rerank=True, rerank_with=Reranking(k1, k2, power=power), **settings)
 
 
 _CAMERA_REMEDY = (
@@ -61,50 +61,72 @@ _CAMERA_REMEDY = (
 )
 _USE_STEP_AP = "Average the precision at every match, over the whole ranked gallery."
 
+TIE_ORDER = Deviation(
+    "tie-order",
+    False,
+    "ties",
+    "equal scores fall in one particular order",
+    "every evaluator that sorts with argsort",
+    {"": Variant(any_tie_order=True)},
+    lambda scorer, audited: bool(audited.ranking.tied.size),
+)
+# Its forms, and the checks that report it, depend on the repairs that were made.
+UNREPAIRED = Deviation(
+    "unrepaired",
+    True,
+    "the check that made the repair",
+    "the files are scored as they stand",
+    "Apply the repair, or score the output of `reid-audit fix`.",
+    {},
+)
+
 DEVIATIONS: tuple[Deviation, ...] = (
     _convention(
         "euclidean",
         "the features are ranked by Euclidean distance, without normalising",
         "torchreid and open-reid",
-        when.lengths_vary,
-        metric="euclidean",
+        Variant.setting(metric="euclidean"),
+        applies=when.lengths_vary,
     ),
     _convention(
         "cosine",
         "the features are normalised before ranking",
         "fast-reid, TransReID and layumi's baseline",
-        when.lengths_vary,
-        metric="cosine",
+        Variant.setting(metric="cosine"),
+        applies=when.lengths_vary,
     ),
     _convention(
         "trapezoid-ap",
         "AP is trapezoid AP, the area under the precision-recall curve",
         "layumi's baseline and the official Market-1501, MARS and VeRi scripts",
-        ap="trapezoid",
+        Variant.setting(ap="trapezoid"),
     ),
     _convention(
-        "step-ap", "AP is step AP, the mean precision at the matches", "torchreid and fast-reid", ap="step"
+        "step-ap",
+        "AP is step AP, the mean precision at the matches",
+        "torchreid and fast-reid",
+        Variant.setting(ap="step"),
     ),
     _convention(
         "unmatched-as-zero",
         "queries with no match count as failures",
         "layumi's baseline and the official Market-1501 script",
-        when.may_lack_matches,
-        unmatched="zero",
+        Variant.setting(unmatched="zero"),
+        applies=when.may_lack_matches,
     ),
     _convention(
         "unmatched-dropped",
         "queries with no match are left out",
         "torchreid, fast-reid and the MSLS toolbox",
-        when.may_lack_matches,
-        unmatched="drop",
+        Variant.setting(unmatched="drop"),
+        applies=when.may_lack_matches,
     ),
     _convention(
         "allshots-cmc",
         "CMC counts every match, not the first",
         "open-reid's allshots column",
-        when.is_for_identities,
-        cmc="all-shots",
+        Variant.setting(cmc="all-shots"),
+        only="identities",
     ),
     Deviation(
         "single-shot-cmc",
@@ -113,34 +135,28 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "CMC is taken on one random gallery image per identity",
         "the classic CUHK03 protocol in torchreid and open-reid",
         {
-            "": {"cmc": "single-shot"},
-            "without the query's camera": {"cmc": "single-shot", "cmc_camera_rule": "whole-camera"},
+            "": Variant.setting(cmc="single-shot"),
+            "without the query's camera": Variant.setting(cmc="single-shot")
+            + Variant(cmc_settings=frozenset({("camera_rule", "whole-camera")})),
         },
-        when.is_for_identities,
+        only="identities",
     ),
     _convention(
         "multi-query",
         "each query is the mean of its identity's images from its camera",
         "Market-1501's multi-query setting and layumi's baseline",
-        when.has_views_to_pool,
-        multi_query=True,
+        Variant.setting(multi_query=True),
+        applies=when.has_views_to_pool,
+        only="identities",
     ),
-    Deviation(
-        "tie-order",
-        False,
-        "ties",
-        "equal scores fall in one particular order",
-        "every evaluator that sorts with argsort",
-        {"": {"tie_order": True}},
-        lambda scorer, audited: bool(audited.ranking.tied.size),
-    ),
+    TIE_ORDER,
     Deviation(
         "radius",
         False,
         "claim",
         "a match lies within another radius",
         "most papers at 25 m, and the MSLS data set class, whose default is 10 m",
-        {f"{metres} m": {"radius": float(metres)} for metres in (5, 10, 25)},
+        {f"{metres} m": Variant.setting(radius=float(metres)) for metres in (5, 10, 25)},
         when.has_a_radius,
     ),
     Deviation(
@@ -149,7 +165,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "claim",
         "a match lies within a wider radius than the usual 25 m",
         "Use 25 m, or declare the radius with --radius and state it beside the figure.",
-        {f"{metres} m": {"radius": float(metres)} for metres in (50, 100)},
+        {f"{metres} m": Variant.setting(radius=float(metres)) for metres in (50, 100)},
         when.has_a_radius,
     ),
     _mistake(
@@ -157,24 +173,25 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "camera-overlap",
         "the camera rule is left out, so that the query's own camera supplies easy matches",
         _CAMERA_REMEDY,
-        when.has_cameras,
-        camera_rule="off",
+        Variant.setting(camera_rule="off"),
+        applies=when.has_cameras,
     ),
     _mistake(
         "same-camera-as-miss",
         "camera-overlap",
         "matches from the query's own camera count as wrong answers",
         _CAMERA_REMEDY,
-        when.has_cameras,
-        camera_rule="as-miss",
+        Variant.setting(camera_rule="as-miss"),
+        applies=when.has_cameras,
     ),
     _mistake(
         "whole-camera-removed",
         "camera-overlap",
         "every image from the query's camera is removed, other people's too",
         _CAMERA_REMEDY,
-        lambda scorer, audited: scorer.experiment.has("camera") and when.is_for_identities(scorer, audited),
-        camera_rule="whole-camera",
+        Variant.setting(camera_rule="whole-camera"),
+        applies=lambda scorer, audited: scorer.experiment.has("camera"),
+        only="identities",
     ),
     _mistake(
         "junk-kept",
@@ -182,40 +199,40 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "junk images (id -1) are scored as a person",
         "Remove id -1 from the gallery before scoring. Toolboxes do this in their data loader, "
         "not their evaluator.",
-        lambda scorer, audited: bool(scorer.truth.junk.any()),
-        junk="keep",
+        Variant.setting(junk="keep"),
+        applies=lambda scorer, audited: bool(scorer.truth.junk.any()),
     ),
     _mistake(
         "distractors-dropped",
         "junk",
         "the distractors are removed from the gallery",
         "Keep them as wrong answers. Only id -1 is junk.",
-        lambda scorer, audited: bool(scorer.truth.distractors.any()),
-        distractors="drop",
+        Variant.setting(distractors="drop"),
+        applies=lambda scorer, audited: bool(scorer.truth.distractors.any()),
     ),
     _mistake(
         "self-match",
         "duplicates",
         "each query may match its own image",
         "Leave the query's own image out of its ranked list.",
-        lambda scorer, audited: scorer.experiment.same_image is not None,
-        leave_one_out=False,
+        Variant.setting(leave_one_out=False),
+        applies=lambda scorer, audited: scorer.experiment.same_image is not None,
     ),
     _mistake(
         "sequence-kept",
         "same-encounter",
         "frames from the query's own sequence count as matches",
         "Leave the query's own sequence out of its ranked list.",
-        lambda scorer, audited: scorer.experiment.has("sequence"),
-        sequence_rule="keep",
+        Variant.setting(sequence_rule="keep"),
+        applies=lambda scorer, audited: scorer.experiment.has("sequence"),
     ),
     _mistake(
         "dot-product",
         "normalization",
         "the features are ranked by raw dot product, which favours long vectors",
         "L2-normalise both sides before multiplying them.",
-        when.lengths_vary,
-        metric="dot",
+        Variant.setting(metric="dot"),
+        applies=when.lengths_vary,
     ),
     Deviation(
         "integer-division",
@@ -223,7 +240,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "integer-division",
         "AP is computed with floor division",
         "Divide with / on floats. Python 2, integer tensors and // all round down.",
-        {form: {"ap": form} for form in FLOORED_FORMS},
+        {form: Variant(ap_formula=formula) for form, formula in FLOORED_FORMS.items()},
     ),
     Deviation(
         "rank-off-by-one",
@@ -231,38 +248,31 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "rank-bounds",
         "the CMC curve is read one rank off",
         "Rank-k is cmc[k - 1].",
-        {"one too far": {"rank_shift": 1}, "one too early": {"rank_shift": -1}},
+        {"one too far": Variant(rank_shift=1), "one too early": Variant(rank_shift=-1)},
     ),
     _mistake(
         "transposed",
         "matrix-orientation",
         "the score matrix is transposed",
         "Give the evaluator one row per query and one column per gallery image.",
-        when.is_square,
-        view="transposed",
+        Variant(TRANSPOSED),
+        applies=when.is_square,
     ),
     _mistake(
         "reversed-order",
         "matrix-orientation",
         "the gallery is ranked worst first",
         "Sort distances upwards and similarities downwards.",
-        reversed=True,
+        Variant(worst_first=True),
+        scores_near_zero=True,
     ),
-    # Its forms, and the checks that report it, depend on the repairs that were made.
-    Deviation(
-        "unrepaired",
-        True,
-        "the check that made the repair",
-        "the files are scored as they stand",
-        "Apply the repair, or score the output of `reid-audit fix`.",
-        {},
-    ),
+    UNREPAIRED,
     _mistake(
         "eleven-point-ap",
         "claim",
         "AP is PASCAL VOC's 11-point interpolation",
         _USE_STEP_AP,
-        ap="eleven-point",
+        Variant(ap_formula=eleven_point_ap),
     ),
     Deviation(
         "top-k-ap",
@@ -270,22 +280,23 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "claim",
         "AP is cut off at the top k results",
         _USE_STEP_AP + " Otherwise report it as mAP@k.",
-        {top_k_form(k, over): {"ap": top_k_form(k, over)} for k in CUTOFFS for over in DENOMINATORS},
+        {form: Variant(ap_formula=formula) for form, formula in CUT_FORMS.items()},
     ),
     _mistake(
         "unsorted",
         "claim",
         "the gallery is ranked by row number, not by score",
         "np.lexsort sorts by its last key: pass the scores last.",
-        view="unsorted",
+        Variant(UNSORTED),
+        scores_near_zero=True,
     ),
     _mistake(
         "diagonal-truth",
         "claim",
         "query i is taken to match gallery row i",
         "Take the matches from the labels.",
-        when.may_pair_by_row,
-        view="diagonal",
+        Variant(PAIRED_BY_ROW),
+        applies=when.may_pair_by_row,
     ),
     Deviation(
         "centroids",
@@ -294,15 +305,12 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "each identity's gallery images are replaced by their mean",
         "That uses the test labels. Say so, and do not compare the figure with image-level results.",
         {
-            "": {"view": "centroids"},
-            "of normalised features": {"view": "unit centroids"},
-            "and so are its queries": {"view": "centroids on both sides"},
+            "": Variant(centroids("centroids")),
+            "of normalised features": Variant(centroids("unit centroids", of_unit_rows=True)),
+            "and so are its queries": Variant(centroids("centroids on both sides", queries_too=True)),
         },
-        lambda scorer, audited: (
-            when.has_features(scorer, audited)
-            and when.is_for_identities(scorer, audited)
-            and not scorer.experiment.one_set
-        ),
+        lambda scorer, audited: when.has_features(scorer, audited) and not scorer.experiment.one_set,
+        only="identities",
     ),
     Deviation(
         "reranked",
@@ -328,10 +336,8 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "claim",
         "each feature is replaced by a weighted mean of its 5 nearest",
         "Declare it with --query-expansion, and compare only with results that use it.",
-        {"": {"query_expansion": "yes"}},
+        {"": Variant.setting(query_expansion=True)},
         when.may_post_process,
         is_costly=True,
     ),
 )
-
-BY_ID = {deviation.id: deviation for deviation in DEVIATIONS}

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from reid_audit.claims.recipes import Recipe, Rescorer
-from reid_audit.model.claim import Claim, Figure, rank_of
+from reid_audit.metrics.definitions import metric_named, rank_of
+from reid_audit.model.claim import Claim, Figure
 from reid_audit.scoring.result import Result
 
 # Evaluators that sum in float32 are off by about this much.
@@ -36,7 +37,8 @@ class Fitter:
 
     def fits(self, recipe: Recipe, claim: Claim) -> bool:
         # Recipes that share their lists share their ranks, unless CMC takes a pass of its own.
-        own_pass = recipe.changes.get("cmc", self.rescorer.protocol.cmc) in ("single-shot", "identity")
+        cmc = dict(recipe.variant.settings).get("cmc", self.rescorer.protocol.cmc)
+        own_pass = cmc in ("single-shot", "identity")
         names = sorted(claim.figures, key=lambda name: (rank_of(name) is not None) == own_pass)
         return all(self.fits_figure(recipe, name, claim.figures[name]) for name in names)
 
@@ -44,7 +46,7 @@ class Fitter:
         excess = abs(figure.value - self.value(recipe, name)) - tolerance(figure)
         if excess <= 0:
             return True
-        if "tie_order" in recipe.changes:
+        if recipe.variant.any_tie_order:
             # The two cheap tests rule out most recipes before any tie order is drawn.
             worst, best = self._once(_worst_order, recipe, name), self._once(_best_order, recipe, name)
             possible = worst - tolerance(figure) <= figure.value <= best + tolerance(figure)
@@ -57,14 +59,12 @@ class Fitter:
 
     def leeway(self, recipe: Recipe, name: str) -> float:
         """How far an honest run of this recipe can land from its mean."""
-        return self._once(_tie_leeway if "tie_order" in recipe.changes else _plain_leeway, recipe, name)
+        return self._once(_tie_leeway if recipe.variant.any_tie_order else _plain_leeway, recipe, name)
 
     def _once(self, measure: Callable[[Result, str], float], recipe: Recipe, name: str) -> float:
-        idle = {"tie_order"} | ({"ap"} if name != "mAP" else set())
-        idle |= set() if rank_of(name) else {"cmc", "cmc_camera_rule", "rank_shift"}
-        key = measure, name, frozenset(item for item in recipe.changes.items() if item[0] not in idle)
+        key = measure, name, recipe.variant.for_metric(metric_named(name))
         if key not in self._measured:
-            self._measured[key] = measure(*self.rescorer.result(recipe, name))
+            self._measured[key] = measure(self.rescorer.result(recipe.variant, name), name)
         return self._measured[key]
 
 
@@ -77,10 +77,11 @@ def _plain_leeway(result: Result, name: str) -> float:
         groups = result.identities.ids.query + 1 if together else np.arange(len(values))
         spreads = np.bincount(groups, np.sqrt(values * (1 - values)) * result.weights)
         return _CENTRAL * float(np.linalg.norm(spreads) / result.weights.sum() / np.sqrt(_DRAWS))
-    if result.protocol.rerank == "yes":
+    if result.protocol.rerank:
         return reranking_leeway(result, name)
     if k is None:
         return 0.0
+    k += result.rank_shift
     on_the_edge = (
         ranking.first & ranking.nearly_tied & (ranking.before <= k) & (ranking.before + ranking.size >= k)
     )

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from reid_audit.claims.fitting import Fitter, reranking_leeway, tolerance
 from reid_audit.claims.recipes import Recipe, Rescorer
-from reid_audit.claims.sampling import Survey
+from reid_audit.claims.sampling import SampleEstimator
 from reid_audit.model.claim import Claim, Figure
 from reid_audit.model.protocol import Protocol
 
@@ -27,7 +27,7 @@ class PostProcessing:
         cheap = [
             step
             for step in rescorer.steps
-            if not step.deviation.is_mistake and step.changes.keys() <= {"ap", "unmatched"}
+            if not step.deviation.is_mistake and step.variant.changed <= {"ap", "unmatched"}
         ]
         self._extras = [each for depth in (0, 1, 2) for each in combinations(cheap, depth)]
 
@@ -60,12 +60,12 @@ class PostProcessing:
         """By each larger sample."""
         # The recipe's own leeway takes a whole pass to know, so it is bounded.
         leeway = max(reranking_leeway(self._rescorer.audited, name), 2 * self._fitter.leeway(Recipe(), name))
-        for estimate, error, _ in self._survey.estimates(self._protocol(recipe), name):
+        for estimate, error, _ in self._estimator.estimates(self._protocol(recipe), name):
             yield abs(estimate - figure.value) <= _STANDARD_ERRORS * error + tolerance(figure) + leeway
 
     @cached_property
-    def _survey(self) -> Survey:
-        return Survey(self._rescorer.scorer, self._rescorer.audited)
+    def _estimator(self) -> SampleEstimator:
+        return SampleEstimator(self._rescorer.scorer, self._rescorer.audited)
 
     def _protocol(self, recipe: Recipe) -> Protocol:
-        return replace(self._rescorer.protocol, **recipe.changes)
+        return replace(self._rescorer.protocol, **dict(recipe.variant.settings))

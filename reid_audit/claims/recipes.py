@@ -1,52 +1,41 @@
 """Combinations of deviations, and the figures that each gives."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache, partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from itertools import combinations
-from typing import Any
 
-import numpy as np
-
-from reid_audit.claims.deviations import BY_ID, DEVIATIONS, Changes, Deviation
-from reid_audit.model.claim import rank_of
-from reid_audit.model.experiment import Experiment, Matrix, Side
-from reid_audit.model.labels import as_texts
+from reid_audit.claims.deviations import DEVIATIONS, UNREPAIRED, Deviation
+from reid_audit.claims.variants import Variant, View
+from reid_audit.metrics.definitions import metric_named
 from reid_audit.model.protocol import Protocol
-from reid_audit.model.repairs import swap_features, transpose_matrix
 from reid_audit.scoring.blocks import NegatedScores
-from reid_audit.scoring.pooling import with_centroids
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 
-_PROTOCOL_FIELDS = {each.name for each in fields(Protocol)}
-_RANKING_FIELDS = _PROTOCOL_FIELDS - {"ap", "cmc", "unmatched"}
+# Stored scores leave no choice of how features are compared.
+_FOR_STORED_SCORES = {"metric": "given", "multi_query": False, "rerank": False, "query_expansion": False}
 
 
 @dataclass(frozen=True, eq=False)
 class Unrepaired:
     """The experiment with some repairs left out."""
 
-    title: str
-    # The checks that made them.
+    # The checks that made those repairs.
     checks: tuple[str, ...]
     scorer: Scorer
     protocol: Protocol
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Step:
     """One form of one deviation."""
 
     deviation: Deviation
     form: str
-    changes: Changes
+    variant: Variant
     # The checks that report it.
     checks: tuple[str, ...]
-
-    @property
-    def is_ruinous(self) -> bool:
-        return self.deviation.id in ("unsorted", "reversed-order")
 
     @property
     def cause(self) -> str:
@@ -55,11 +44,13 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
+    """Deviations that are made together."""
+
     steps: tuple[Step, ...] = ()
 
     @cached_property
-    def changes(self) -> dict[str, Any]:
-        return {name: value for step in self.steps for name, value in step.changes.items()}
+    def variant(self) -> Variant:
+        return sum((step.variant for step in self.steps), Variant())
 
     @property
     def ids(self) -> list[str]:
@@ -74,26 +65,33 @@ class Recipe:
         return ", and ".join(step.cause for step in self.steps)
 
     @property
-    def is_loose(self) -> bool:
-        """It gives a range of figures, not one."""
-        return "tie_order" in self.changes or self.changes.get("cmc") == "single-shot"
+    def is_consistent(self) -> bool:
+        """No step changes what another one changes or rules out."""
+        return all(one.variant.fits_with(other.variant) for one, other in combinations(self.steps, 2))
 
-    @cached_property
-    def lists_key(self) -> str:
-        """Recipes with one key share their ranked lists, so they are cheap to score in a row."""
-        shaping = sorted(item for item in self.changes.items() if item[0] in _RANKING_FIELDS)
-        return repr((self.changes.get("view", ""), shaping, "reversed" in self.changes))
+
+def recipes_of(depth: int, steps: Sequence[Step]) -> Iterator[Recipe]:
+    """Every sensible combination of `depth` of these steps."""
+    for chosen in combinations(steps, depth):
+        recipe = Recipe(chosen)
+        if not recipe.is_consistent:
+            continue
+        # Random galleries give a wide range of figures, in which any further mistake would fit by luck.
+        is_sampled = ("cmc", "single-shot") in recipe.variant.settings
+        if not (is_sampled and (recipe.mistakes or recipe.variant.any_tie_order)):
+            yield recipe
 
 
 class Rescorer:
-    """Knows which recipes are worth trying on one experiment, and scores them."""
+    """Knows which deviations can change the figures of one experiment, and scores variants of it."""
 
-    def __init__(self, scorer: Scorer, audited: Result, unrepaired: Sequence[Unrepaired] = ()) -> None:
+    def __init__(
+        self, scorer: Scorer, audited: Result, unrepaired: Mapping[str, Unrepaired] | None = None
+    ) -> None:
+        """`unrepaired` holds the experiment without each repair, by that repair's title."""
         self.scorer, self.audited, self.protocol = scorer, audited, audited.protocol
-        self._unrepaired = {each.title: each for each in unrepaired}
-        self._views: dict[str | None, Scorer] = {None: scorer} | {
-            each.title: each.scorer for each in unrepaired
-        }
+        self._unrepaired = unrepaired or {}
+        self._view_scorers: dict[View, Scorer] = {}
         self._reversed = lru_cache(maxsize=1)(lambda ranking: ranking.reversed())
 
     @cached_property
@@ -103,100 +101,57 @@ class Rescorer:
 
     @cached_property
     def all_steps(self) -> list[Step]:
-        steps = []
+        steps: list[Step] = []
         for deviation in DEVIATIONS:
-            if deviation is BY_ID["unrepaired"]:
+            if deviation is UNREPAIRED:
+                steps += self._unrepaired_steps()
+            elif deviation.only in (None, self.protocol.task_name) and deviation.applies(
+                self.scorer, self.audited
+            ):
                 steps += [
-                    Step(deviation, title, {"view": title}, each.checks)
-                    for title, each in self._unrepaired.items()
-                ]
-            elif deviation.applies(self.scorer, self.audited):
-                steps += [
-                    Step(deviation, form, changes, (deviation.check,))
-                    for form, changes in deviation.forms.items()
-                    if any(getattr(self.protocol, name, None) != value for name, value in changes.items())
+                    Step(deviation, form, variant, (deviation.check,))
+                    for form, variant in deviation.forms.items()
+                    if self._changes_something(variant)
                 ]
         return steps
 
-    def recipes(self, depth: int, steps: Sequence[Step]) -> Iterator[Recipe]:
-        """Every sensible combination of `depth` of these steps."""
-        for chosen in combinations(steps, depth):
-            recipe = Recipe(chosen)
-            if len(recipe.changes) == sum(len(step.changes) for step in chosen) and self._sensible(recipe):
-                yield recipe
-
-    def _sensible(self, recipe: Recipe) -> bool:
-        changes, view = recipe.changes, recipe.changes.get("view")
-        if changes.get("cmc") == "single-shot" and (recipe.mistakes or "tie_order" in changes):
-            return False
-        if "cmc_camera_rule" in changes and not self.scorer.experiment.has("camera"):
-            return False
-        if view in self._unrepaired:
-            return "metric" not in changes or self._views[view].experiment.matrix is None
-        # What a view has already settled cannot be changed again.
-        settled = {"multi_query", "tie_order"} if view else set()
-        if view == "unsorted":
-            settled |= {"metric"}
-        elif view not in (None, "transposed"):
-            settled |= {"camera_rule", "sequence_rule", "junk", "leave_one_out", "radius"}
-        return not settled & changes.keys()
-
-    def result(self, recipe: Recipe, metric: str) -> tuple[Result, str]:
-        """The result that holds this metric under the recipe, and the metric's name there."""
-        changes, k = recipe.changes, rank_of(metric)
-        view = changes.get("view")
-        if view not in self._views:
-            # Pairing by row changes only the labels.
-            sources = self.scorer.sources if view == "diagonal" else None
-            self._views[view] = Scorer(_VIEWS[str(view)](self.scorer.experiment), sources=sources)
-            self._views[view].expect_search()
-        scorer = self._views[view]
-        settings = {name: value for name, value in changes.items() if name in _PROTOCOL_FIELDS}
-        if k and "cmc_camera_rule" in changes:
-            settings["camera_rule"] = changes["cmc_camera_rule"]
-        if scorer.experiment.matrix is not None or scorer.experiment.has_predictions:
-            settings |= {"metric": "given", "multi_query": False, "rerank": "no", "query_expansion": "no"}
-        base = self._unrepaired[view].protocol if view in self._unrepaired else self.protocol
-        result = scorer.score(replace(base, **settings)) if changes else self.audited
-        if "reversed" in changes:
+    def result(self, variant: Variant, metric: str) -> Result:
+        """The result that holds this metric under the variant."""
+        variant = variant.for_metric(metric_named(metric))
+        if not variant.changed:
+            return self.audited
+        scorer, protocol = self._viewed(variant.view)
+        settings = dict(variant.settings)
+        if protocol.metric == "given":
+            settings |= _FOR_STORED_SCORES
+        result = scorer.score(replace(protocol, **settings))
+        if variant.worst_first:
             # CMC by identity goes back to the scores, so those are reversed too.
             identities = replace(result.identities, scores=NegatedScores(result.identities.scores))
             result = replace(result, ranking=self._reversed(result.ranking), identities=identities)
-        return result, f"rank-{k + changes.get('rank_shift', 0)}" if k else metric
+        return replace(result, ap_formula=variant.ap_formula, rank_shift=variant.rank_shift)
 
-    def figures(self, recipe: Recipe, metrics: Sequence[str]) -> dict[str, float]:
-        return {metric: Result.metric(*self.result(recipe, metric)) for metric in metrics}
+    def _unrepaired_steps(self) -> Iterator[Step]:
+        for title, each in self._unrepaired.items():
+            rules_out = frozenset({"metric"} if each.protocol.metric == "given" else ())
+            yield Step(UNREPAIRED, title, Variant(View(title, rules_out=rules_out)), each.checks)
 
+    def _changes_something(self, variant: Variant) -> bool:
+        if "camera_rule" in dict(variant.cmc_settings) and not self.scorer.experiment.has("camera"):
+            return False
+        in_force = {name for name, value in variant.settings if getattr(self.protocol, name) == value}
+        return bool(variant.changed - in_force)
 
-def _transposed(experiment: Experiment) -> Experiment:
-    return swap_features(experiment) if experiment.matrix is None else transpose_matrix(experiment)
-
-
-def _unsorted(experiment: Experiment) -> Experiment:
-    shape = len(experiment.query), len(experiment.gallery)
-    matrix = Matrix(np.broadcast_to(np.arange(shape[1], dtype=np.float32), shape))
-    return replace(
-        experiment, matrix=matrix, places=experiment.places and replace(experiment.places, predictions=None)
-    )
-
-
-def _diagonal(experiment: Experiment) -> Experiment:
-    def numbered(side: Side) -> Side:
-        names = {name: cells for name, cells in side.table.items() if name in ("image", "key")}
-        return Side(names | {"id": as_texts(np.arange(len(side)))}, side.features, windows=side.windows)
-
-    # As identities, whatever they were; a prediction file still supplies the scores.
-    places = experiment.places and replace(experiment.places, truth="id")
-    return Experiment(
-        numbered(experiment.query), numbered(experiment.gallery), experiment.matrix, places=places
-    )
-
-
-_VIEWS: Mapping[str, Callable[[Experiment], Experiment]] = {
-    "transposed": _transposed,
-    "unsorted": _unsorted,
-    "diagonal": _diagonal,
-    "centroids": partial(with_centroids, of_unit_rows=False, queries_too=False),
-    "unit centroids": partial(with_centroids, of_unit_rows=True, queries_too=False),
-    "centroids on both sides": partial(with_centroids, of_unit_rows=False, queries_too=True),
-}
+    def _viewed(self, view: View | None) -> tuple[Scorer, Protocol]:
+        if view is not None and view.name in self._unrepaired:
+            return self._unrepaired[view.name].scorer, self._unrepaired[view.name].protocol
+        if view is None or view.make is None:
+            return self.scorer, self.protocol
+        if view not in self._view_scorers:
+            sources = self.scorer.sources if view.keeps_scores else None
+            experiment = view.make(self.scorer.experiment)
+            self._view_scorers[view] = Scorer(experiment, sources=sources, for_search=True)
+        scorer = self._view_scorers[view]
+        if scorer.experiment.has_features and scorer.experiment.matrix is self.scorer.experiment.matrix:
+            return scorer, self.protocol
+        return scorer, replace(self.protocol, **_FOR_STORED_SCORES)  # type: ignore[arg-type]

@@ -8,32 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reid_audit.model.claim import Claim
 from reid_audit.model.protocol import Protocol
-from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Floats, Ints
 
-_GLANCE, _FIRST_SAMPLE, _GROWTH = 100, 200, 3
+_FIRST_SAMPLE, _GROWTH = 200, 3
 _MANY_CHANGES = 100
-
-
-def get_ready(claim: Claim, scorer: Scorer, protocol: Protocol) -> None:
-    """If a glance at a few queries tells against the claim, let the first pass serve the search as well.
-
-    That saves time or wastes a little, and changes no figure.
-    """
-    count, scores = len(scorer.experiment.query), scorer.scores(protocol)
-    if count < 10 * _GLANCE or not (isinstance(scores, FeatureScores) and scores.is_held):
-        return
-    glance = scorer.of_queries(np.sort(_shuffled(np.arange(count))[:_GLANCE])).score(protocol)
-    if any(
-        abs(value - glance.metric(name)) > 2 * glance.per_query(name).std() / np.sqrt(_GLANCE)
-        for name, value in claim.metrics.items()
-    ):
-        scorer.expect_search()
-        scorer.keep_products(protocol)
 
 
 class Estimate(NamedTuple):
@@ -43,7 +24,7 @@ class Estimate(NamedTuple):
     shares: Floats
 
 
-class Survey:
+class SampleEstimator:
     """Scores ever more of the queries, each of them once, so that a figure far off is ruled out early."""
 
     def __init__(self, scorer: Scorer, audited: Result) -> None:
@@ -59,7 +40,8 @@ class Survey:
     def estimates(self, protocol: Protocol, name: str) -> Iterator[Estimate]:
         """From ever larger samples. The last has no error.
 
-        Only the difference from the most telling of the earlier results is estimated, query by query.
+        Only the difference from an earlier result is estimated, query by query. Of the earlier results,
+        the one that gives the smallest error is used.
         """
         plain, known = replace(self._audited, protocol=protocol), self._known[name]
         weights = plain.weights[self._rows] * len(self._rows) / plain.weights.sum()
@@ -80,12 +62,13 @@ class Survey:
 
 
 def _variance(changes: Floats) -> float:
-    """With one more query, for a rare large change that the sample may lack.
+    """The variance of the changes, as if the sample held one more query with a large change.
 
-    It changes wholly, unless many queries changed, and so show how large changes get.
+    That guards against a rare change which the sample missed. Its size is 1, or twice the largest change
+    in the sample if many queries changed.
     """
-    is_telling = np.count_nonzero(changes) >= _MANY_CHANGES
-    unseen = min(2 * np.abs(changes).max(), 1) if is_telling else 1
+    many_changed = np.count_nonzero(changes) >= _MANY_CHANGES
+    unseen = min(2 * np.abs(changes).max(), 1) if many_changed else 1
     return float(changes.var() + unseen**2 / len(changes))
 
 

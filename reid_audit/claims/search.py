@@ -1,6 +1,6 @@
 """Finds the simplest recipes that reproduce every claimed figure, and says how likely a lucky fit is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -9,8 +9,10 @@ from math import prod
 
 from reid_audit.claims.fitting import ARITHMETIC_SLACK, Fitter, tolerance
 from reid_audit.claims.post_processing import PostProcessing
-from reid_audit.claims.recipes import Recipe, Rescorer
-from reid_audit.model.claim import Claim, rank_of
+from reid_audit.claims.recipes import Recipe, Rescorer, recipes_of
+from reid_audit.metrics.definitions import rank_of
+from reid_audit.model.claim import Claim
+from reid_audit.model.finding import Effect
 
 DEEPEST = 3
 # A wrong claim is taken to fall anywhere within 15 points of the truth.
@@ -41,6 +43,8 @@ class Verdict:
     status: ClaimStatus
     # The audited values of the claimed metrics.
     audited: dict[str, float]
+    # How far a recipe moves each audited figure.
+    effect_of: Callable[[Recipe], Effect]
     # Every recipe of the fewest deviations that fits, conventions first.
     explanations: Sequence[Recipe] = ()
     # The chance that an invented claim would have been explained as simply.
@@ -82,30 +86,25 @@ class ClaimSearch:
         return PostProcessing(self.rescorer, self._fitter)
 
     def explain(self, claim: Claim) -> Verdict:
-        verdict = self._explain(claim)
-        self.rescorer.scorer.keep_products(self.rescorer.protocol, wanted=False)
-        return verdict
-
-    def _explain(self, claim: Claim) -> Verdict:
-        audited = self._figures(Recipe(), claim)
+        unexplained = Verdict(claim, ClaimStatus.UNEXPLAINED, self._figures(Recipe(), claim), self._effect)
         if impossible := _impossibility(claim):
-            return Verdict(claim, ClaimStatus.UNEXPLAINED, audited, impossible=impossible)
+            return replace(unexplained, impossible=impossible)
         if self._fitter.fits(Recipe(), claim):
-            return Verdict(
-                claim, ClaimStatus.INCONCLUSIVE if _whole_percents(claim) else ClaimStatus.CONFIRMED, audited
-            )
-        self.rescorer.scorer.keep_products(self.rescorer.protocol)
-        verdict = self._search(claim, audited)
+            status = ClaimStatus.INCONCLUSIVE if _whole_percents(claim) else ClaimStatus.CONFIRMED
+            return replace(unexplained, status=status)
+        verdict = self._search(unexplained)
         if verdict.has_failed:
             verdict = replace(verdict, earlier=self._earlier_fit(claim))
         return verdict
 
-    def _search(self, claim: Claim, audited: dict[str, float]) -> Verdict:
-        tried = 0
+    def _search(self, unexplained: Verdict) -> Verdict:
+        claim, tried = unexplained.claim, 0
         for depth in range(1, DEEPEST + 1):
             recipes = self._recipes_for(claim, depth)
             luck = (tried + len(recipes)) * self._chance_to_fit(Recipe(), claim)
-            work = len({each.lists_key for each in recipes}) * len(self.rescorer.scorer.truth.pairs[0])
+            work = len({each.variant.lists_key for each in recipes}) * len(
+                self.rescorer.scorer.truth.pairs[0]
+            )
             if depth > 1 and (luck > _MOST_LUCK or work > _MOST_WORK):
                 # Toolboxes combine conventions, and there are few enough of those to try them all.
                 recipes = self._recipes_for(claim, depth, conventions_only=True)
@@ -118,40 +117,37 @@ class ClaimSearch:
                     else sum(len(self._recipes_for(claim, each + 1, True)) for each in range(depth))
                 )
                 luck = min(1.0, rivals * self._chance_to_fit(best, claim))
-                return Verdict(claim, _status(claim, best), audited, fitting, luck)
+                return replace(unexplained, status=_status(claim, best), explanations=fitting, luck=luck)
         for recipes in self._post_processing.recipes(claim):
             tried += len(recipes)
             if first := next((each for each in recipes if self._post_processing.fits(each, claim)), None):
-                return Verdict(
-                    claim,
-                    ClaimStatus.MISTAKE,
-                    audited,
-                    [first],
-                    min(1.0, tried * self._chance_to_fit(first, claim)),
-                )
+                luck = min(1.0, tried * self._chance_to_fit(first, claim))
+                return replace(unexplained, status=ClaimStatus.MISTAKE, explanations=[first], luck=luck)
         untried = self._post_processing.is_too_large
-        return Verdict(
-            claim, ClaimStatus.UNEXPLAINED, audited, nearest=self._nearest(claim), reranking_untried=untried
-        )
+        return replace(unexplained, nearest=self._nearest(claim), reranking_untried=untried)
+
+    def _effect(self, recipe: Recipe) -> Effect:
+        names = self.rescorer.audited.metric_names
+        return {name: self._fitter.value(recipe, name) - self._fitter.value(Recipe(), name) for name in names}
 
     def _recipes_for(self, claim: Claim, depth: int, conventions_only: bool = False) -> list[Recipe]:
         """Only those whose every step can move one of the claimed figures."""
         idle = set() if "mAP" in claim.figures else {"ap"}
         idle |= set() if any(map(rank_of, claim.figures)) else {"cmc", "rank_shift"}
-        ruined = self._may_be_ruined(claim)
-        key = depth, conventions_only, ruined, frozenset(idle)
+        near_zero = self._is_near_zero(claim)
+        key = depth, conventions_only, near_zero, frozenset(idle)
         if key not in self._recipes:
             steps = [
                 step
                 for step in self.rescorer.steps
-                if idle.isdisjoint(step.changes)
+                if idle.isdisjoint(step.variant.changed)
                 and not (conventions_only and step.deviation.is_mistake)
-                and (ruined or not step.is_ruinous)
+                and (near_zero or not step.deviation.scores_near_zero)
             ]
-            self._recipes[key] = list(self.rescorer.recipes(depth, steps))
+            self._recipes[key] = list(recipes_of(depth, steps))
         return self._recipes[key]
 
-    def _may_be_ruined(self, claim: Claim) -> bool:
+    def _is_near_zero(self, claim: Claim) -> bool:
         """On a large benchmark, a list that is unsorted or worst first scores next to nothing."""
         lead, figure = next(iter(claim.figures.items()))
         return len(self.rescorer.audited.matched) < _MANY_QUERIES or figure.value < max(
@@ -160,14 +156,16 @@ class ClaimSearch:
 
     def _fitting(self, recipes: list[Recipe], claim: Claim) -> list[Recipe]:
         fitting = set()
-        for recipe in sorted(recipes, key=lambda recipe: recipe.lists_key):
+        for recipe in sorted(recipes, key=lambda recipe: recipe.variant.lists_key):
             if self._fitter.fits(recipe, claim):
                 fitting.add(recipe)
-            elif len(recipe.steps) == 1 and not recipe.is_loose and "cmc" not in recipe.changes:
+            elif (
+                len(recipe.steps) == 1 and not recipe.variant.is_loose and "cmc" not in recipe.variant.changed
+            ):
                 # `_nearest` may want these, and they cost little while the recipe's lists are at hand.
                 self._figures(recipe, claim)
         in_table_order = (recipe for recipe in recipes if recipe in fitting)
-        return sorted(in_table_order, key=lambda recipe: (recipe.mistakes, recipe.is_loose))
+        return sorted(in_table_order, key=lambda recipe: (recipe.mistakes, recipe.variant.is_loose))
 
     def _chance_to_fit(self, recipe: Recipe, claim: Claim) -> float:
         """The chance that one recipe fits an invented claim.
@@ -180,7 +178,7 @@ class ClaimSearch:
             if not self._fitter.fits_figure(Recipe(), name, figure):
                 is_rank = rank_of(name) is not None
                 width = 2 * (
-                    tolerance(figure) + (self._fitter.leeway(recipe, name) if recipe.is_loose else 0)
+                    tolerance(figure) + (self._fitter.leeway(recipe, name) if recipe.variant.is_loose else 0)
                 )
                 step = 1 / max(self.rescorer.audited.scored, 1) if is_rank else 0
                 chances[is_rank].append(min(1.0, max(width, step) / _RANGE_OF_WRONG_CLAIMS))
@@ -193,8 +191,8 @@ class ClaimSearch:
             return sum(abs(value - claim.figures[name].value) for name, value in figures.items())
 
         singles = sorted(
-            (each for each in self._recipes_for(claim, 1) if not each.is_loose),
-            key=lambda each: each.lists_key,
+            (each for each in self._recipes_for(claim, 1) if not each.variant.is_loose),
+            key=lambda each: each.variant.lists_key,
         )
         nearest = min([Recipe(), *singles], key=distance)
         return nearest, self._figures(nearest, claim)
@@ -209,7 +207,7 @@ class ClaimSearch:
                 each
                 for depth in (1, 2)
                 for each in self._recipes_for(claim, depth, True)
-                if not each.is_loose
+                if not each.variant.is_loose
             ),
         ]
         candidates = claim.earlier[: -_EARLIER_RESULTS - 1 : -1]

@@ -10,10 +10,6 @@ def has_features(scorer: Scorer, audited: Result) -> bool:
     return audited.protocol.metric != "given"
 
 
-def is_for_identities(scorer: Scorer, audited: Result) -> bool:
-    return not audited.protocol.is_for_places
-
-
 def has_a_radius(scorer: Scorer, audited: Result) -> bool:
     return audited.protocol.radius is not None
 
@@ -46,14 +42,14 @@ def has_views_to_pool(scorer: Scorer, audited: Result) -> bool:
     experiment = scorer.experiment
     groups = np.column_stack([experiment.codes("id").query, experiment.codes("camera").query])
     several = experiment.multi_query is not None or len(np.unique(groups, axis=0)) < len(groups)
-    return has_features(scorer, audited) and several and not experiment.one_set and not experiment.places
+    return has_features(scorer, audited) and several and not experiment.one_set
 
 
 def may_pair_by_row(scorer: Scorer, audited: Result) -> bool:
     """Nobody takes row i for the answer in a large benchmark whose gallery dwarfs its queries."""
     queries, gallery = len(scorer.experiment.query), len(scorer.experiment.gallery)
     return not scorer.experiment.one_set and (
-        queries == gallery or queries * gallery < 2e7 or audited.protocol.is_for_places
+        queries == gallery or queries * gallery < 2e7 or audited.task.follows_a_route
     )
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from reid_audit.model.protocol import choose
+from reid_audit.support.choices import choose
 
 
 def explain(

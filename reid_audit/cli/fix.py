@@ -25,8 +25,9 @@ def fix(
 ) -> None:
     """Write the repaired experiment to a new folder."""
     from reid_audit.api import open_experiment
+    from reid_audit.metrics.definitions import figures
     from reid_audit.report.rendering.plain_text import printable
-    from reid_audit.support.wording import count, figures, listing
+    from reid_audit.support.wording import count, listing
     from reid_audit.writing.fixing import CHANGES_FILE, require_new_folder, write_fixed
 
     show_progress()

@@ -11,14 +11,15 @@ from typing import Any
 
 from reid_audit.comparing.beside_papers import compare_papers, compare_with_paper
 from reid_audit.comparing.comparison import Comparison, Entry, Field, Pair, Seeds
-from reid_audit.comparing.fields import lead_metric
 from reid_audit.comparing.papers import Paper, read_paper
 from reid_audit.comparing.runs import Run, Source
 from reid_audit.comparing.two_runs import compare_runs
 from reid_audit.errors import InputError
-from reid_audit.model.protocol import Protocol, choose
+from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.intervals import holm
+from reid_audit.support.choices import choose
 from reid_audit.support.wording import count
+from reid_audit.tasks import TASKS
 
 _SEED = re.compile(r"(?i)[-_./ ]?(?<![a-z])seed[-_= ]?\d+")
 
@@ -59,7 +60,7 @@ def compare(*sources: Source, names: Sequence[str] | None = None, **options: Any
         return replace(paper, name=unique[at]) if paper else Run(unique[at], sources[at], options)
 
     # A paper that does not say whether it is about places follows the others, so it waits for them.
-    waits = [paper is not None and paper.for_places is None for paper in papers]
+    waits = [paper is not None and paper.task is None for paper in papers]
     first, found = read(0), {}
     # One later run is in memory at a time.
     for at in sorted(range(1, len(sources)), key=waits.__getitem__):
@@ -84,18 +85,18 @@ def _paper(path: Path) -> Paper | None:
 
 
 def _following(one: Run | Paper, other: Run | Paper) -> Run | Paper:
-    if isinstance(one, Paper) and one.for_places is None:
-        return replace(one, for_places=other.for_places)
+    if isinstance(one, Paper) and one.task is None:
+        return replace(one, task=other.task)
     return one
 
 
 def _pair(first: Run | Paper, later: Run | Paper) -> Pair:
-    if first.for_places != later.for_places:
-        places, identities = (first, later) if first.for_places else (later, first)
+    if first.task != later.task:
+        places, identities = (first, later) if first.task is TASKS["places"] else (later, first)
         kinds = Field(
             "task", "different", f"{places.name} is about places and {identities.name} about identities"
         )
-        return Pair(first.name, later.name, lead_metric(first.for_places), [kinds])
+        return Pair(first.name, later.name, (first.task or TASKS["identities"]).lead_metric, [kinds])
     if isinstance(first, Paper):
         return (
             compare_papers(first, later)

@@ -3,19 +3,14 @@
 from dataclasses import replace
 
 from reid_audit.comparing.comparison import Field, Pair
-from reid_audit.comparing.fields import (
-    lead_metric,
-    named_against_named,
-    rule_fields,
-    rules_of,
-    run_against_named,
-)
+from reid_audit.comparing.fields import named_against_named, rule_fields, rules_of, run_against_named
 from reid_audit.comparing.papers import Paper
 from reid_audit.comparing.runs import Run
 from reid_audit.errors import InputError
 from reid_audit.model.places import DEFAULT_RADIUS
 from reid_audit.model.protocol import Protocol
 from reid_audit.support.wording import count
+from reid_audit.tasks import TASKS
 
 # Most splits give these rules nothing to act on, and only labels can show whether one does.
 _OFTEN_IDLE = ("sequence-rule", "unmatched", "leave-one-out")
@@ -74,13 +69,14 @@ def compare_papers(first: Paper, later: Paper) -> Pair:
         fields = _with_split(fields, first.split, later.split)
     fields += [each for paper in (first, later) for each in _unstated(paper)]
     reranked = all(paper.settings.get("rerank") == "yes" for paper in (first, later))
-    rules = rules_of(Protocol("radius" if first.for_places else "id", rerank="yes" if reranked else "no"))
+    task = first.task or TASKS["identities"]
+    rules = rules_of(Protocol("radius" if task.name == "places" else "id", rerank=reranked))
     fields += [
         _between_papers(each, first, later)
         for each in rule_fields(first.settings, later.settings)
         if each.name in rules
     ]
-    metric = lead_metric(first.for_places)
+    metric = task.lead_metric
     one, other = (each.claim.metrics.get(metric) for each in (first, later))
     return Pair(first.name, later.name, metric, fields, None if one is None or other is None else other - one)
 
@@ -117,7 +113,7 @@ def _unknown_fields(run: Run, paper: Paper) -> list[Field]:
     fields = _unstated(paper)
     # The hash of an official split's matches is taken at the usual radius.
     usual = run.benchmark is not None and paper.settings.get("radius") == f"{DEFAULT_RADIUS:g}"
-    for name in ("radius", "tolerance") if paper.has_protocol and run.for_places else ():
+    for name in ("radius", "tolerance") if paper.has_protocol and run.experiment.places else ():
         stated = paper.settings.get(name, "none") != "none"
         if name in run.active_rules and not stated:
             fields.append(Field(name, "unknown", f"{paper.name} does not state it"))

@@ -3,23 +3,18 @@
 import difflib
 from collections.abc import Mapping
 
-from reid_audit.catalog.benchmarks import Split, known_name, splits_named
-from reid_audit.catalog.recognition import Benchmark
+from reid_audit.catalog.benchmarks import Benchmark, benchmarks_named, known_name
+from reid_audit.catalog.recognition import Recognition
 from reid_audit.comparing.comparison import Field
 from reid_audit.model.protocol import Protocol
 
 # They pick what is reported, or which split this is.
-_NOT_RULES = ("truth", "ranks", "balanced", "cities", "split")
-
-
-def lead_metric(for_places: bool | None) -> str:
-    return "recall@1" if for_places else "mAP"
+_NOT_RULES = ("truth", "ranks", "balanced", "cities")
 
 
 def rules_of(protocol: Protocol) -> dict[str, str]:
     """The settings that apply to its kind of experiment."""
-    spelled = (part.split("=", 1) for part in protocol.signature("").split(",") if "=" in part)
-    return {name: value for name, value in spelled if name not in _NOT_RULES}
+    return {name: value for name, value in protocol.settings_of_task().items() if name not in _NOT_RULES}
 
 
 def rule_fields(first: Mapping[str, str], later: Mapping[str, str]) -> list[Field]:
@@ -33,7 +28,7 @@ def rule_fields(first: Mapping[str, str], later: Mapping[str, str]) -> list[Fiel
     ]
 
 
-def run_against_named(run: str, found: Benchmark | None, written: str | None) -> Field:
+def run_against_named(run: str, found: Recognition | None, written: str | None) -> Field:
     """A run's benchmark against the one that a paper names."""
     if written is None:
         return Field("benchmark", "unknown", "the paper names none")
@@ -48,13 +43,13 @@ def run_against_named(run: str, found: Benchmark | None, written: str | None) ->
         written.lower(), [found.id, found.title.lower()], cutoff=0.75
     ):
         return Field("benchmark", "unknown", f"{written} is not a known name; did you mean {found.id}?")
-    if name is None or found.split not in _meant(name):
+    if name is None or found.official not in _meant(name):
         return Field("benchmark", "different", f"the paper is on {written}, and {run} is {found.title}")
-    if name != found.split.name:
+    if name != found.official.name:
         return Field(
-            "benchmark", "unknown", f"{run} is {found.split.name}; the paper does not say which variant"
+            "benchmark", "unknown", f"{run} is {found.official.name}; the paper does not say which variant"
         )
-    return Field("benchmark", "same", found.split.caveat)
+    return Field("benchmark", "same", found.official.caveat)
 
 
 def named_against_named(first: str | None, later: str | None) -> Field:
@@ -67,7 +62,7 @@ def named_against_named(first: str | None, later: str | None) -> Field:
     return Field("benchmark", "unknown" if vague else "different", f"{first} against {later}")
 
 
-def _meant(name: str) -> list[Split]:
+def _meant(name: str) -> list[Benchmark]:
     """A paper's market1501 is not the 500k variant, but its cuhk03-np may be either variant."""
-    splits = splits_named(name)
+    splits = benchmarks_named(name)
     return [split for split in splits if split.name == name] or splits

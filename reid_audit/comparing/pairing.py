@@ -44,13 +44,13 @@ def pair_rows(first: Run, later: Run) -> Pairing:
         if any(not set(one).isdisjoint(other) for one, other in by_side.values()):
             return _paired("name", runs, keys, False)
     with_cameras = all(run.experiment.has("camera") for run in runs)
-    located = all(run.for_places and coordinate_columns(run.experiment) for run in runs)
+    located = all(run.experiment.places and coordinate_columns(run.experiment) for run in runs)
     keys = [_labels(run, with_cameras, located) for run in runs]
     same_labels = _same_counts(keys)
     if all(_in_step(keys[0][name], keys[1][name], same_labels) for name in SIDES):
         positions: list[Keys] = [{name: [*range(len(each[name]))] for name in SIDES} for each in keys]
         return _paired("position", runs, positions, named)
-    if not same_labels and not first.for_places:
+    if not same_labels and first.task.has_cameras:
         profiles = [_profiles(run) for run in runs]
         keys = profiles if _same_counts(profiles) else keys
     return _paired("labels", runs, keys, named)

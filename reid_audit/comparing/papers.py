@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reid_audit.catalog.benchmarks import known_name, splits_named
+from reid_audit.catalog.benchmarks import benchmarks_named, known_name
 from reid_audit.catalog.presets import parse_declaration
 from reid_audit.comparing.comparison import Entry
 from reid_audit.errors import InputError
 from reid_audit.formats.text import read_toml
-from reid_audit.model.claim import Claim, cutoff_of, metric_name, rank_of
+from reid_audit.metrics.definitions import metric_name, metric_named
+from reid_audit.model.claim import Claim
 from reid_audit.model.declaration import Declaration
-from reid_audit.model.protocol import MAX_RANK, Protocol, choose, parse_settings
+from reid_audit.model.protocol import Protocol, parse_settings
+from reid_audit.model.setting_values import MAX_RANK
+from reid_audit.support.choices import choose
+from reid_audit.tasks import TASKS
+from reid_audit.tasks.task import Task
 
 _TEXT_KEYS = ("name", "benchmark", "protocol")
 _POST_PROCESSING = ("rerank", "rerank-with", "query-expansion")
@@ -33,11 +38,11 @@ class Paper:
     # The fingerprint that came with a signature.
     split: str | None
     # None when neither its benchmark nor its protocol tells.
-    for_places: bool | None
+    task: Task | None
 
     @property
     def claim(self) -> Claim:
-        return self.written.about_places() if self.for_places else self.written
+        return self.written.renamed(self.task.metric_name) if self.task else self.written
 
     def entry(self) -> Entry:
         return Entry(self.name, "paper", self.source, self.claim.metrics, self.benchmark)
@@ -67,19 +72,19 @@ def read_paper(path: Path) -> Paper:
         key: value for key, value in declaration.protocol.settings().items() if key in stated | implied
     }
     claim = _figures(table.get("metrics"), source)
-    for_places = _is_for_places(benchmark, declaration)
+    task = _task(benchmark, declaration)
     return Paper(
-        name or path.stem, source, claim, benchmark, bool(protocol), settings, declaration.split, for_places
+        name or path.stem, source, claim, benchmark, bool(protocol), settings, declaration.split, task
     )
 
 
-def _is_for_places(benchmark: str | None, declaration: Declaration) -> bool | None:
-    if splits := splits_named(known_name(benchmark or "") or ""):
-        return splits[0].for_places
+def _task(benchmark: str | None, declaration: Declaration) -> Task | None:
+    if named := benchmarks_named(known_name(benchmark or "") or ""):
+        return TASKS[named[0].task]
     protocol = declaration.protocol
-    if protocol.is_for_places or protocol.radius is not None or protocol.tolerance is not None:
-        return True
-    return False if "camera_rule" in declaration.stated else None
+    if protocol.radius is not None or protocol.tolerance is not None:
+        return TASKS["places"]
+    return TASKS[protocol.task_name] if declaration.stated.keys() & {"truth", "camera_rule"} else None
 
 
 def _table(path: Path) -> dict[str, Any]:
@@ -96,6 +101,6 @@ def _figures(written: object, source: str) -> Claim:
     for name, value in claim.metrics.items():
         if not 0 <= value <= 1.000001:
             raise InputError(source, f"{name} is not between 0 and 100%", "Copy the figure again.")
-        if (rank_of(name) or cutoff_of(name) or 0) > MAX_RANK:
+        if (metric_named(name).depth or 0) > MAX_RANK:
             raise InputError(source, f"{name} is beyond rank {MAX_RANK:,}", "Leave it out.")
     return claim

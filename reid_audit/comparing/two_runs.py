@@ -10,7 +10,7 @@ from reid_audit.comparing.fields import rule_fields
 from reid_audit.comparing.pairing import Pairing, pair_rows
 from reid_audit.comparing.runs import Run
 from reid_audit.model.experiment import SIDES
-from reid_audit.scoring.intervals import paired_test, query_groups
+from reid_audit.scoring.intervals import paired_test
 from reid_audit.support.arrays import Bools, Ints
 from reid_audit.support.wording import count, listing
 
@@ -47,7 +47,7 @@ def compare_runs(first: Run, later: Run) -> Pair:
     # Labels cannot be compared where the images differ, and that is said once.
     fields = [split, *([labels] if split.status != "different" else []), *rules]
     pair = Pair(first.name, later.name, metric, fields, delta, diagnosis=diagnosis)
-    groups, weights = query_groups(first.truth).codes, first.result.weights
+    groups, weights = first.truth.query_groups().codes, first.result.weights
     if pair.comparable is False or not in_step or len(np.unique(groups[weights > 0])) < 2:
         return pair
     differences = later.result.per_query(metric)[pairing.rows["query"][1]] - first.result.per_query(metric)

@@ -8,9 +8,9 @@ import numpy as np
 from reid_audit.evidence.copies import Copies
 from reid_audit.evidence.offsets import Offset, steady_offset
 from reid_audit.evidence.stored_scores import StoredScores
+from reid_audit.metrics.formulas import first_match_within
 from reid_audit.model.experiment import SIDES, Experiment, Matrix, SideName
 from reid_audit.scoring.blocks import MatrixScores
-from reid_audit.scoring.metrics import first_match_within
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Bools, Floats, Ints

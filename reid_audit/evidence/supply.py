@@ -1,14 +1,14 @@
 """Hands each check the evidence that its parameters name."""
 
-from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from inspect import isfunction
 from typing import Any
 
-from reid_audit.catalog.recognition import Benchmark, recognise
-from reid_audit.claims.recipes import Rescorer, Unrepaired
-from reid_audit.claims.sampling import get_ready
-from reid_audit.claims.search import ClaimSearch, Verdict
+from reid_audit.catalog.recognition import Recognition, recognise
+from reid_audit.claims.search import Verdict
+from reid_audit.errors import InputError
 from reid_audit.evidence.alignment import Alignment
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies
@@ -18,12 +18,13 @@ from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.finding import Effect, Unavailable
-from reid_audit.model.protocol import Protocol
+from reid_audit.model.protocol import Protocol, parse_settings
 from reid_audit.model.settings import Limits, Settings
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
+from reid_audit.tasks import task_of
 from reid_audit.tasks.truth import Truth
-from reid_audit.tasks.validation import effective_protocol
+from reid_audit.tasks.validation import require_protocol_inputs
 
 NEEDS_IMAGES = "Supply the images: an `image` column of paths relative to the experiment folder."
 
@@ -38,7 +39,19 @@ class WhatIf:
         self._scorer, self._audited = scorer, audited
 
     def result(self, **settings: Any) -> Result:
-        return self._scorer.score(replace(self._audited.protocol, **settings))
+        """An unknown setting or value raises ValueError."""
+        try:
+            protocol = replace(self._audited.protocol, **parse_settings(settings, "what_if"))
+        except InputError as problem:
+            # The check is at fault, not the user's input.
+            raise ValueError(str(problem)) from None
+        if protocol.needs_features and protocol.metric == "given" and "metric" not in settings:
+            protocol = replace(protocol, metric=Protocol.metric)
+        try:
+            require_protocol_inputs(self._scorer.experiment, protocol)
+        except InputError as problem:
+            raise Unavailable(f"{problem.remedy} In this experiment, {problem.cause}.") from problem
+        return self._scorer.score(protocol)
 
     def __call__(self, **settings: Any) -> Effect:
         return self.result(**settings).minus(self._audited)
@@ -47,37 +60,47 @@ class WhatIf:
 class Evidence:
     """About one state of the experiment. Each public property is a name that a check may ask for."""
 
-    def __init__(
-        self,
-        experiment: Experiment,
-        settings: Settings,
-        images: ImageStore,
-        unrepaired: Sequence[Unrepaired] = (),
-        original: Experiment | None = None,
-    ) -> None:
+    def __init__(self, experiment: Experiment, settings: Settings, earlier: "Evidence | None" = None) -> None:
         self.experiment = experiment
         # As it was read: before any repair, and before a place task picked its units.
-        self.original = original or experiment
+        self.original: Experiment = earlier.original if earlier else experiment
+        self.task = task_of(experiment)
         self.limits: Limits = settings.limits
         self.declaration: Declaration = settings.declaration
         self.declared_benchmark: str | None = settings.benchmark
-        self._settings, self._images, self._unrepaired = settings, images, unrepaired
+        # On the claim. None if there is no claim, and for the data checks, which run before it is explained.
+        self.verdict: Verdict | None = None
+        self._settings = settings
+        self._images: ImageStore = earlier._images if earlier else ImageStore()
+
+    def about(self, experiment: Experiment) -> "Evidence":
+        """The evidence about a later state of the experiment. Images are not measured again."""
+        return self if experiment is self.experiment else Evidence(experiment, self._settings, self)
+
+    def with_verdict(self, verdict: Verdict) -> "Evidence":
+        explained = copy(self)
+        explained.verdict = verdict
+        return explained
 
     def supply(self, name: str) -> object:
-        if name.startswith("_") or name == "supply" or not (name in vars(self) or hasattr(Evidence, name)):
-            offered = sorted({*vars(self), *vars(Evidence)} - {"supply"})
-            raise TypeError(
-                f"no evidence is called {name!r}; there is {', '.join(n for n in offered if n[0] != '_')}"
-            )
+        properties = (key for key, value in vars(Evidence).items() if not isfunction(value))
+        offered = sorted(key for key in {*vars(self), *properties} if not key.startswith("_"))
+        if name not in offered:
+            raise TypeError(f"no evidence is called {name!r}; there is {', '.join(offered)}")
         return getattr(self, name)
 
     @cached_property
     def protocol(self) -> Protocol:
-        return effective_protocol(self.experiment, self.declaration)
+        return self.task.protocol(self.experiment, self.declaration)
+
+    @property
+    def is_scored(self) -> bool:
+        """False when the right answers are withheld, so that the files can only be validated."""
+        return self.protocol.truth != "none"
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.experiment, by_camera=self.experiment.places is None)
+        return Scorer(self.experiment, by_camera=self.task.has_cameras)
 
     @property
     def truth(self) -> Truth:
@@ -85,25 +108,13 @@ class Evidence:
 
     @cached_property
     def audited(self) -> Result:
-        if self.protocol.truth == "none":
+        if not self.is_scored:
             raise Unavailable(NEEDS_ANSWERS)
-        if self._settings.claim:
-            get_ready(self._settings.claim, self.scorer, self.protocol)
         return self.scorer.score(self.protocol)
 
     @property
     def what_if(self) -> WhatIf:
         return WhatIf(self.scorer, self.audited)
-
-    @cached_property
-    def rescorer(self) -> Rescorer:
-        return Rescorer(self.scorer, self.audited, self._unrepaired)
-
-    @cached_property
-    def verdict(self) -> Verdict | None:
-        """On the claim; None if there is none."""
-        claim = self._settings.claim
-        return ClaimSearch(self.rescorer).explain(claim) if claim and self.protocol.truth != "none" else None
 
     @cached_property
     def alignment(self) -> Alignment:
@@ -112,7 +123,7 @@ class Evidence:
         return Alignment(self.experiment, self.truth)
 
     @cached_property
-    def benchmark(self) -> Benchmark | None:
+    def benchmark(self) -> Recognition | None:
         """The official split that this is, or nearly is; None if there is none."""
         return recognise(self.experiment, self.original, self.protocol)
 

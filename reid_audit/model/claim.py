@@ -1,16 +1,14 @@
 """The figures that a user reported, kept as precisely as they were written."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from reid_audit.errors import InputError
+from reid_audit.metrics.definitions import METRIC_NAMES, in_usual_order, metric_name
 
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)")
-_RANK = re.compile(r"(?:rank|top|cmc|cmcrank|recall|r)@?(\d{1,7})")
-_CUT_AP = re.compile(r"map@(\d{1,7})")
-_NAMES = {"map": "mAP", "meanap": "mAP", "minp": "mINP"}
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Claim:
-    """Figures by metric name: `mAP`, `mINP`, `rank-K`, `map@K`."""
+    """Figures by metric name."""
 
     figures: Mapping[str, Figure]
     source: str
@@ -42,7 +40,7 @@ class Claim:
             metric = metric_name(name)
             if metric is None:
                 raise InputError(
-                    source, f"{name!r} is not a metric", "Use mAP, mINP, rank-K, recall@K or map@K."
+                    source, f"{name!r} is not a metric", f"Use one of: {', '.join(METRIC_NAMES)}."
                 )
             found = _NUMBER.fullmatch(str(text).strip())
             if found is None:
@@ -55,45 +53,23 @@ class Claim:
         if not numbers:
             raise InputError(source, "the claim holds no figure", 'Give at least one, as in {"mAP": 72.3}.')
         shift = -2 if in_percent else 0
-        figures = {
-            metric: Figure(float(number.scaleb(shift)), 10.0 ** (int(number.as_tuple().exponent) + shift))
-            for metric, number in sorted(
-                numbers.items(), key=lambda item: (cutoff_of(item[0]) or 0, rank_of(item[0]) or 0, item[0])
-            )
-        }
+        figures = {}
+        for metric in in_usual_order(numbers):
+            exponent = int(numbers[metric].as_tuple().exponent)
+            figures[metric] = Figure(float(numbers[metric].scaleb(shift)), 10.0 ** (exponent + shift))
         return cls(figures, source, in_percent)
 
     @property
     def metrics(self) -> dict[str, float]:
         return {name: figure.value for name, figure in self.figures.items()}
 
-    def about_places(self) -> "Claim":
-        """With `rank-K` called `recall@K`."""
-        figures = {name.replace("rank-", "recall@"): figure for name, figure in self.figures.items()}
-        return replace(self, figures=figures, earlier=tuple(each.about_places() for each in self.earlier))
+    def renamed(self, name_of: Callable[[str], str]) -> "Claim":
+        """With other names for the same metrics, such as a task's own."""
+        figures = {name_of(name): figure for name, figure in self.figures.items()}
+        return replace(self, figures=figures, earlier=tuple(each.renamed(name_of) for each in self.earlier))
 
     def written(self, metric: str, value: float) -> str:
         """`value` in the unit and to the digits in which `metric` was claimed."""
         scale = 100 if self.in_percent else 1
         decimals = -Decimal(f"{self.figures[metric].last_digit * scale:.0e}").adjusted()
         return f"{value * scale:.{min(max(decimals, 1 if self.in_percent else 3), 6)}f}"
-
-
-def metric_name(spelling: str) -> str | None:
-    """The canonical name of a metric as people spell it, or None."""
-    plain = re.sub(r"[\s_-]", "", spelling.lower())
-    if (rank := _RANK.fullmatch(plain)) and int(rank[1]) > 0:
-        return f"rank-{int(rank[1])}"
-    if (cut := _CUT_AP.fullmatch(plain)) and int(cut[1]) > 0:
-        return f"map@{int(cut[1])}"
-    return _NAMES.get(plain)
-
-
-def rank_of(metric: str) -> int | None:
-    """K for `rank-K` or `recall@K`, which are one quantity; None for any other metric."""
-    return int(re.split("[-@]", metric)[1]) if metric.startswith(("rank-", "recall@")) else None
-
-
-def cutoff_of(metric: str) -> int | None:
-    """K for `map@K`, None for any other metric."""
-    return int(metric.removeprefix("map@")) if metric.startswith("map@") else None

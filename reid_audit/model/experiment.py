@@ -10,7 +10,7 @@ import numpy as np
 
 from reid_audit.model.labels import Codes
 from reid_audit.model.names import NamedLabels
-from reid_audit.model.places import Places
+from reid_audit.model.places import Places, Predictions
 from reid_audit.model.record import Record
 from reid_audit.model.times import Times
 from reid_audit.support.arrays import Array, Bools, Floats, Ints, Table, Texts
@@ -180,6 +180,8 @@ class Experiment:
     same_image: Codes | None = None
     # None for identities.
     places: Places | None = None
+    # Ranked lists, which take the place of features or a matrix.
+    predictions: Predictions | None = None
     _codes: dict[str, Codes] = field(default_factory=dict, init=False, repr=False)
 
     def side(self, name: SideName) -> Side:
@@ -212,7 +214,7 @@ class Experiment:
 
     @property
     def has_predictions(self) -> bool:
-        return self.places is not None and self.places.predictions is not None
+        return self.predictions is not None
 
     def has(self, column: str) -> bool:
         """Whether both sides have this column, and it is not all blank."""

@@ -37,5 +37,3 @@ class Places:
     listed: tuple[Ints, Ints] | None = None
     # The MSLS toolbox drops queries with no match; everyone else counts them as misses.
     drops_unmatched: bool = False
-    # Takes the place of features or a matrix.
-    predictions: Predictions | None = None

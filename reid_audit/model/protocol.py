@@ -1,235 +1,213 @@
-"""The evaluation protocol as a value, and its signature: one line of text that parses back."""
+"""The evaluation protocol as a value. Each setting is declared once, for flags, config and signatures."""
 
-import difflib
-import math
-import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
-from typing import Any
-from urllib.parse import quote, unquote
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 from reid_audit.errors import InputError
+from reid_audit.model import setting_values as values
+from reid_audit.model.setting_values import MAX_RANK, Reranking, spell
+from reid_audit.support.choices import choose
 
-_SIGNATURE_START = "reid-audit/1"
-MAX_RANK = 100_000
+TaskName = Literal["identities", "places"]
+
+
+@dataclass(frozen=True)
+class Setting:
+    help: str
+    # The words that users can choose from. A setting without them has a reader.
+    choices: tuple[str, ...] = ()
+    # Further words, which only the claim search uses, to reproduce a mistake.
+    mistakes: tuple[str, ...] = ()
+    read: Callable[[object], Any] = values.read_switch
+    # What to give, for the error message.
+    expects: str = "true or false"
+    # What `--help` calls the value.
+    placeholder: str | None = None
+    # Its flag may be given several times.
+    is_repeatable: bool = False
+    # The one task that it applies to.
+    only: TaskName | None = None
+
+    def checked(self, name: str, value: object, source: str) -> Any:
+        if self.choices:
+            return choose(str(value).strip().lower(), self.choices, f"value of {name}", source)
+        try:
+            return self.read(value)
+        except ValueError as problem:
+            raise InputError(source, f"{name} is {value!r}", f"Give {self.expects}.") from problem
+
+
+def _setting(default: object, help: str, *choices: str, **details: Any) -> Any:
+    return field(default=default, metadata={"setting": Setting(help, choices, **details)})
+
+
+_COLUMNS: dict[str, Any] = {
+    "read": values.read_columns,
+    "expects": "column names",
+    "placeholder": "COLUMN",
+    "is_repeatable": True,
+}
+_TIME: dict[str, Any] = {
+    "read": values.read_seconds,
+    "expects": "seconds, or a time such as 5m, 2h or 1d",
+    "placeholder": "TIME",
+}
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """Every choice that changes a figure. docs/reference/protocols.md describes each."""
+    """Every choice that changes a figure. A value that its setting does not know raises `InputError`."""
 
-    # "id" for identities; the others are for places.
-    truth: str = "id"
-    metric: str = "cosine"
-    ap: str = "step"
-    cmc: str = "first-match"
-    camera_rule: str = "same-id"
-    sequence_rule: str = "ignore"
-    ignore_same: tuple[str, ...] = ()
-    require_same: tuple[str, ...] = ()
-    junk: str = "ignore"
-    distractors: str = "keep"
-    unmatched: str = "drop"
-    gallery: str = "all"
-    leave_one_out: bool = True
-    multi_query: bool = False
-    query_expansion: str = "no"
-    rerank: str = "no"
-    # k1, k2, lambda, and the power of the Euclidean distance that re-ranking starts from.
-    rerank_with: str = "20:6:0.3:2"
-    min_gap: float | None = None
-    max_gap: float | None = None
-    forward_only: bool = False
-    balanced: bool = False
-    radius: float | None = None
-    tolerance: float | None = None
-    task: str = "im2im"
-    window: int = 3
-    subtask: str = "all"
-    cities: tuple[str, ...] = ()
-    ranks: tuple[int, ...] = (1, 5, 10, 20)
+    truth: str = _setting(
+        "id",
+        "What makes a match. By default, the labels decide.",
+        *("id", "radius", "frames", "lists", "place", "none"),
+    )
+    metric: str = _setting(
+        "cosine",
+        "How features are compared; `given` scores the stored matrix.",
+        *("cosine", "euclidean", "dot", "given"),
+    )
+    ap: str = _setting("step", "The formula for average precision.", "step", "trapezoid", only="identities")
+    cmc: str = _setting(
+        "first-match",
+        "What a rank counts.",
+        *("first-match", "all-shots", "single-shot", "identity"),
+        only="identities",
+    )
+    camera_rule: str = _setting(
+        "same-id",
+        "What is ignored from the query's camera.",
+        *("same-id", "off", "whole-camera", "sysu"),
+        mistakes=("as-miss",),
+        only="identities",
+    )
+    sequence_rule: str = _setting("ignore", "Matches from the query's own sequence.", "ignore", "keep")
+    ignore_same: tuple[str, ...] = _setting(
+        (), "Also ignore matches with the query's value here. Repeatable.", **_COLUMNS
+    )
+    require_same: tuple[str, ...] = _setting(
+        (), "Ignore matches with another value here. Repeatable.", **_COLUMNS
+    )
+    junk: str = _setting("ignore", "Gallery images with id -1.", "ignore", "keep", only="identities")
+    distractors: str = _setting("keep", "Gallery ids that no query has.", "keep", "drop", only="identities")
+    unmatched: str = _setting("drop", "Queries with no match.", "drop", "zero")
+    gallery: str = _setting(
+        "all",
+        "The whole gallery, or the expectation over one random image per id.",
+        *("all", "one-per-id"),
+        only="identities",
+    )
+    leave_one_out: bool = _setting(True, "One set is scored against itself, each query left out.")
+    multi_query: bool = _setting(False, "Average each query's views from its camera.", only="identities")
+    query_expansion: bool = _setting(False, "Replace each feature by a weighted mean of its 5 nearest.")
+    rerank: bool = _setting(False, "Apply k-reciprocal re-ranking.")
+    rerank_with: Reranking = _setting(  # noqa: RUF009
+        Reranking(),
+        f"The parameters of --rerank. [default: {spell(Reranking())}]",
+        read=values.read_reranking,
+        expects=f"k1:k2:lambda:power, as in {spell(Reranking())}",
+        placeholder="K1:K2:LAMBDA:POWER",
+    )
+    min_gap: float | None = _setting(None, "Ignore matches this close in time, as in 300 or 5m.", **_TIME)
+    max_gap: float | None = _setting(None, "Ignore matches further in time than this, as in 2h.", **_TIME)
+    forward_only: bool = _setting(False, "Ignore matches earlier than the query.")
+    balanced: bool = _setting(False, "Also average per identity.", only="identities")
+    radius: float | None = _setting(
+        None,
+        "Places: how near a match must be.",
+        read=values.read_distance,
+        expects="metres, as in 25",
+        placeholder="METRES",
+        only="places",
+    )
+    tolerance: float | None = _setting(
+        None,
+        "Places: how many frames from the query's a match may be.",
+        read=values.read_distance,
+        expects="a number of frames",
+        placeholder="FRAMES",
+        only="places",
+    )
+    task: str = _setting(
+        "im2im",
+        "Places: whether queries and gallery are images or windows of frames.",
+        *("im2im", "im2seq", "seq2im", "seq2seq"),
+        only="places",
+    )
+    window: int = _setting(
+        3,
+        "Places: the length of a window.",
+        read=values.read_window,
+        expects="an odd number of frames",
+        placeholder="FRAMES",
+        only="places",
+    )
+    subtask: str = _setting(
+        "all", "MSLS: the subtask.", *("all", "s2w", "w2s", "o2n", "n2o", "d2n", "n2d"), only="places"
+    )
+    cities: tuple[str, ...] = _setting(
+        (),
+        "MSLS: the cities, in the order of the descriptors.",
+        read=values.read_names,
+        expects="the names of city folders, as in cph,sf",
+        placeholder="NAME,...",
+        only="places",
+    )
+    ranks: tuple[int, ...] = _setting(
+        (1, 5, 10, 20),
+        "The ranks to report.",
+        read=values.read_ranks,
+        expects=f"whole numbers from 1 to {MAX_RANK:,}, as in 1,5,10",
+        placeholder="K,...",
+    )
+
+    def __post_init__(self) -> None:
+        for name, setting in SETTINGS.items():
+            value = getattr(self, name)
+            if value is not getattr(Protocol, name) and value not in setting.choices + setting.mistakes:
+                object.__setattr__(self, name, setting.checked(flag_name(name), value, "protocol"))
 
     @property
-    def is_for_places(self) -> bool:
-        return self.truth != "id"
+    def task_name(self) -> TaskName:
+        return "identities" if self.truth == "id" else "places"
 
     @property
     def is_post_processed(self) -> bool:
-        return "yes" in (self.rerank, self.query_expansion)
+        return self.rerank or self.query_expansion
 
     @property
-    def rerank_parameters(self) -> tuple[int, int, float, int]:
-        return _rerank_parameters(self.rerank_with)
+    def needs_features(self) -> bool:
+        """A matrix of scores is not enough for it."""
+        return self.multi_query or self.is_post_processed
 
     def settings(self) -> dict[str, str]:
-        """Every setting, defaults included, spelled as flags and config take them."""
-        return {each.name.replace("_", "-"): _spell(getattr(self, each.name)) for each in fields(self)}
+        """Every setting, defaults included, spelled as flags and the config take them."""
+        return {flag_name(name): spell(getattr(self, name)) for name in SETTINGS}
 
-    def signature(self, split: str) -> str:
-        idle: tuple[str, ...] = _IDENTITY_SETTINGS if self.is_for_places else _PLACE_SETTINGS
-        idle += ("rerank-with",) if self.rerank == "no" else ()
-        settings = {name: value for name, value in self.settings().items() if name not in idle} | {
-            "split": split
+    def settings_of_task(self) -> dict[str, str]:
+        """As `settings`, without those of the other task, and without parameters of a step that is off."""
+        unused = {
+            flag_name(name) for name, each in SETTINGS.items() if each.only not in (None, self.task_name)
         }
-        return ",".join([_SIGNATURE_START, *(f"{name}={value}" for name, value in settings.items())])
-
-    @property
-    def metric_names(self) -> list[str]:
-        if self.is_for_places:
-            return [f"{name}@{k}" for name in ("recall", "map") for k in self.ranks]
-        names = ["mAP", "mINP", *(f"rank-{k}" for k in self.ranks)]
-        return names + [f"balanced-{name}" for name in names if self.balanced and name != "mINP"]
+        if not self.rerank:
+            unused.add("rerank-with")
+        return {name: text for name, text in self.settings().items() if name not in unused}
 
 
-_PLACE_SETTINGS = ("radius", "tolerance", "task", "window", "subtask", "cities")
-_IDENTITY_SETTINGS = ("ap", "cmc", "camera-rule", "junk", "distractors", "gallery", "multi-query", "balanced")
-CHOICES = {
-    "truth": ("id", "radius", "frames", "lists", "place", "none"),
-    "task": ("im2im", "im2seq", "seq2im", "seq2seq"),
-    "subtask": ("all", "s2w", "w2s", "o2n", "n2o", "d2n", "n2d"),
-    "metric": ("cosine", "euclidean", "dot", "given"),
-    "ap": ("step", "trapezoid"),
-    "cmc": ("first-match", "all-shots", "single-shot", "identity"),
-    "camera_rule": ("same-id", "off", "whole-camera", "sysu"),
-    "sequence_rule": ("ignore", "keep"),
-    "junk": ("ignore", "keep"),
-    "distractors": ("keep", "drop"),
-    "unmatched": ("drop", "zero"),
-    "gallery": ("all", "one-per-id"),
-}
+SETTINGS: Mapping[str, Setting] = {each.name: each.metadata["setting"] for each in fields(Protocol)}
+
+
+def flag_name(name: str) -> str:
+    """A field's name as flags, the config and signatures spell it."""
+    return name.replace("_", "-")
 
 
 def parse_settings(written: Mapping[str, object], source: str) -> dict[str, Any]:
-    """Turn settings as flags, config or a signature spell them into fields of `Protocol`."""
-    parsed: dict[str, Any] = {}
+    """Turn settings as flags, the config or a signature spell them into fields of `Protocol`."""
+    parsed = {}
     for key, value in written.items():
-        name = key.replace("-", "_")
-        if name in CHOICES:
-            parsed[name] = choose(str(value).strip().lower(), CHOICES[name], f"value of {key}", source)
-            continue
-        choose(name.replace("_", "-"), Protocol().settings(), "protocol setting", source)
-        parser, expected = _PARSERS[name]
-        try:
-            parsed[name] = parser(value)
-        except (ValueError, KeyError) as problem:
-            raise InputError(source, f"{key} is {value!r}", f"Give {expected}.") from problem
+        name = choose(flag_name(key), map(flag_name, SETTINGS), "protocol setting", source).replace("-", "_")
+        parsed[name] = SETTINGS[name].checked(key, value, source)
     return parsed
-
-
-def is_signature(text: str) -> bool:
-    return "=" in text
-
-
-def parse_signature(text: str, source: str) -> tuple[dict[str, Any], str | None]:
-    """The settings that a signature spells out, and its fingerprint of the split."""
-    # A signature copied from a narrow terminal or a PDF has line breaks in it.
-    parts = "".join(text.split()).removeprefix(_SIGNATURE_START + ",").split(",")
-    if broken := [part for part in parts if "=" not in part]:
-        raise InputError(
-            source,
-            f"{broken[0]!r} is not part of a signature",
-            "Paste the whole line, or upgrade reid-audit.",
-        )
-    written = dict(part.split("=", 1) for part in parts)
-    split = written.pop("split", None)
-    return parse_settings(written, source), split
-
-
-def choose(word: str, known: Iterable[str], what: str, source: str) -> str:
-    """`word` if it is known; otherwise an error that suggests the nearest."""
-    options = list(known)
-    if word in options:
-        return word
-    nearest = difflib.get_close_matches(word, options, n=1)
-    suggestion = f"Did you mean {nearest[0]}? " if nearest else ""
-    raise InputError(
-        source, f"{word!r} is not a known {what}", f"{suggestion}Use one of: {', '.join(options)}."
-    )
-
-
-def _spell(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, tuple):
-        return "+".join(quote(str(item), safe="") for item in value) or "none"
-    return (
-        "none"
-        if value is None
-        else repr(value).removesuffix(".0")
-        if isinstance(value, float)
-        else str(value)
-    )
-
-
-def _items(value: object) -> list[str]:
-    if isinstance(value, list | tuple):
-        return [item for part in value for item in _items(part)]
-    return [
-        unquote(item.strip()) for item in re.split("[+,]", str(value)) if item.strip() not in ("", "none")
-    ]
-
-
-def _columns(value: object) -> tuple[str, ...]:
-    return tuple(sorted({item.lower().replace(" ", "_") for item in _items(value)}))
-
-
-def _ranks(value: object) -> tuple[int, ...]:
-    ranks = tuple(sorted({int(item) for item in _items(value)}))
-    if not ranks or ranks[0] < 1 or ranks[-1] > MAX_RANK:
-        raise ValueError
-    return ranks
-
-
-def _switch(value: object) -> bool:
-    return {"yes": True, "true": True, "no": False, "false": False}[str(value).lower()]
-
-
-def _seconds(value: object) -> float | None:
-    text = str(value).strip().lower()
-    if text == "none":
-        return None
-    number = text.rstrip("sminhd")
-    seconds = float(number) * {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}[text[len(number) :]]
-    if not 0 <= seconds < math.inf:
-        raise ValueError
-    return seconds
-
-
-def _distance(value: object) -> float | None:
-    text = str(value).strip().lower()
-    if text == "none":
-        return None
-    if not 0 <= (distance := float(text.removesuffix("m"))) <= 1e6:
-        raise ValueError
-    return distance
-
-
-def _window(value: object) -> int:
-    if (length := int(str(value))) not in range(1, 1000, 2):
-        raise ValueError
-    return length
-
-
-def _rerank_parameters(value: object) -> tuple[int, int, float, int]:
-    given = re.split("[:,]", str(value))
-    k1, k2, blend, power = given + Protocol.rerank_with.split(":")[len(given) :]
-    if not (1 <= int(k2) <= int(k1) <= 200 and 0 <= float(blend) <= 1 and int(power) in (2, 4)):
-        raise ValueError
-    return int(k1), int(k2), float(blend), int(power)
-
-
-_PARSERS: dict[str, tuple[Callable[[object], Any], str]] = {
-    **dict.fromkeys(["ignore_same", "require_same"], (_columns, "column names")),
-    **dict.fromkeys(["leave_one_out", "multi_query", "forward_only", "balanced"], (_switch, "true or false")),
-    **dict.fromkeys(["min_gap", "max_gap"], (_seconds, "seconds, or a time such as 5m, 2h or 1d")),
-    **dict.fromkeys(["rerank", "query_expansion"], (lambda value: _spell(_switch(value)), "true or false")),
-    "rerank_with": (
-        lambda value: ":".join(map(_spell, _rerank_parameters(value))),
-        "k1:k2:lambda:power, as in 20:6:0.3:2",
-    ),
-    "radius": (_distance, "metres, as in 25"),
-    "tolerance": (_distance, "a number of frames"),
-    "window": (_window, "an odd number of frames"),
-    "cities": (lambda value: tuple(_items(value)), "the names of city folders, as in cph,sf"),
-    "ranks": (_ranks, f"whole numbers from 1 to {MAX_RANK:,}, as in 1,5,10"),
-}

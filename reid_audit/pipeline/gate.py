@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED
+from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED, InputError
 from reid_audit.model.finding import Finding, Status, warning
 from reid_audit.model.settings import Gate
 from reid_audit.report.values import CheckOutcome
+from reid_audit.support.choices import choose
 
 _FAILING = {"error": {Status.ERROR}, "warning": {Status.ERROR, Status.WARNING}, "never": set[Status]()}
 _QUIET = (Status.PASS, Status.SKIPPED)
@@ -67,3 +68,19 @@ def _with_waivers(check_id: str, findings: Sequence[Finding], gate: Gate) -> lis
                 )
             )
     return judged
+
+
+def require_known_checks(gate: Gate, known: set[str]) -> None:
+    waived = [waiver.check for waiver in gate.waivers]
+    for setting, ids in {
+        "select": gate.select,
+        "ignore": gate.ignore,
+        "require": gate.require,
+        "waivers": waived,
+    }.items():
+        for check_id in ids:
+            choose(check_id, sorted(known), "check", setting)
+    if both := set(gate.require) & set(gate.ignore):
+        raise InputError(
+            "require", f"{min(both)} is both required and ignored", "Take it out of one of the two."
+        )

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from enum import IntEnum
 from importlib import import_module
 from types import ModuleType
-from typing import Literal
 
 from reid_audit.model.finding import Finding
+from reid_audit.model.protocol import TaskName
 
 ENTRY_POINT_GROUP = "reid_audit.checks"
-Kind = Literal["identities", "places"]
 CheckFunction = Callable[..., Iterable[Finding] | Finding | None]
 
 
@@ -40,15 +39,17 @@ class Check:
     function: CheckFunction
     # The function's docstring. A check of several functions is documented by its module's.
     documentation: str
-    # It is skipped for the other kind of experiment.
-    only: Kind | None = None
+    # It is skipped for the other task.
+    only: TaskName | None = None
 
     @property
     def needs(self) -> list[str]:
         return list(inspect.signature(self.function).parameters)
 
 
-def check(id: str, stage: Stage = Stage.RESULT, only: Kind | None = None) -> Callable[[CheckFunction], Check]:
+def check(
+    id: str, stage: Stage = Stage.RESULT, only: TaskName | None = None
+) -> Callable[[CheckFunction], Check]:
     """Declare a function as a check. It yields findings; a check that yields none has passed."""
     if not isinstance(id, str) or not re.fullmatch(r"[a-z0-9]+([-_.][a-z0-9]+)*", id):
         raise ValueError(f'a check needs a kebab-case id, as in @check("my-check"), not {id!r}')

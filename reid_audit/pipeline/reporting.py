@@ -4,25 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from reid_audit.breakdowns.collection import Breakdowns
-from reid_audit.claims.blame import effect_of, stated
+from reid_audit.claims.blame import stated
 from reid_audit.claims.recipes import Recipe
 from reid_audit.claims.search import ClaimStatus, Verdict
+from reid_audit.metrics.definitions import figures
 from reid_audit.model.finding import Effect, Finding, Status
+from reid_audit.model.signature import signature_of
 from reid_audit.pipeline.gate import exit_code, judge
-from reid_audit.pipeline.runner import EVERY_REPAIR, Audit
+from reid_audit.pipeline.steps import EVERY_REPAIR, Audit
 from reid_audit.pipeline.strict import Strict
 from reid_audit.report.report import Report
 from reid_audit.report.values import Change, CheckOutcome, ClaimOutcome, Effects, Figures, Sampling
 from reid_audit.scoring.intervals import intervals
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Bools
-from reid_audit.support.wording import count, figures, listing
-from reid_audit.tasks.fingerprint import fingerprint
+from reid_audit.support.wording import count, listing
 
 
 def build_report(audit: Audit, inputs: Mapping[str, str], documentation: Mapping[str, str]) -> Report:
     evidence, gate = audit.evidence, audit.settings.gate
-    audited = None if evidence.protocol.truth == "none" else evidence.audited
+    audited = evidence.audited if evidence.is_scored else None
     verdict = evidence.verdict
     strict_figures, strict_remark, strict_effects = (
         _strict(audit) if audited else (None, "nothing was scored", None)
@@ -57,13 +58,15 @@ def build_report(audit: Audit, inputs: Mapping[str, str], documentation: Mapping
         )
 
     return Report(
-        experiment=audit.original.source,
+        experiment=audit.evidence.original.source,
         inputs=inputs,
         headline=headline,
         exit_code=exit_code(checks),
         queries=len(evidence.experiment.query),
         gallery=len(evidence.experiment.gallery),
-        audited=_figures(audit, audited) if audited else Figures(evidence.protocol.signature("none"), {}, 0),
+        audited=_figures(audit, audited)
+        if audited
+        else Figures(signature_of(evidence.protocol, "none"), {}, 0),
         strict=strict_figures,
         strict_remark=strict_remark,
         claim=_claim_outcome(verdict) if verdict else None,
@@ -83,8 +86,8 @@ def _measured(finding: Finding, effects: Mapping[str, Effect]) -> Finding:
 
 
 def _figures(audit: Audit, result: Result, dropped: Bools | None = None) -> Figures:
-    split = fingerprint(audit.evidence.truth, result.protocol, dropped)
-    return Figures(result.protocol.signature(split), result.metrics, result.scored)
+    split = audit.evidence.truth.fingerprint(result.protocol, dropped)
+    return Figures(signature_of(result.protocol, split), result.metrics, result.scored)
 
 
 def _sampling(audit: Audit, result: Result) -> Sampling:
@@ -119,8 +122,8 @@ def _strict(audit: Audit) -> tuple[Figures | None, str, Effects | None]:
 def _repair_effects(audit: Audit) -> Effects | None:
     audited = audit.evidence.audited
     changes = [
-        Change(each.checks[0], each.title, each.scorer.score(each.protocol).minus(audited))
-        for each in audit.unrepaired
+        Change(each.checks[0], title, each.scorer.score(each.protocol).minus(audited))
+        for title, each in audit.unrepaired.items()
     ]
     return (
         Effects([each for each in changes if each.title != EVERY_REPAIR], changes[-1].effect)
@@ -133,11 +136,11 @@ def _claim_effects(audit: Audit) -> Effects | None:
     verdict = audit.evidence.verdict
     if verdict is None or not verdict.explanations:
         return None
-    rescorer, recipe = audit.evidence.rescorer, verdict.explanations[0]
+    recipe = verdict.explanations[0]
     changes = [
-        Change(step.deviation.id, step.cause, effect_of(Recipe((step,)), rescorer)) for step in recipe.steps
+        Change(step.deviation.id, step.cause, verdict.effect_of(Recipe((step,)))) for step in recipe.steps
     ]
-    return Effects(changes, effect_of(recipe, rescorer))
+    return Effects(changes, verdict.effect_of(recipe))
 
 
 def _claim_outcome(verdict: Verdict) -> ClaimOutcome:

@@ -1,9 +1,8 @@
-"""Settles the findings once every check has run: who reports the claim, and what is excused."""
+"""Sets the findings' levels once every check has run, and gives a wrong claim to the checks concerned."""
 
 from dataclasses import replace
 
 from reid_audit.claims.blame import AS_THEY_STAND, blame
-from reid_audit.claims.recipes import Rescorer
 from reid_audit.claims.search import ClaimStatus, Verdict
 from reid_audit.evidence.supply import Evidence
 from reid_audit.model.finding import Excuse, Finding, Status, note
@@ -14,22 +13,22 @@ from reid_audit.support.wording import listing
 Findings = dict[str, list[Finding]]
 
 
-def settle(findings: Findings, evidence: Evidence, gate: Gate) -> None:
-    for own in findings.values():
-        own[:] = [_excused(each, evidence) for each in own]
-    if (verdict := evidence.verdict) is not None:
-        _blame_for_mistakes(findings, verdict, evidence.rescorer, gate)
-        _leave_tie_order_to_ties(findings, verdict)
+def assign_severities(findings: Findings, evidence: Evidence, gate: Gate) -> Findings:
+    findings = {check_id: [_capped(each, evidence) for each in own] for check_id, own in findings.items()}
+    if evidence.verdict is not None:
+        _blame_for_mistakes(findings, evidence.verdict, gate)
+        _leave_tie_order_to_ties(findings, evidence.verdict)
+    return findings
 
 
-def _excused(finding: Finding, evidence: Evidence) -> Finding:
+def _capped(finding: Finding, evidence: Evidence) -> Finding:
     if finding.level not in (Status.WARNING, Status.ERROR):
         return finding
     if finding.excuse == Excuse.BENCHMARK and (benchmark := evidence.benchmark) and benchmark.fit == "exact":
         return replace(
             finding,
             level=Status.NOTE,
-            message=f"{finding.message} That comes with {benchmark.split.title}.",
+            message=f"{finding.message} That comes with {benchmark.official.title}.",
             remedy="Nothing to change: papers report on the same split.",
         )
     verdict = evidence.verdict
@@ -39,10 +38,10 @@ def _excused(finding: Finding, evidence: Evidence) -> Finding:
     return finding
 
 
-def _blame_for_mistakes(findings: Findings, verdict: Verdict, rescorer: Rescorer, gate: Gate) -> None:
+def _blame_for_mistakes(findings: Findings, verdict: Verdict, gate: Gate) -> None:
     """Each mistake that the claim needs goes to the check that owns it, or to `claim` if that one is off."""
     blamed = []
-    for owners, finding in blame(verdict, rescorer):
+    for owners, finding in blame(verdict):
         reporting = [each for each in owners if each in findings and gate.reports(each)] or ["claim"]
         blamed += reporting
         for owner in reporting:

@@ -7,7 +7,7 @@ import numpy as np
 
 from reid_audit.model.protocol import Protocol
 from reid_audit.model.repairs import StrictRule
-from reid_audit.pipeline.runner import Audit
+from reid_audit.pipeline.steps import Audit
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Bools

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from reid_audit.claims.deviations import BY_ID
+from reid_audit.claims.deviations import TIE_ORDER
 from reid_audit.claims.fitting import tolerance
 from reid_audit.claims.recipes import Recipe, Step
 from reid_audit.errors import InputError
-from reid_audit.model.claim import rank_of
+from reid_audit.metrics.definitions import rank_of
 from reid_audit.probing.calling import Record
 from reid_audit.probing.matching import SYSU_RULE, Match, Matcher, can_run
 from reid_audit.probing.readings import CMC, Reading, part_of, readings
@@ -178,7 +178,7 @@ class _Study:
                 "tie-order",
                 False,
                 "Where scores are equal, the result follows the order of the rows.",
-                f"So does {BY_ID['tie-order'].advice}. It matters for hash codes and 16-bit scores.",
+                f"So does {TIE_ORDER.advice}. It matters for hash codes and 16-bit scores.",
             )
 
     def rank_overflow(self) -> Iterator[Named]:
@@ -212,7 +212,7 @@ class _Study:
         if match.recipe:
             return match.recipe
         steps = self._recipes[0].steps if self._recipes else ()
-        return Recipe(tuple(step for step in steps if "ap" not in step.changes))
+        return Recipe(tuple(step for step in steps if "ap" not in step.variant.changed))
 
     def _expected(self, match: Match, trial: Trial, name: str) -> float:
         return self.matcher.value(self._baseline(match), trial, name) * self.reading.scales[part_of(name)]

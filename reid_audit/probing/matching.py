@@ -9,15 +9,16 @@ import numpy as np
 
 from reid_audit.claims.deviations import Deviation
 from reid_audit.claims.fitting import Fitter
-from reid_audit.claims.recipes import Recipe, Rescorer, Step
-from reid_audit.model.claim import Figure, rank_of
+from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
+from reid_audit.claims.variants import Variant, View
+from reid_audit.metrics.definitions import rank_of
+from reid_audit.model.claim import Figure
 from reid_audit.model.experiment import Experiment, Matrix, Side
 from reid_audit.model.labels import Codes, as_texts
 from reid_audit.model.protocol import Protocol
 from reid_audit.probing.readings import CMC, part_of
 from reid_audit.probing.trials import MAX_RANK, SYSU_CAMERAS, Purpose, Trial, unit
 from reid_audit.reading.vocabulary import MATRICES
-from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 
 Figures = Mapping[Trial, Mapping[str, Figure]]
@@ -36,7 +37,7 @@ IDENTITY_CMC = Deviation(
     "probe",
     "CMC ranks identities, each at its best image",
     "SYSU-MM01's evaluators and wildlife-tools",
-    {"": {"cmc": "identity"}},
+    {"": Variant.setting(cmc="identity")},
 )
 SYSU_RULE = Deviation(
     "sysu-camera-rule",
@@ -44,7 +45,8 @@ SYSU_RULE = Deviation(
     "probe",
     "queries from camera 3 lose every image from camera 2",
     "SYSU-MM01's evaluators. Do not use it on another data set",
-    {"": {"sysu_cameras": True}},
+    # Its evaluators treat other data in different ways, so it acts only on the trial with its cameras.
+    {"": Variant(View(SYSU_CAMERAS))},
 )
 
 
@@ -78,7 +80,7 @@ class Matcher:
             few = [
                 step
                 for step in self._fitter(anchors[0]).rescorer.all_steps
-                if step.deviation.is_costly or _BESIDE_POST_PROCESSING.issuperset(step.changes)
+                if step.deviation.is_costly or _BESIDE_POST_PROCESSING.issuperset(step.variant.changed)
             ]
             recipes = self._fitting_anchors(plain, parts, few)
         if not recipes:
@@ -94,20 +96,19 @@ class Matcher:
                 unexplained.append(trial)
         return Match(
             tuple(parts),
-            min(recipes, key=lambda each: (each.is_loose, len(each.steps), each.mistakes)),
+            min(recipes, key=lambda each: (each.variant.is_loose, len(each.steps), each.mistakes)),
             unexplained,
         )
 
     def _fitting_anchors(self, figures: Figures, parts: Sequence[str], steps: list[Step]) -> list[Recipe]:
         """Settles the ranked lists and then each part's formula, so that the combinations never multiply."""
         own = {
-            part: [step for step in steps if keys & step.changes.keys()]
+            part: [step for step in steps if keys & step.variant.changed]
             for part, keys in _OWN_CHANGES.items()
         }
         shared = [step for step in steps if not any(step in each for each in own.values())]
-        rescorer = self._fitter(next(iter(figures))).rescorer
-        depths = range(len({name for step in shared for name in step.changes}) + 1)
-        recipes = [recipe for depth in depths for recipe in rescorer.recipes(depth, shared)]
+        depths = range(len({name for step in shared for name in step.variant.changed}) + 1)
+        recipes = [recipe for depth in depths for recipe in recipes_of(depth, shared)]
         for part in (each for each in _OWN_CHANGES if each in parts):
             of_part = {
                 trial: {name: figure for name, figure in each.items() if part_of(name) == part}
@@ -123,12 +124,12 @@ class Matcher:
     def fits(self, recipe: Recipe, trial: Trial, figures: Mapping[str, Figure]) -> bool:
         if not can_run(recipe, trial):
             return True
-        fitter = self._fitter(trial)
-        if trial.has_one_image_per_id and "cmc" in recipe.changes:
+        fitter, recipe = self._fitter(trial), _on_trial(recipe, trial)
+        if trial.has_one_image_per_id and "cmc" in recipe.variant.changed:
             # Every form of CMC then gives the plain one, which is exact and far cheaper.
             recipe = Recipe(tuple(_with_plain_cmc(step) for step in recipe.steps))
         for name, figure in figures.items():
-            if recipe.is_loose and rank_of(name) and (leeway := fitter.leeway(recipe, name)):
+            if recipe.variant.is_loose and rank_of(name) and (leeway := fitter.leeway(recipe, name)):
                 room = _MORE_LEEWAY * leeway + _LUCKY_QUERIES / trial.shape[0]
                 figure = replace(figure, last_digit=figure.last_digit + 2 * room)
             if not fitter.fits_figure(recipe, name, figure):
@@ -136,14 +137,15 @@ class Matcher:
         return True
 
     def value(self, recipe: Recipe, trial: Trial, metric: str) -> float:
-        return self._fitter(trial).value(recipe, metric)
+        return self._fitter(trial).value(_on_trial(recipe, trial), metric)
 
     def _steps(self, trials: Sequence[Trial]) -> list[Step]:
         steps = {_key(step): step for trial in trials for step in self._fitter(trial).rescorer.steps}
         for each in [SYSU_RULE] if any(trial.title == SYSU_CAMERAS for trial in trials) else [IDENTITY_CMC]:
             steps[each.id, ""] = Step(each, "", each.forms[""], ())
-        unseen = {"tie_order"} | (set() if "camera" in self._inputs else {"cmc_camera_rule", "sysu_cameras"})
-        return [step for step in steps.values() if unseen.isdisjoint(step.changes)]
+        if "camera" not in self._inputs:
+            steps.pop((SYSU_RULE.id, ""), None)
+        return [step for step in steps.values() if not step.variant.any_tie_order]
 
     @cached_property
     def _protocol(self) -> Protocol:
@@ -170,17 +172,15 @@ class Matcher:
             rows = np.arange(len(query))
             same_image = Codes(rows, rows, []) if trial.one_set else None
             scorer = Scorer(Experiment(query, gallery, matrix, one_set=trial.one_set, same_image=same_image))
-            rescorer = _SysuRescorer if trial.title == SYSU_CAMERAS else Rescorer
-            self._fitters[trial] = Fitter(rescorer(scorer, scorer.score(self._protocol)))
+            self._fitters[trial] = Fitter(Rescorer(scorer, scorer.score(self._protocol)))
         return self._fitters[trial]
 
 
-class _SysuRescorer(Rescorer):
-    """SYSU-MM01's evaluators differ on other data, but agree on its cameras."""
-
-    def result(self, recipe: Recipe, metric: str) -> tuple[Result, str]:
-        rule = Step(SYSU_RULE, "", {"camera_rule": "sysu"}, ())
-        return super().result(Recipe((*recipe.steps, rule)) if SYSU_RULE.id in recipe.ids else recipe, metric)
+def _on_trial(recipe: Recipe, trial: Trial) -> Recipe:
+    if SYSU_RULE.id not in recipe.ids or trial.title != SYSU_CAMERAS:
+        return recipe
+    others = (step for step in recipe.steps if step.variant.changed.isdisjoint({"camera_rule", "view"}))
+    return Recipe((*others, Step(SYSU_RULE, "", Variant.setting(camera_rule="sysu"), ())))
 
 
 def can_run(recipe: Recipe, trial: Trial) -> bool:
@@ -192,15 +192,16 @@ def _key(step: Step) -> tuple[str, str]:
 
 
 def _with_plain_cmc(step: Step) -> Step:
-    return replace(step, changes={name: value for name, value in step.changes.items() if name != "cmc"})
+    settings = frozenset(item for item in step.variant.settings if item[0] != "cmc")
+    return replace(step, variant=replace(step.variant, settings=settings))
 
 
 def _extended(recipes: Iterable[Recipe], steps: Sequence[Step]) -> Iterator[Recipe]:
     """Each recipe alone, and with every choice of these steps that changes nothing twice."""
-    settings = {name for step in steps for name in step.changes}
+    settings = {name for step in steps for name in step.variant.changed}
     choices = [each for depth in range(len(settings) + 1) for each in combinations(steps, depth)]
     for recipe in recipes:
         for chosen in choices:
             longer = Recipe(recipe.steps + chosen)
-            if len(longer.changes) == sum(len(step.changes) for step in longer.steps):
+            if longer.is_consistent:
                 yield longer

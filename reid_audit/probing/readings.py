@@ -8,7 +8,8 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_audit.model.claim import Figure, metric_name, rank_of
+from reid_audit.metrics.definitions import metric_name, rank_of
+from reid_audit.model.claim import Figure
 from reid_audit.probing.parameters import USUAL_RANKS
 from reid_audit.probing.returned import Item
 from reid_audit.probing.trials import MAX_RANK, Purpose, Trial

@@ -13,9 +13,10 @@ from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.formats.text import read_bytes, read_toml
 from reid_audit.model.claim import Claim
 from reid_audit.model.declaration import Declaration
-from reid_audit.model.protocol import Protocol, choose, parse_settings
+from reid_audit.model.protocol import Protocol, parse_settings
 from reid_audit.model.settings import Gate, Limits, Settings, Waiver
 from reid_audit.reading.vocabulary import AXES
+from reid_audit.support.choices import choose
 
 T = TypeVar("T")
 

@@ -1,14 +1,15 @@
 """Metrics that rank identities, not images. Rank counts cannot give them, so each takes its own pass."""
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import numpy as np
 
+from reid_audit.metrics.ranking import Ranking
 from reid_audit.model.labels import BLANK, Codes
 from reid_audit.scoring.blocks import Scores, map_blocks
 from reid_audit.scoring.counting import Layout
-from reid_audit.scoring.ranking import Ranking, Rules
+from reid_audit.scoring.ranking import Rules
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.support.ragged import run_starts
 
@@ -22,7 +23,9 @@ class IdentityPass:
     layout: Layout
     rules: Rules
     ids: Codes
+    _single_shots: dict[int, tuple[Floats, Floats]] = field(default_factory=dict, init=False, repr=False)
 
+    @cached_property
     def ranking(self) -> Ranking:
         """Each identity stands where its best image does. Identities that tie are in any order."""
         identities = self._identities()
@@ -47,6 +50,11 @@ class IdentityPass:
 
         Given the match that is drawn, each other identity beats it independently, so this is exact.
         """
+        if max_rank not in self._single_shots:
+            self._single_shots[max_rank] = self._expect_single_shot(max_rank)
+        return self._single_shots[max_rank]
+
+    def _expect_single_shot(self, max_rank: int) -> tuple[Floats, Floats]:
         identities = self._identities()
         max_rank = min(max_rank, int(identities.max()) + 1)
 

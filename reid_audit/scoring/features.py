@@ -16,8 +16,6 @@ from reid_audit.support.arrays import Array, Bools, Floats, Ints
 
 # Below this many multiplications float64 is free, and one chance tie in float32 could move a printed digit.
 SMALL_PRODUCT = 10**9
-# Market-1501's products take 266 MB.
-KEPT_BYTES = 300 << 20
 _CHUNK_VALUES = 1 << 21
 
 
@@ -84,34 +82,17 @@ class FeatureScores:
         self.block_rows = rows_per_block(2 * dtype.itemsize * self.shape[1])
         fits = gallery.stored.size * dtype.itemsize <= HELD_BYTES
         self._held = self.factors.prepared(gallery.vectors, gallery.norms) if fits else None
-        self._kept: Floats | None = None
-        self._is_kept = np.zeros(self.shape[0], bool)
 
     @property
     def is_held(self) -> bool:
         """Otherwise each block converts the gallery again, which suits only a sample of the queries."""
         return self._held is not None
 
-    def keep_products(self, wanted: bool) -> None:
-        """While they are kept, each query is multiplied only once. They are not if they take much memory."""
-        dtype = self.factors.queries.dtype
-        if not wanted:
-            self._kept, self._is_kept[:] = None, False
-        elif self._kept is None and self.shape[0] * self.shape[1] * dtype.itemsize <= KEPT_BYTES:
-            self._kept = np.empty(self.shape, dtype)
-
-    @property
-    def kept(self) -> Floats | None:
-        """All the products, once a pass has kept them."""
-        return self._kept if self._is_kept.all() else None
-
     def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
         return self.factors.blocks(self.row_products(rows), metrics)
 
     def row_products(self, rows: Ints) -> Floats:
         """Of these queries with the whole gallery, negated. The caller may overwrite them."""
-        if self._kept is not None and self._is_kept[rows].all():
-            return self._kept[rows]
         queries = self.factors.queries[rows]
         if self._held is not None:
             products = queries @ self._held.T
@@ -122,8 +103,6 @@ class FeatureScores:
                 products[:, part] = queries @ self._prepared(part).T
         # BLAS gives identical rows different last bits, which would break their tie.
         products[:, self._twins] = products[:, self.first_twin[self._twins]]
-        if self._kept is not None:
-            self._kept[rows], self._is_kept[rows] = products, True
         return products
 
     def failed(self, rows: Ints, block: Floats, metric: str) -> Bools:

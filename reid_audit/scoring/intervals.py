@@ -9,13 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.model.claim import rank_of
-from reid_audit.model.geography import positions
-from reid_audit.model.labels import BLANK
+from reid_audit.metrics.definitions import rank_of
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Array, Floats, Ints
-from reid_audit.tasks.fingerprint import mix
-from reid_audit.tasks.place_truth import RadiusTruth
 from reid_audit.tasks.truth import Truth
 
 FEW_GROUPS = 50
@@ -23,18 +19,8 @@ _TAILS = (0.025, 0.975)
 _RESAMPLES, _SIGN_FLIPS = 2000, 9999
 # Beyond this, groups are pooled at random, which keeps the variance and bounds the cost.
 _MOST_UNITS = 500
-# A route's frames resemble each other for much longer than the tolerance.
-_STRETCHES = 100
 
 Interval = tuple[float, float]
-
-
-@dataclass(frozen=True, eq=False)
-class Groups:
-    """Each query's group, and what the groups are: "identities", "sequences", "areas" or "locations"."""
-
-    codes: Ints
-    unit: str
 
 
 @dataclass(frozen=True)
@@ -65,7 +51,7 @@ class PairedTest:
 
 
 def intervals(result: Result, truth: Truth, names: Sequence[str] | None = None) -> Intervals:
-    groups, names = query_groups(truth), names or result.protocol.metric_names
+    groups, names = truth.query_groups(), names or result.metric_names
     scored = np.unique(groups.codes[result.weights > 0])
     bounds = {}
     if len(scored) > 1:
@@ -74,31 +60,6 @@ def intervals(result: Result, truth: Truth, names: Sequence[str] | None = None) 
             values, weights = result.weighted(name)
             bounds[name] = mean_interval(values, weights, groups.codes, bool(rank_of(name)), draws)
     return Intervals(bounds, len(scored), groups.unit)
-
-
-def query_groups(truth: Truth) -> Groups:
-    experiment = truth.experiment
-    if experiment.places is None:
-        return Groups(_blanks_apart(experiment.codes("id").query), "identities")
-    sequences = experiment.codes("sequence").query
-    if len(np.unique(sequences[sequences != BLANK])) > 1:
-        return Groups(_blanks_apart(sequences), "sequences")
-    if not isinstance(truth, RadiusTruth):
-        # Views of one location have the same matches.
-        query, gallery = (rows[truth.matching] for rows in truth.pairs)
-        matches = np.zeros(len(experiment.query), np.uint64)
-        np.add.at(matches, query, mix(gallery.astype(np.uint64)))
-        codes = np.unique(matches, return_inverse=True)[1]
-        return Groups(_blanks_apart(np.where(matches == 0, BLANK, codes)), "locations")
-    # Queries nearer than twice the radius can share a match.
-    as_frames = experiment.places.truth == "frames"
-    points = positions(experiment, as_frames)[0]
-    known = np.isfinite(points).all(axis=1)
-    stretch = np.ptp(points[known], axis=0).max() / _STRETCHES if as_frames and known.any() else 0
-    cells: Ints = np.zeros(len(points), np.uint64)
-    for axis in np.floor(np.nan_to_num(points) / max(2 * truth.radius, stretch, 1)).astype(np.int64).T:
-        cells = mix(cells + axis.astype(np.uint64))
-    return Groups(_blanks_apart(np.where(known, np.unique(cells, return_inverse=True)[1], BLANK)), "areas")
 
 
 def mean_interval(
@@ -170,7 +131,3 @@ def _draws(units: int) -> Floats:
     random = np.random.default_rng(0)
     halves = random.standard_gamma(0.5, (_RESAMPLES, 2), np.float32)
     return np.hstack([random.standard_exponential((_RESAMPLES, units), np.float32), halves])
-
-
-def _blanks_apart(codes: Ints) -> Ints:
-    return np.where(codes == BLANK, codes.max() + 1 + np.arange(len(codes)), codes)

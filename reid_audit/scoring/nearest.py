@@ -30,7 +30,7 @@ class Lists(NamedTuple):
 
 def find_nearest(pool: Pool, depths: Mapping[str, int]) -> dict[str, Lists]:
     """Lists of the given depth under each metric."""
-    runs = [*_runs(0, pool.query_points), *_runs(pool.query_points, pool.size)] or [slice(0, 0)]
+    runs = _runs(pool.size) or [slice(0, 0)]
     strips = {
         metric: [_Strip(run, min(depth, pool.size)) for run in runs] for metric, depth in depths.items()
     }
@@ -49,8 +49,8 @@ def find_nearest(pool: Pool, depths: Mapping[str, int]) -> dict[str, Lists]:
     return {metric: _lists(own) for metric, own in strips.items()}
 
 
-def _runs(start: int, end: int) -> list[slice]:
-    edges = np.linspace(start, end, -(-(end - start) // TILE) + 1).astype(int).tolist()
+def _runs(size: int) -> list[slice]:
+    edges = np.linspace(0, size, -(-size // TILE) + 1).astype(int).tolist()
     return [slice(*each) for each in pairwise(edges)]
 
 

@@ -13,7 +13,7 @@ class Pool:
     """The members are these query rows, then these gallery rows. Identical members are one point.
 
     Distances are between unit vectors under "cosine", and in an arbitrary unit under "euclidean". Both come
-    from one product, which for a query and a gallery row is the one that plain scoring makes.
+    from one product.
     """
 
     def __init__(self, scores: FeatureScores, queries: Bools, gallery: Bools) -> None:
@@ -23,27 +23,16 @@ class Pool:
         # Per point: its first member. Per member: its point.
         first, self.point = np.unique(first_twins([vectors]), return_inverse=True)
         self._vectors = vectors if len(first) == len(vectors) else vectors[first]
-        self.size, self.query_points = len(first), int(np.sum(first < len(self.query_rows)))
-        self._rows = np.concatenate([self.query_rows, self.gallery_rows])[first]
+        self.size = len(first)
         self._squares = np.einsum("ij,ij->i", self._vectors, self._vectors, dtype=np.float64)
         self._gallery_squares = np.ones(self.shape[1])
         self._gallery_squares[self.gallery_rows] = self._squares[self.point[len(self.query_rows) :]]
 
-    @property
-    def is_multiplied(self) -> bool:
-        """The products of queries and gallery are at hand."""
-        return self._scores.kept is not None
-
     def products(self, down: slice, across: slice) -> Floats:
         """Of two runs of points, negated."""
-        products: Floats
-        if (kept := self._scores.kept) is not None and down.stop <= self.query_points <= across.start:
-            columns = self._rows[across]
-            products = kept[self._rows[down], columns[0] : columns[-1] + 1].take(columns - columns[0], axis=1)
-        else:
-            # Negated last, so that NumPy sees when both runs are one, and multiplies only half.
-            products = self._vectors[down] @ self._vectors[across].T
-            products *= -1
+        # Negated last, so that NumPy sees when both runs are one, and multiplies only half.
+        products: Floats = self._vectors[down] @ self._vectors[across].T
+        products *= -1
         return products
 
     def distances(self, products: Floats, down: slice, across: slice, metric: str) -> Floats:

@@ -33,9 +33,8 @@ def unit_keys(side: Side) -> list[str]:
 
 class PredictedScores:
     def __init__(self, experiment: Experiment) -> None:
-        assert experiment.places is not None
-        assert experiment.places.predictions is not None
-        self.predictions = experiment.places.predictions
+        assert experiment.predictions is not None
+        self.predictions = experiment.predictions
         self.query_keys, self.gallery_keys = unit_keys(experiment.query), unit_keys(experiment.gallery)
         self.shape = len(self.query_keys), len(self.gallery_keys)
         self.block_rows = max(8, (1 << 20) // self.shape[1])

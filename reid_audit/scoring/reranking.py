@@ -25,8 +25,7 @@ class RerankedScores:
         if not (0 < k1 < neighbours.depth and 0 < k2 <= neighbours.depth):
             raise ValueError(f"lists of {neighbours.depth} cannot serve k1={k1} and k2={k2}")
         self.shape = neighbours.pool.shape
-        # Only a product needs tall blocks.
-        self.block_rows = rows_per_block(8 * sum(self.shape)) // (2 if neighbours.pool.is_multiplied else 1)
+        self.block_rows = rows_per_block(8 * sum(self.shape))
         self._neighbours, self._blend, self._power = neighbours, blend, power
         self._member = np.full(self.shape[0], -1)
         self._member[neighbours.pool.query_rows] = np.arange(len(neighbours.pool.query_rows))

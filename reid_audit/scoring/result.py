@@ -1,30 +1,39 @@
 """The figures of one experiment under one protocol, each computed when first asked for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from reid_audit.model.claim import cutoff_of, rank_of
+from reid_audit.metrics.ap_forms import AP_FORMULAS, ApFormula
+from reid_audit.metrics.definitions import BALANCED, metric_named
+from reid_audit.metrics.formulas import all_matches_within, first_match_within
+from reid_audit.metrics.ranking import Ranking
 from reid_audit.model.protocol import Protocol
-from reid_audit.scoring.ap_forms import AP_FORMS, DENOMINATORS, top_k_ap
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import RankCounts
-from reid_audit.scoring.metrics import all_matches_within, first_match_within, inverse_negative_penalty
-from reid_audit.scoring.ranking import Ranking, rank_within_strata
+from reid_audit.scoring.ranking import rank_within_strata
 from reid_audit.support.arrays import Bools, Floats, Ints
-
-_SHALLOW = 100
+from reid_audit.tasks import TASKS
+from reid_audit.tasks.task import Task
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """A metric is asked for by its exact name, such as "rank-1". Any other name raises ValueError."""
+
     protocol: Protocol
     ranking: Ranking
     counts: RankCounts
     identities: IdentityPass
     one_set: bool = False
+    # Two ways to misread the lists, with which the claim search reproduces mistakes.
+    ap_formula: ApFormula | None = None
+    rank_shift: int = 0
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.protocol.task_name]
 
     @property
     def matched(self) -> Bools:
@@ -43,9 +52,13 @@ class Result:
     def scored(self) -> int:
         return int(np.count_nonzero(self.weights))
 
+    @property
+    def metric_names(self) -> list[str]:
+        return self.task.own_metrics(self.protocol)
+
     @cached_property
     def metrics(self) -> dict[str, float]:
-        return {name: self.metric(name) for name in self.protocol.metric_names}
+        return {name: self.metric(name) for name in self.metric_names}
 
     def minus(self, other: "Result") -> dict[str, float]:
         return {name: self.metric(name) - value for name, value in other.metrics.items()}
@@ -57,30 +70,36 @@ class Result:
     def weighted(self, name: str) -> tuple[Floats, Floats]:
         """Each query's value and weight, whose weighted mean is the metric."""
         weights = self.weights
-        if name.startswith("balanced-"):
+        if name.startswith(BALANCED):
             identity = self.identities.ids.query + 1
             weights = weights / np.maximum(np.bincount(identity, weights), 1e-9)[identity]
-        return self.per_query(name.removeprefix("balanced-")), weights
+        return self.per_query(name), weights
 
     def per_query(self, name: str) -> Floats:
-        protocol, k, cutoff = self.protocol, rank_of(name), cutoff_of(name)
-        if k == 0:
+        metric = metric_named(name)
+        return metric.per_query(self, metric.parameter)
+
+    def average_precisions(self) -> Floats:
+        if (expected := self.expected_on_one_per_id(1)) is None:
+            return self.ranking.measured(self.ap_formula or AP_FORMULAS[self.protocol.ap])
+        curve, inverse_rank = expected
+        # With one match, trapezoid AP is half of step AP everywhere but at rank 1.
+        return (inverse_rank + curve[:, 0]) / 2 if self.protocol.ap == "trapezoid" else inverse_rank
+
+    def hits_within(self, rank: int) -> Floats:
+        rank += self.rank_shift
+        if rank == 0:
             return np.zeros(len(self.matched))
-        if protocol.gallery == "one-per-id" or (k and protocol.cmc == "single-shot"):
-            return self._single_shot(name, k)
-        if k and protocol.cmc == "identity":
-            return first_match_within(self._identity_ranking, k)
-        if k and protocol.cmc == "all-shots":
-            return self._once(("all-shots", k), lambda: all_matches_within(self.ranking, k))
-        if k:
-            return self._once(k, lambda: first_match_within(self.ranking, k))
-        if cutoff:
-            return self._once(
-                name, lambda: top_k_ap(str(cutoff), DENOMINATORS[1], self.ranking.head(max(cutoff, _SHALLOW)))
-            )
-        if name == "mINP":
-            return self._once(name, lambda: inverse_negative_penalty(self.ranking))
-        return self._once(protocol.ap, lambda: AP_FORMS[protocol.ap](self.ranking))
+        if self.protocol.gallery == "one-per-id" or self.protocol.cmc == "single-shot":
+            curve = self._single_shot(rank)[0]
+            return curve[:, min(rank, curve.shape[1]) - 1]
+        if self.protocol.cmc == "all-shots":
+            return self.ranking.measured(all_matches_within, rank)
+        ranking = self.identities.ranking if self.protocol.cmc == "identity" else self.ranking
+        return ranking.measured(first_match_within, rank)
+
+    def expected_on_one_per_id(self, depth: int) -> tuple[Floats, Floats] | None:
+        return self._single_shot(depth) if self.protocol.gallery == "one-per-id" else None
 
     def by_gallery_camera(self) -> tuple[Ints, Ints, Floats] | None:
         """Each query against each gallery camera that holds a match, scored on that camera's images alone.
@@ -89,10 +108,10 @@ class Result:
         """
         if self.counts.rivals_in_stratum is None:
             return None
-        cells = []
+        cells, formula = [], AP_FORMULAS[self.protocol.ap]
         for queries, cameras, ranking in rank_within_strata(self.counts, self.identities.rules):
             matched = ranking.matches > 0
-            cells.append((queries[matched], cameras[matched], AP_FORMS[self.protocol.ap](ranking)[matched]))
+            cells.append((queries[matched], cameras[matched], formula(ranking)[matched]))
         queries, cameras, values = map(np.concatenate, zip(*cells, strict=True))
         return queries, cameras, values
 
@@ -106,10 +125,10 @@ class Result:
         return worst.metric(name), best.metric(name)
 
     def tie_extremes(self, name: str) -> tuple["Result", "Result"]:
-        depth = rank_of(name) if self.protocol.cmc != "all-shots" else None
-        ranking = (
-            self.ranking.head(max(depth, _SHALLOW)) if (depth := depth or cutoff_of(name)) else self.ranking
-        )
+        metric, ranking = metric_named(name), self.ranking
+        # All-shots CMC counts only the misses ahead of a match, so it reads below its own rank.
+        if metric.depth and not (metric.rank and self.protocol.cmc == "all-shots"):
+            ranking = ranking.head(metric.depth + self.rank_shift)
         if not ranking.tied.size or self.protocol.gallery == "one-per-id":
             return self, self
         # Ranking identities takes a pass of its own, which would give the mean again.
@@ -117,23 +136,6 @@ class Result:
         plain = replace(self, protocol=replace(self.protocol, cmc=cmc))
         return plain.with_ranking(ranking.in_order("worst")), plain.with_ranking(ranking.in_order("best"))
 
-    def _once(self, key: object, compute: Callable[[], Floats]) -> Floats:
-        if key not in self.ranking.computed:
-            self.ranking.computed[key] = compute()
-        return self.ranking.computed[key]
-
-    @cached_property
-    def _identity_ranking(self) -> Ranking:
-        return self.identities.ranking()
-
-    def _single_shot(self, name: str, k: int | None) -> Floats:
-        depth = max(*self.protocol.ranks, k or 1)
-        expected = self._once(
-            ("single-shot", depth), lambda: np.column_stack(self.identities.single_shot(depth))
-        )
-        cmc, inverse_rank = expected[:, :-1], expected[:, -1]
-        if k:
-            return cmc[:, min(k, cmc.shape[1]) - 1]
-        # With one match, trapezoid AP is half of step AP everywhere but at rank 1.
-        is_trapezoid = name == "mAP" and self.protocol.ap == "trapezoid"
-        return (inverse_rank + cmc[:, 0]) / 2 if is_trapezoid else inverse_rank
+    def _single_shot(self, rank: int) -> tuple[Floats, Floats]:
+        # One pass serves every reported rank.
+        return self.identities.single_shot(max(*self.protocol.ranks, rank))

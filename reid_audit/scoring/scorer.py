@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from reid_audit.metrics.ranking import Ranking
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.blocks import Scores
@@ -14,13 +15,14 @@ from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import Layout, RankCounts, count_ranks
 from reid_audit.scoring.features import FeatureScores
 from reid_audit.scoring.predicted import PredictedScores
-from reid_audit.scoring.ranking import Ranking, Rules, rank
+from reid_audit.scoring.ranking import Rules, rank
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.shards import count_features
 from reid_audit.scoring.sources import Sources, SourcesOfSome
 from reid_audit.support.arrays import Bools, Ints
-from reid_audit.tasks.place_truth import truth_of
+from reid_audit.tasks import truth_of
 
+SETTINGS_AFTER_RANKING = ("ap", "cmc", "unmatched", "gallery", "balanced", "ranks")
 FEATURE_METRICS = ("cosine", "euclidean", "dot")
 # With more related pairs than this, counts and rankings are too large to keep in case they are wanted.
 MANY_PAIRS = 1 << 20
@@ -47,11 +49,13 @@ class Scorer:
         by_camera: bool = False,
         reach: float = 0,
         sources: Sources | None = None,
+        for_search: bool = False,
     ) -> None:
         """`removable` lists sets of gallery rows that `score` may be asked to leave out.
 
         With `by_camera`, the first pass also ranks each match within its own gallery camera.
         `sources` are another scorer's, if the scores are the same.
+        With `for_search`, the first pass already counts all that explaining a claim may want.
         """
         self.experiment = experiment
         self.truth = truth_of(experiment, reach)
@@ -59,7 +63,7 @@ class Scorer:
         self.sources = sources or Sources(experiment)
         self._passes: defaultdict[Scores, list[_Pass]] = defaultdict(list)
         self._wider: Scorer | None = None
-        self._expects_search = False
+        self._for_search = for_search
 
     def score(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Result:
         """`without` picks sets from `removable`."""
@@ -76,15 +80,6 @@ class Scorer:
 
     def scores(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Scores:
         return self.sources.under(protocol, ~self._dropped(protocol, without))
-
-    def expect_search(self) -> None:
-        """The first pass is to count all that explaining a claim may want, as any later pass does."""
-        self._expects_search = True
-
-    def keep_products(self, protocol: Protocol, wanted: bool = True) -> None:
-        """Keep those of the next pass for the passes after it, or let them go."""
-        if isinstance(scores := self.scores(protocol), FeatureScores):
-            scores.keep_products(wanted)
 
     def prepare(self, protocols: Sequence[Protocol]) -> None:
         """For protocols that differ only in how they post-process."""
@@ -126,7 +121,7 @@ class Scorer:
         is_features, any_site = isinstance(scores, FeatureScores), site or self._likely_site(protocol)
         if self._is_heavy:
             self._keep_first_pass_only()
-        elif passes or (is_first and self._expects_search):
+        elif passes or (is_first and self._for_search):
             # A second pass means that a claim is being explained, so count all that the search may want.
             site, distractors = any_site, True
             metrics += [each for each in FEATURE_METRICS if is_features and each != protocol.metric]
@@ -167,6 +162,4 @@ class Scorer:
 
 def ranking_settings(protocol: Protocol) -> Protocol:
     """The protocol with defaults for every setting that acts only after the lists are ranked."""
-    return replace(
-        protocol, ap="step", cmc="first-match", unmatched="drop", gallery="all", balanced=False, ranks=()
-    )
+    return replace(protocol, **{name: getattr(Protocol, name) for name in SETTINGS_AFTER_RANKING})

@@ -41,19 +41,19 @@ class Sources:
         if wanted := [each for each in protocols if _key(each, pool) not in self._built]:
             self._neighbours_for(wanted, pool)
             # Forms that differ only in their power share the slowest step, so they must not run side by side.
-            wanted.sort(key=lambda each: (each.rerank_parameters[3], -each.rerank_parameters[0]))
+            wanted.sort(key=lambda each: (each.rerank_with.power, -each.rerank_with.k1))
             in_threads(partial(self.under, pool=pool), wanted, "Re-ranking")
 
     def _build(self, protocol: Protocol, pool: Bools) -> Scores:
-        if protocol.rerank == "yes":
-            return RerankedScores(self._neighbours_for([protocol], pool), *protocol.rerank_parameters)
+        if protocol.rerank:
+            return RerankedScores(self._neighbours_for([protocol], pool), *protocol.rerank_with)
         experiment = with_pooled_queries(self._experiment) if protocol.multi_query else self._experiment
-        if protocol.query_expansion == "yes":
+        if protocol.query_expansion:
             neighbours = self._neighbours_for([protocol], pool)
             experiment = with_expanded_queries(experiment, neighbours, _EXPANSION_NEIGHBOURS)
         if experiment.has_predictions:
             return PredictedScores(experiment)
-        if experiment.matrix is not None:
+        if experiment.matrix is not None and protocol.metric == "given":
             return MatrixScores(experiment.matrix)
         return FeatureScores(experiment.query, experiment.gallery)
 
@@ -75,16 +75,16 @@ class Sources:
 
 
 def _key(protocol: Protocol, pool: Bools) -> object:
-    reranking = (protocol.metric, protocol.rerank_with) if protocol.rerank == "yes" else None
+    reranking = (protocol.metric, protocol.rerank_with) if protocol.rerank else None
     pooled = pool.tobytes() if protocol.is_post_processed else None
-    return protocol.multi_query, protocol.query_expansion == "yes", reranking, pooled
+    return protocol.metric == "given", protocol.multi_query, protocol.query_expansion, reranking, pooled
 
 
 def _needs(protocol: Protocol) -> tuple[Protocol, str, int]:
     """For its last step: the protocol without that step, and the metric and depth of the neighbours there."""
-    if protocol.rerank == "yes":
-        return replace(protocol, rerank="no"), protocol.metric, protocol.rerank_parameters[0] + 1
-    return replace(protocol, query_expansion="no"), "cosine", _EXPANSION_NEIGHBOURS
+    if protocol.rerank:
+        return replace(protocol, rerank=False), protocol.metric, protocol.rerank_with.k1 + 1
+    return replace(protocol, query_expansion=False), "cosine", _EXPANSION_NEIGHBOURS
 
 
 class SourcesOfSome(Sources):

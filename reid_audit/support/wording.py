@@ -1,6 +1,6 @@
 """Small pieces of English that messages share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -40,17 +40,6 @@ def listing(items: Iterable[object], most: int = 5, joined_by: str = "and") -> s
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
     return f" {joined_by} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def headline_names(metrics: Iterable[str]) -> list[str]:
-    """The two metrics that a paper leads with."""
-    names = list(metrics)
-    return [name for name in names if name != "mINP"][:2] or names
-
-
-def figures(metrics: Mapping[str, float]) -> str:
-    """As in "mAP 24.7 and rank-1 49.7"."""
-    return listing(f"{name} {percent(metrics[name])}" for name in headline_names(metrics))
 
 
 def duration(seconds: float) -> str:

@@ -5,20 +5,8 @@ import hashlib
 import numpy as np
 
 from reid_audit.model.experiment import Experiment
-from reid_audit.model.geography import PLANAR, coordinate_columns, coordinates
 from reid_audit.model.labels import BLANK
-from reid_audit.model.protocol import Protocol
 from reid_audit.support.arrays import Bools, Ints
-from reid_audit.tasks.place_truth import RadiusTruth
-from reid_audit.tasks.truth import Truth
-
-
-def fingerprint(truth: Truth, protocol: Protocol, dropped: Bools | None = None) -> str:
-    """The one in a signature. `dropped` marks gallery rows that a strict figure leaves out."""
-    kept = ~(truth.junk & (protocol.junk == "ignore")) & (True if dropped is None else ~dropped)
-    if protocol.is_for_places:
-        return place_fingerprint(truth, kept)
-    return split_fingerprint(truth.experiment, kept, with_cameras=protocol.camera_rule != "off")
 
 
 def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras: bool = True) -> str:
@@ -31,23 +19,6 @@ def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras:
         # A camera is known by what it saw, since its name may change.
         rows = mix(rows + group_hashes(mix(rows + group_hashes(rows, who)), camera))
     return digest(group_hashes(rows, who))
-
-
-def place_fingerprint(truth: Truth, kept_gallery: Bools) -> str:
-    """Of the coordinates, so that it holds at any radius; without them, of which rows match."""
-    experiment = truth.experiment
-    if isinstance(truth, RadiusTruth) and (columns := coordinate_columns(experiment)):
-        # To about a metre, which survives being written with fewer decimals.
-        query, gallery = (
-            np.nan_to_num(coordinates(side, columns)) * (1 if columns == PLANAR else 1e5)
-            for _, side in experiment.sides()
-        )
-        points = np.floor(np.concatenate([query, gallery[kept_gallery]])).astype(np.int64).view(np.uint64)
-        return digest(mix(mix(points[:, 0]) + points[:, 1]) + (np.arange(len(points)) >= len(query)))
-    askers, answers = (rows[truth.matching & kept_gallery[truth.pairs[1]]] for rows in truth.pairs)
-    by_query = np.zeros(len(experiment.query), np.uint64)
-    np.add.at(by_query, askers, group_hashes(np.ones(len(answers), np.uint64), answers))
-    return digest(mix(by_query + np.uint64(kept_gallery.sum())))
 
 
 def digest(rows: Ints) -> str:

@@ -6,26 +6,21 @@ from itertools import product
 import numpy as np
 
 from reid_audit.model.experiment import Experiment, Side
-from reid_audit.model.geography import positions
+from reid_audit.model.geography import PLANAR, coordinate_columns, coordinates, positions
+from reid_audit.model.labels import BLANK
 from reid_audit.model.protocol import Protocol
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.support.ragged import equal_pairs, run_starts, spans
-from reid_audit.tasks.truth import IdentityTruth, Truth
+from reid_audit.tasks.fingerprint import digest, group_hashes, mix
+from reid_audit.tasks.truth import Groups, Truth
 
 USUAL_RADII = (5.0, 10.0, 25.0, 50.0, 100.0)
 # Wider radii are counted in the same pass so long as that takes no more pairs than this.
 _SPARE_PAIRS = 600_000
 # Lets a distance of exactly the radius count, whatever the rounding of its coordinates.
 _MICROMETRE = 1e-6
-
-
-def truth_of(experiment: Experiment, reach: float = 0) -> Truth:
-    """`reach` is a radius that it must cover, beyond the experiment's own."""
-    if experiment.places is None or experiment.places.truth == "id":
-        return IdentityTruth(experiment)
-    if experiment.places.truth in ("radius", "frames"):
-        return RadiusTruth(experiment, reach)
-    return ListTruth(experiment)
+# A route is cut into this many groups. Its frames resemble each other for much longer than the tolerance.
+_STRETCHES = 100
 
 
 class PlaceTruth(Truth):
@@ -34,10 +29,26 @@ class PlaceTruth(Truth):
     def dropped_site(self, protocol: Protocol) -> str | None:
         return "sequence" if protocol.sequence_rule == "ignore" and self.shares_sequences else None
 
-    @cached_property
-    def shares_sequences(self) -> bool:
-        sequences = self.experiment.codes("sequence")
-        return bool(np.isin(sequences.query[sequences.query >= 0], sequences.gallery).any())
+    def query_groups(self) -> Groups:
+        sequences = self.experiment.codes("sequence").query
+        if len(np.unique(sequences[sequences != BLANK])) > 1:
+            return Groups.of(sequences, "sequences")
+        return self._groups_by_place()
+
+    def _groups_by_place(self) -> Groups:
+        # Views of one location have the same matches.
+        query, gallery = (rows[self.matching] for rows in self.pairs)
+        matches = np.zeros(len(self.experiment.query), np.uint64)
+        np.add.at(matches, query, mix(gallery.astype(np.uint64)))
+        codes = np.unique(matches, return_inverse=True)[1]
+        return Groups.of(np.where(matches == 0, BLANK, codes), "locations")
+
+    def _fingerprint(self, protocol: Protocol, kept_gallery: Bools) -> str:
+        """Of which rows match."""
+        query, gallery = (rows[self.matching & kept_gallery[self.pairs[1]]] for rows in self.pairs)
+        by_query = np.zeros(len(self.experiment.query), np.uint64)
+        np.add.at(by_query, query, group_hashes(np.ones(len(gallery), np.uint64), gallery))
+        return digest(mix(by_query + np.uint64(kept_gallery.sum())))
 
     def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
         return self._matching_pairs(), np.zeros(len(self.pairs[0]), bool)
@@ -131,6 +142,31 @@ class RadiusTruth(PlaceTruth):
                 *(each for each in wider if np.mean(distances <= each) * pairs <= _SPARE_PAIRS),
             ]
         )
+
+    def _groups_by_place(self) -> Groups:
+        # Queries nearer than twice the radius can share a match.
+        assert self.experiment.places is not None
+        as_frames = self.experiment.places.truth == "frames"
+        points = positions(self.experiment, as_frames)[0]
+        known = np.isfinite(points).all(axis=1)
+        stretch = np.ptp(points[known], axis=0).max() / _STRETCHES if as_frames and known.any() else 0
+        cells: Ints = np.zeros(len(points), np.uint64)
+        for axis in np.floor(np.nan_to_num(points) / max(2 * self.radius, stretch, 1)).astype(np.int64).T:
+            cells = mix(cells + axis.astype(np.uint64))
+        return Groups.of(np.where(known, np.unique(cells, return_inverse=True)[1], BLANK), "areas")
+
+    def _fingerprint(self, protocol: Protocol, kept_gallery: Bools) -> str:
+        """Of the coordinates if there are any, so that it holds at any radius."""
+        columns = coordinate_columns(self.experiment)
+        if columns is None:
+            return super()._fingerprint(protocol, kept_gallery)
+        # To about a metre, which survives being written with fewer decimals.
+        query, gallery = (
+            np.nan_to_num(coordinates(side, columns)) * (1 if columns == PLANAR else 1e5)
+            for _, side in self.experiment.sides()
+        )
+        points = np.floor(np.concatenate([query, gallery[kept_gallery]])).astype(np.int64).view(np.uint64)
+        return digest(mix(mix(points[:, 0]) + points[:, 1]) + (np.arange(len(points)) >= len(query)))
 
     def _matching_pairs(self) -> Bools:
         return self.pair_distances <= self.radius + _MICROMETRE

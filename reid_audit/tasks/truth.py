@@ -1,19 +1,33 @@
 """Who matches whom, and what a protocol ignores."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from reid_audit.model.experiment import Experiment
-from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes
+from reid_audit.model.labels import BLANK, Codes
 from reid_audit.model.protocol import Protocol
 from reid_audit.model.times import TimeKind
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.support.ragged import equal_pairs
 
 _DAY = 86_400
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Each query's group. Queries of one group succeed and fail together, so intervals resample groups."""
+
+    codes: Ints
+    # "identities", "sequences", "areas" or "locations".
+    unit: str
+
+    @classmethod
+    def of(cls, codes: Ints, unit: str) -> "Groups":
+        """A query with a blank code is a group of its own."""
+        return cls(np.where(codes == BLANK, codes.max() + 1 + np.arange(len(codes)), codes), unit)
 
 
 class Truth(ABC):
@@ -32,12 +46,28 @@ class Truth(ABC):
         """The column, if any, by which the protocol drops every gallery row that has the query's value."""
 
     @abstractmethod
+    def query_groups(self) -> Groups: ...
+
+    @abstractmethod
+    def _fingerprint(self, protocol: Protocol, kept_gallery: Bools) -> str: ...
+
+    @abstractmethod
     def _candidates(self) -> tuple[Ints, Ints]:
         """Every pair that could be a match, ordered by query."""
 
     @abstractmethod
     def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
         """The matches, and those that this kind of truth ignores."""
+
+    def fingerprint(self, protocol: Protocol, dropped: Bools | None = None) -> str:
+        """Of the split, for the signature. `dropped` marks gallery rows that a strict figure leaves out."""
+        kept = ~self.junk if protocol.junk == "ignore" else np.ones_like(self.junk)
+        return self._fingerprint(protocol, kept if dropped is None else kept & ~dropped)
+
+    @cached_property
+    def shares_sequences(self) -> bool:
+        sequences = self.experiment.codes("sequence")
+        return bool(np.isin(sequences.query[sequences.query >= 0], sequences.gallery).any())
 
     def covers(self, protocol: Protocol) -> bool:
         """Whether `pairs` holds every match under this protocol."""
@@ -128,51 +158,3 @@ class Truth(ABC):
         if site := self.dropped_site(protocol):
             counted &= ~self.sites(site).same(*self.pairs)
         return counted
-
-
-class IdentityTruth(Truth):
-    """A match has the query's id."""
-
-    def is_match(self, query_rows: Ints, gallery_rows: Ints) -> Bools:
-        return self.experiment.codes("id").same(query_rows, gallery_rows) & ~self.junk[gallery_rows]
-
-    def dropped_site(self, protocol: Protocol) -> str | None:
-        return {"whole-camera": "camera", "sysu": "sysu-location"}.get(protocol.camera_rule)
-
-    def sites(self, kind: str) -> Codes:
-        if kind != "sysu-location":
-            return super().sites(kind)
-        # SYSU-MM01's cameras 2 and 3 stand in one room. Toolboxes that count from 0 call them 1 and 2.
-        cameras = self.experiment.codes("camera")
-        kept, merged = ("1", "2") if "0" in cameras.names else ("2", "3")
-        if kept not in cameras.names:
-            return cameras
-        (query, gallery), room = cameras.named(merged), cameras.names.index(kept)
-        return replace(
-            cameras,
-            query=np.where(query, room, cameras.query),
-            gallery=np.where(gallery, room, cameras.gallery),
-        )
-
-    @cached_property
-    def junk(self) -> Bools:
-        return self.experiment.codes("id").named(JUNK_ID)[1]
-
-    @cached_property
-    def distractors(self) -> Bools:
-        """Id 0 where no query has it, as in Market-1501; otherwise every id that no query has."""
-        ids = self.experiment.codes("id")
-        unasked = ~np.isin(ids.gallery, ids.query[ids.query != BLANK]) & ~self.junk
-        zeros = unasked & ids.named(DISTRACTOR_ID)[1]
-        return zeros if zeros.any() else unasked
-
-    def _candidates(self) -> tuple[Ints, Ints]:
-        ids = self.experiment.codes("id")
-        return equal_pairs(ids.query, ids.gallery)
-
-    def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
-        match = self.same("id")
-        ignored = match & self.same("camera") if protocol.camera_rule == "same-id" else np.zeros_like(match)
-        if protocol.sequence_rule == "ignore":
-            ignored |= match & self.same("sequence")
-        return match & ~self.same("camera") if protocol.camera_rule == "as-miss" else match, ignored

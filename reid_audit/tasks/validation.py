@@ -1,18 +1,14 @@
-"""What an experiment must satisfy to be scored at all, and the protocol that it is scored under."""
-
-from dataclasses import replace
-from typing import Any
+"""What an experiment must satisfy to be scored at all."""
 
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side
 from reid_audit.model.geography import PLANAR, SPHERICAL
 from reid_audit.model.labels import BLANK
-from reid_audit.model.places import Places
 from reid_audit.model.protocol import Protocol
 from reid_audit.support.wording import count, listing
+from reid_audit.tasks.identity_truth import CAMERA_RULES
 from reid_audit.tasks.truth import Truth
 
 _ONE_ROW_EACH = "Write one label row per image, in the order in which the images were embedded."
@@ -43,9 +39,9 @@ def require_consistent_shapes(experiment: Experiment) -> None:
 
 def require_matches(truth: Truth, protocol: Protocol) -> None:
     experiment = truth.experiment
-    if protocol.truth == "none" or truth.counted(protocol).any():
+    if truth.counted(protocol).any():
         return
-    if truth.matching.any() and protocol.is_for_places:
+    if truth.matching.any() and protocol.task_name == "places":
         cause = (
             "no query has a match outside its own sequence, so there is no cross-sequence recall to measure"
         )
@@ -90,53 +86,11 @@ def _whereabouts(name: str, side: Side) -> str:
     return f"the first {name} image is at {cells}"
 
 
-def has_one_camera(experiment: Experiment) -> bool:
-    return experiment.has("camera") and len(experiment.codes("camera").names) == 1
-
-
-def effective_protocol(experiment: Experiment, declaration: Declaration) -> Protocol:
-    """The declared protocol, less the rules that this experiment gives nothing to act on."""
-    protocol = declaration.protocol
-    if experiment.matrix is not None or experiment.has_predictions:
-        protocol = replace(protocol, metric="given")
-    if experiment.places is not None:
-        return _for_places(experiment.places, protocol, declaration)
-    if not experiment.has("camera") or has_one_camera(experiment):
-        protocol = replace(protocol, camera_rule="off")
-    return protocol
-
-
-def _for_places(places: Places, protocol: Protocol, declaration: Declaration) -> Protocol:
-    found: dict[str, Any] = {"unmatched": "drop" if places.drops_unmatched else "zero"}
-    if places.predictions is not None:
-        lengths = places.predictions.window_lengths
-        found["task"] = "2".join("seq" if length > 1 else "im" for length in lengths)
-        found |= {"window": max(lengths)} if max(lengths) > 1 else {}
-        if clash := [
-            name
-            for name in ("task", "window")
-            if name in found and declaration.stated.get(name, found[name]) != found[name]
-        ]:
-            cause = f"its {clash[0]} is {found[clash[0]]}, but {declaration.stated[clash[0]]} is declared"
-            raise InputError(
-                places.predictions.source,
-                cause,
-                f"Give the other prediction file, or leave out --{clash[0]}.",
-            )
-    return replace(
-        protocol,
-        **{name: value for name, value in found.items() if name not in declaration.stated},
-        truth=places.truth,
-        radius=places.radius if places.truth == "radius" else None,
-        tolerance=places.radius if places.truth == "frames" else None,
-        camera_rule="off",
-    )
-
-
 def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
     """A declared rule that silently did nothing would give another protocol's figure."""
     needed = [*protocol.ignore_same, *protocol.require_same]
-    needed += ["camera"] if protocol.camera_rule in ("whole-camera", "sysu") else []
+    if protocol.camera_rule in CAMERA_RULES and CAMERA_RULES[protocol.camera_rule].drops_whole_camera:
+        needed.append("camera")
     for column in needed:
         if not experiment.has(column):
             shared = sorted(set.intersection(*(set(experiment.side(name).table) for name in SIDES)))
@@ -149,17 +103,19 @@ def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
         raise InputError(
             experiment.source, "the protocol limits time gaps, but there are no times", "Add a time column."
         )
-    pools = protocol.multi_query or protocol.is_post_processed
-    if protocol.rerank == "yes" and protocol.metric == "dot":
+    if protocol.rerank and protocol.metric == "dot":
         raise InputError(
             "protocol", "re-ranking needs a distance, and the dot product is none", "Choose another --metric."
         )
-    if pools and not experiment.has_features:
+    if protocol.needs_features and not experiment.has_features:
         raise InputError(
             experiment.source,
             "the protocol pools or re-ranks features, and there are none",
             "Save the features.",
         )
+    if protocol.needs_features and protocol.metric == "given":
+        cause = "it pools or re-ranks features, but the metric 'given' scores only the stored matrix"
+        raise InputError("protocol", cause, "Choose another --metric.")
     if protocol.metric == "given" and experiment.matrix is None and not experiment.has_predictions:
         raise InputError(
             experiment.source, "the metric is 'given', but there is no matrix", "Choose another metric."

@@ -12,10 +12,8 @@ from reid_audit.model.protocol import Protocol
 from reid_audit.support.arrays import Bools, Ints
 
 
-def task_units(experiment: Experiment, protocol: Protocol) -> Experiment:
+def ranked_units(experiment: Experiment, protocol: Protocol) -> Experiment:
     """A window stands in its centre frame's row, and takes its labels. Panoramas are left out."""
-    if experiment.places is None:
-        return experiment
     frames = experiment
     for (name, side), kind in zip(frames.sides(), protocol.task.split("2"), strict=True):
         members = _windows(side, name, protocol.window if kind == "seq" else 1)

@@ -18,7 +18,7 @@ from reid_audit.model.protocol import Protocol
 from reid_audit.model.repairs import Change, Repair, StrictRule
 from reid_audit.model.settings import Gate, Limits
 from reid_audit.model.times import TimeKind
-from reid_audit.pipeline.runner import Audit
+from reid_audit.pipeline.steps import Audit
 from reid_audit.pipeline.strict import Strict
 from reid_audit.reading.config import CONFIG_FILE
 from reid_audit.reading.places.prediction_file import predictions_text
@@ -29,7 +29,7 @@ from reid_audit.support.arrays import Ints
 from reid_audit.support.csv_text import csv_text
 from reid_audit.support.files import staged
 from reid_audit.support.toml_text import toml_text
-from reid_audit.tasks.place_truth import truth_of
+from reid_audit.tasks import truth_of
 from reid_audit.writing.requery import requeried
 from reid_audit.writing.saving import Contents, plain_form, write_content
 
@@ -60,7 +60,7 @@ def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
     summary, unrepaired = [], []
     changes: list[tuple[Change, str]] = []
     # Query expansion averages the raw features, so there lengths matter even under cosine.
-    ignores_lengths = protocol.metric == "cosine" and protocol.query_expansion == "no"
+    ignores_lengths = protocol.metric == "cosine" and not protocol.query_expansion
     for check_id, finding in ((id, each) for id, found in audit.findings.items() for each in found):
         if isinstance(finding.fix, Repair):
             summary += [f"{check_id}: {finding.message}"] if finding.level != Status.PASS else []
@@ -125,10 +125,8 @@ def _settings_to_keep(audit: Audit) -> dict[str, object]:
     if audit.repaired.same_image is not None:
         # A query's own image must stay in the gallery, where it is a match or a miss for the other queries.
         settings["leave_one_out"] = protocol.leave_one_out
-    if audit.repaired.places is not None:
-        # The plain folder no longer shows the layout that these came from.
-        settings |= {name: getattr(protocol, name) for name in ("truth", "unmatched", "task", "window")}
-    return settings
+    # The plain folder no longer shows the layout that these came from.
+    return settings | {name: getattr(protocol, name) for name in audit.evidence.task.settings_from_layout()}
 
 
 def _strict_rules(audit: Audit) -> list[tuple[str, StrictRule]]:
@@ -146,7 +144,7 @@ def _without_gallery_rows(experiment: Experiment, file_rows: Ints) -> Experiment
 
 def _ranked_keys(evidence: Evidence) -> Iterable[tuple[str, Sequence[str]]]:
     experiment = evidence.experiment
-    if experiment.places is not None and (given := experiment.places.predictions) is not None:
+    if (given := experiment.predictions) is not None:
         return [(line.query, line.entries) for line in given.lines]
     gallery = unit_keys(experiment.gallery)
     lists = (

@@ -12,7 +12,7 @@ from reid_audit.support.arrays import Bools, Ints
 
 def requeried(experiment: Experiment, evidence: Evidence) -> tuple[Experiment, list[Change]]:
     """`experiment` is the audited one, perhaps with fewer gallery rows."""
-    if evidence.protocol.metric == "given" or not experiment.has("camera") or experiment.places:
+    if evidence.protocol.metric == "given" or not experiment.has("camera") or not evidence.task.has_cameras:
         raise InputError(
             experiment.source,
             "--requery needs ids and cameras, and features to score in place of a matrix",

@@ -14,7 +14,7 @@ Columns = dict[str, Iterable[object]]
 
 def per_query(evidence: Evidence) -> Columns:
     """Ranks count from 1, after ignoring. A tied match is given as the range of ranks that it may take."""
-    if evidence.protocol.truth == "none":
+    if not evidence.is_scored:
         remedy = "Supply coordinates, or leave out --per-query."
         raise InputError(evidence.experiment.source, "its queries cannot be scored", remedy)
     side, audited = evidence.experiment.query, evidence.audited
@@ -24,7 +24,7 @@ def per_query(evidence: Evidence) -> Columns:
     for query, before, size, hits in zip(*groups, strict=True):
         settled = map(str, range(before + 1, before + hits + 1))
         ranks[query] += settled if size == hits else [f"{before + 1}..{before + size}"] * hits
-    absent = f"{'place' if audited.protocol.is_for_places else 'id'} absent from the gallery"
+    absent = f"{evidence.task.match_noun} absent from the gallery"
     reasons = np.where(evidence.truth.has_match, "all matches ignored", absent)
     return {
         "row": side.row_numbers,

@@ -30,7 +30,7 @@ from reid_audit.support.csv_text import csv_text
 from reid_audit.support.files import staged
 from reid_audit.support.ragged import spans
 from reid_audit.support.toml_text import toml_text
-from reid_audit.tasks.place_truth import truth_of
+from reid_audit.tasks import truth_of
 from reid_audit.tasks.validation import require_consistent_shapes
 
 Contents = dict[str, Array | str]

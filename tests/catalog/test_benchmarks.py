@@ -22,7 +22,7 @@ from reid_audit.model.labels import as_texts
 from reid_audit.model.places import Places
 from reid_audit.model.protocol import Protocol
 
-IDENTITY_SPLITS = ["market1501", "msmt17", "veri776", "cuhk03-np-detected", "cuhk03-np-labeled"]
+IDENTITY_BENCHMARKS = ["market1501", "msmt17", "veri776", "cuhk03-np-detected", "cuhk03-np-labeled"]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def numbers(official):
             for _, side in official[name].sides()
             for column in ("id", "camera")
         ]
-        for name in IDENTITY_SPLITS
+        for name in IDENTITY_BENCHMARKS
     }
 
 
@@ -65,7 +65,7 @@ def found(experiment):
 
 def outline(experiment):
     benchmark = found(experiment)
-    return benchmark and (benchmark.split.name, benchmark.fit, benchmark.by)
+    return benchmark and (benchmark.official.name, benchmark.fit, benchmark.by)
 
 
 def thinned(experiment, side, share):
@@ -97,7 +97,7 @@ def test_the_shipped_hashes_are_what_the_script_derives(script, reference_data):
     assert script.module_text(reference_data) == Path(hashes.__file__).read_text()
 
 
-@pytest.mark.parametrize("name", IDENTITY_SPLITS)
+@pytest.mark.parametrize("name", IDENTITY_BENCHMARKS)
 def test_recognised_when_shuffled_renumbered_or_without_cameras(numbers, name):
     query_ids, query_cameras, gallery_ids, gallery_cameras = numbers[name]
     random = np.random.default_rng(0)
@@ -112,9 +112,9 @@ def test_recognised_when_shuffled_renumbered_or_without_cameras(numbers, name):
         assert foreign_cameras(experiment) is None
 
 
-@pytest.mark.parametrize("name", IDENTITY_SPLITS)
+@pytest.mark.parametrize("name", IDENTITY_BENCHMARKS)
 def test_missing_rows_and_swapped_roles(official, numbers, name):
-    nameless, title = labelled(*numbers[name]), found(official[name]).split.title
+    nameless, title = labelled(*numbers[name]), found(official[name]).official.title
     both_sides = thinned(thinned(official[name], "query", 0.8), "gallery", 0.8)
     for experiment in (thinned(nameless, "gallery", 0.75), thinned(nameless, "query", 0.9), both_sides):
         benchmark = found(experiment)
@@ -122,7 +122,7 @@ def test_missing_rows_and_swapped_roles(official, numbers, name):
     assert outline(Experiment(nameless.gallery, nameless.query)) == (name, "swapped", "hash")
 
 
-@pytest.mark.parametrize("name", IDENTITY_SPLITS[:3])
+@pytest.mark.parametrize("name", IDENTITY_BENCHMARKS[:3])
 def test_a_loader_that_drops_its_last_batch_on_both_sides(numbers, name):
     assert outline(labelled(*(each[: len(each) // 64 * 64] for each in numbers[name])))[:2] == (
         name,
@@ -151,7 +151,7 @@ def test_market_from_its_matlab_files_and_with_its_junk_and_distractors_changed(
     assert with_gallery(extras).title == "Market-1501 (500k)"
 
 
-@pytest.mark.parametrize("name", IDENTITY_SPLITS)
+@pytest.mark.parametrize("name", IDENTITY_BENCHMARKS)
 def test_unrelated_sets_of_the_same_size_are_left_alone(numbers, name):
     query_ids, _, gallery_ids, gallery_cameras = numbers[name]
     people, cameras = len(set(query_ids)), len(set(gallery_cameras))
@@ -167,7 +167,7 @@ def test_unrelated_sets_of_the_same_size_are_left_alone(numbers, name):
             assert (found(experiment), foreign_cameras(experiment)) == (None, None)
 
 
-@pytest.mark.parametrize("name", IDENTITY_SPLITS)
+@pytest.mark.parametrize("name", IDENTITY_BENCHMARKS)
 def test_one_sides_cameras_are_restored(numbers, name):
     query_ids, query_cameras, gallery_ids, gallery_cameras = numbers[name]
     # CUHK03's two views hold one query each, so nothing shows a swap of them.
@@ -184,7 +184,7 @@ def test_cameras_that_cannot_be_restored_get_their_cause(numbers):
     foreign = foreign_cameras(labelled(query_ids, next(one_digit), gallery_ids, next(one_digit)))
     assert (foreign.corrected, foreign.cause) == (None, "only the first digit of each camera was read")
     foreign = foreign_cameras(labelled(query_ids, query_cameras, gallery_ids, gallery_cameras[::-1]))
-    assert (foreign.split.id, foreign.corrected) == ("msmt17", None)
+    assert (foreign.official.id, foreign.corrected) == ("msmt17", None)
 
 
 @pytest.mark.parametrize(

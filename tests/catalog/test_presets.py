@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from reid_audit import InputError, audit
 from reid_audit.catalog.presets import parse_declaration
-from reid_audit.model.protocol import CHOICES, Protocol
+from reid_audit.model.protocol import SETTINGS, Protocol
+from reid_audit.model.signature import signature_of
 
 
 @pytest.mark.parametrize(
@@ -164,7 +165,7 @@ def test_cuhk03_classic_samples_cmc_but_not_map():
     st.builds(
         Protocol,
         **{
-            name: st.sampled_from(CHOICES[name])
+            name: st.sampled_from(SETTINGS[name].choices)
             for name in ("metric", "ap", "cmc", "camera_rule", "unmatched")
         },
         ignore_same=st.sampled_from([(), ("clothes",), ("a+b", "c,d=e", "größe")]),
@@ -173,7 +174,7 @@ def test_cuhk03_classic_samples_cmc_but_not_map():
     )
 )
 def test_a_signature_parses_back(protocol):
-    declared = parse_declaration(protocol.signature("abc"), "test")
+    declared = parse_declaration(signature_of(protocol, "abc"), "test")
     assert (declared.protocol, declared.split) == (protocol, "abc")
 
 

@@ -10,7 +10,7 @@ from experiments import as_claim, make_run
 
 import reid_audit
 from reid_audit.claims import post_processing, sampling
-from reid_audit.claims.sampling import Survey
+from reid_audit.claims.sampling import SampleEstimator
 from reid_audit.model.protocol import Protocol
 from reid_audit.scoring import features
 from reid_audit.scoring.scorer import Scorer
@@ -28,7 +28,6 @@ FORMS = {
 def as_if_large(monkeypatch):
     monkeypatch.setattr(post_processing, "_SMALL_POOL", 0)
     monkeypatch.setattr(post_processing.PostProcessing, "_may_explain", lambda self, claim: True)
-    monkeypatch.setattr(sampling, "_GLANCE", 10)
     monkeypatch.setattr(sampling, "_FIRST_SAMPLE", 20)
 
 
@@ -85,7 +84,7 @@ def test_estimates_close_in_on_the_figure_and_their_errors_are_honest():
     for seed in range(12):
         run = make_run(seed, people=400, queries=3, gallery=4, noise=0.9, dimensions=24)
         scorer, protocol = scorer_of(run), Protocol(metric="euclidean")
-        survey = Survey(scorer, scorer.score(Protocol()))
+        survey = SampleEstimator(scorer, scorer.score(Protocol()))
         for name in ("mAP", "rank-1", "rank-20"):
             *early, last = survey.estimates(protocol, name)
             truth = scorer.score(protocol).metric(name)
@@ -96,10 +95,10 @@ def test_estimates_close_in_on_the_figure_and_their_errors_are_honest():
     assert np.abs(misses).max() < 4
 
 
-def test_an_unfinished_survey_sharpens_that_of_a_like_form():
+def test_an_unfinished_estimate_sharpens_that_of_a_like_form():
     scorer = scorer_of(make_run(people=700, queries=3, gallery=4, noise=1.2, dimensions=24))
-    first, second = (Protocol(rerank="yes", rerank_with=f"20:6:0.3:{power}") for power in (2, 4))
-    alone, helped = (Survey(scorer, scorer.score(Protocol())) for _ in range(2))
+    first, second = (Protocol(rerank=True, rerank_with=f"20:6:0.3:{power}") for power in (2, 4))
+    alone, helped = (SampleEstimator(scorer, scorer.score(Protocol())) for _ in range(2))
     list(islice(helped.estimates(first, "mAP"), 2))
     blunt, sharp = (next(survey.estimates(second, "mAP")) for survey in (alone, helped))
     assert sharp.standard_error < 0.8 * blunt.standard_error

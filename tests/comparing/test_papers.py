@@ -11,8 +11,8 @@ from comparing.test_runs import arrays, noisier, places
 from experiments import Run, cli, make_run
 
 from reid_audit import InputError, compare
-from reid_audit.catalog.benchmarks import SPLITS
-from reid_audit.catalog.recognition import Benchmark
+from reid_audit.catalog.benchmarks import BENCHMARKS
+from reid_audit.catalog.recognition import Recognition
 from reid_audit.comparing.fields import run_against_named
 from reid_audit.comparing.rendering import comparison_text
 from reid_audit.comparing.rendering.html import render_html
@@ -98,7 +98,7 @@ def test_what_cannot_be_rescored_or_told(tmp_path):
     ],
 )
 def test_variants_of_a_benchmark(split, written, status):
-    found = Benchmark(next(each for each in SPLITS if each.name == split))
+    found = Recognition(next(each for each in BENCHMARKS if each.name == split))
     assert run_against_named("run", found, written).status == status
 
 

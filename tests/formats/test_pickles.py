@@ -155,7 +155,7 @@ def test_a_function_outside_the_allow_list_is_named_and_not_called(tmp_path, nam
         )
     features, extra = read_arrays(tmp_path / name)
     found = read_arrays(tmp_path / name)
-    with pytest.raises(InputError, match=r"test_formats_pickles\.harmless.*np\.savez"):
+    with pytest.raises(InputError, match=r"test_pickles\.harmless.*np\.savez"):
         found[extra]
     assert_array_equal(found[features], MATRIX)
     assert CALLS == []

@@ -8,6 +8,7 @@ import pytest
 from checkout import ROOT
 from experiments import cli, cli_json, make_run
 
+from reid_audit.api import open_experiment
 from reid_audit.pipeline import registry
 
 MANUAL = ROOT / "docs" / "plugins.md"
@@ -76,3 +77,28 @@ def test_built_in_checks_that_cannot_load_stop_the_run(monkeypatch):
     monkeypatch.setattr(registry, "import_module", lambda name: import_module("a_lost_dependency"))
     with pytest.raises(ModuleNotFoundError, match="a_lost_dependency"):
         make_run().audit(claim={"mAP": "99.12"})
+
+
+@pytest.fixture
+def evidence():
+    return open_experiment(make_run().write("run")).run()[0].evidence
+
+
+@pytest.mark.parametrize("name", ["rank1", "map", "Rank-1", "rank-0", "accuracy", "balanced-"])
+def test_an_unknown_metric_raises(evidence, name):
+    with pytest.raises(ValueError, match="metric"):
+        evidence.audited.metric(name)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"camera_rule": "same_id"}, {"camera": "off"}, {"rerank": "maybe"}, {"min_gap": "5 weeks"}]
+)
+def test_an_unknown_setting_or_value_raises(evidence, settings):
+    with pytest.raises(ValueError, match="what_if"):
+        evidence.what_if(**settings)
+
+
+@pytest.mark.parametrize("value", [True, "yes"])
+def test_what_if_reranks(evidence, value):
+    assert evidence.what_if.result(rerank=value).metrics == make_run().audit(rerank=True).audited.metrics
+    assert evidence.what_if(rerank=value)["mAP"] != 0

@@ -11,8 +11,8 @@ from reid_audit.api import open_experiment
 from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.labels import as_texts
 from reid_audit.model.places import Places
-from reid_audit.scoring.intervals import holm, intervals, mean_interval, paired_test, query_groups
-from reid_audit.tasks.place_truth import truth_of
+from reid_audit.scoring.intervals import holm, intervals, mean_interval, paired_test
+from reid_audit.tasks import truth_of
 
 
 def intervals_of(run, **options):
@@ -88,7 +88,7 @@ def test_places_are_grouped_by_sequence_or_else_by_location():
 
     def groups(places, **columns):
         query = Side(table | {name: as_texts(cells) for name, cells in columns.items()})
-        found = query_groups(truth_of(Experiment(query, Side(table), places=places)))
+        found = truth_of(Experiment(query, Side(table), places=places)).query_groups()
         return len(set(found.codes)), found.unit
 
     listed = Places("lists", listed=np.nonzero(east[:, None] == east))

@@ -70,16 +70,13 @@ def test_one_pass_serves_every_variant(features, metric):
             assert_close(reranked(neighbours, **settings), dense_reranking(*features, metric, **settings))
 
 
-@pytest.mark.parametrize("keeps_products", [False, True])
 @pytest.mark.parametrize("zero_rows", [[], [3]])
-def test_one_product_serves_both_metrics(features, keeps_products, zero_rows):
+def test_one_product_serves_both_metrics(features, zero_rows):
     query, gallery = features
     gallery[zero_rows], gallery[8], gallery[20], query[2] = 0, query[5], gallery[21], query[1]
     pooled, scores = np.arange(len(gallery)) % 7 != 0, FeatureScores(side(query), side(gallery))
-    scores.keep_products(keeps_products)
-    map_blocks(scores, scores.row_products)
     by_cosine, raw = find_neighbours(scores, pooled, {"cosine": 31, "euclidean": 21})
-    assert (by_cosine.pool is raw.pool, raw.pool.is_multiplied) == (not zero_rows, keeps_products)
+    assert (by_cosine.pool is raw.pool) == (not zero_rows)
     assert_close(reranked(raw)[:, pooled], dense_reranking(query, gallery[pooled], "euclidean"))
     pooled[zero_rows] = False
     assert_close(

@@ -15,7 +15,6 @@ from reid_audit.model.declaration import Declaration
 from reid_audit.model.protocol import Protocol
 from reid_audit.reading.loading import load_arrays
 from reid_audit.scoring import blocks
-from reid_audit.scoring.ap_forms import DENOMINATORS, top_k_form
 from reid_audit.scoring.scorer import Scorer
 
 RANKS = (1, 2, 3, 5)
@@ -97,12 +96,12 @@ def test_truncated_ap_and_all_shots_cmc_under_ties(case):
         ranks = np.flatnonzero(hits) + 1
         total = sum(found / rank for found, rank in enumerate(ranks, 1) if rank <= 5)
         misses_ahead = ranks - np.arange(1, len(ranks) + 1)
-        return {"mAP": total / min(len(ranks), 5), "rank-2": np.mean(misses_ahead < 2)}
+        return {"map@5": total / min(len(ranks), 5), "rank-2": np.mean(misses_ahead < 2)}
 
     matrix, labels = case
     expected = naive.score(matrix, *labels, of_list=of_list)
     assume(expected)
-    result = scored(matrix, labels, ap=top_k_form("5", DENOMINATORS[1]), cmc="all-shots")
+    result = scored(matrix, labels, cmc="all-shots")
     assert {name: result.metric(name) for name in expected} == pytest.approx(expected, abs=1e-12)
 
 

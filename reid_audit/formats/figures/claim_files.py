@@ -7,7 +7,8 @@ from pathlib import Path
 from reid_audit.errors import InputError
 from reid_audit.formats.figures.logs import read_log
 from reid_audit.formats.text import read_bytes, read_text
-from reid_audit.model.claim import Claim, metric_name
+from reid_audit.metrics.definitions import metric_name
+from reid_audit.model.claim import Claim
 
 _MAX_MEGABYTES = 4
 _MAX_DEPTH = 32

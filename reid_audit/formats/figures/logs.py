@@ -16,7 +16,8 @@ from reid_audit.formats.figures.log_formats import (
     phrases,
 )
 from reid_audit.formats.text import read_bytes
-from reid_audit.model.claim import Claim, cutoff_of, metric_name, rank_of
+from reid_audit.metrics.definitions import metric_name, rank_of
+from reid_audit.model.claim import Claim
 
 MAX_RESULTS = 1000
 _MAX_LINE = 10_000
@@ -248,7 +249,7 @@ def _continues(text: str, result: _Result, piece: _Result) -> bool:
     new_ranks = [rank for metric in piece.figures if (rank := rank_of(metric))]
     if new_ranks:
         return min(new_ranks) > max(ranks) if ranks else min(new_ranks) == 1
-    if all(map(cutoff_of, piece.figures)):
+    if all(name.startswith("map@") for name in piece.figures):
         # The MSLS toolbox prints each map@K below its recall.
         return True
     # The toolboxes print mAP above the ranks, so below them it opens the next result.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reid_audit.formats.tables.columns import bare_header, canonical_column, is_image_name
 from reid_audit.formats.text import codec_name
-from reid_audit.model.claim import metric_name
+from reid_audit.metrics.definitions import metric_name
 
 _LOG_LINE = re.compile(r"\S: |\d\d:\d\d:\d\d.*\s\S+\s+\S+\s+\S+\s|=|^\s*[|*#-]{2}|^\||@\d+:|\(\[")
 _SEPARATOR = re.compile(r'[,;\t|"]')

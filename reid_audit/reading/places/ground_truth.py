@@ -107,10 +107,8 @@ def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
             "Papers on Nordland use 1, 2 or 10.",
         )
     listed = _listed(experiment, inputs) if truth == "lists" else None
-    places = Places(
-        truth, DEFAULT_RADIUS if radius is None else radius, listed, inputs.is_msls, inputs.predictions
-    )
-    return _with_folders_as_sequences(replace(experiment, places=places))
+    places = Places(truth, DEFAULT_RADIUS if radius is None else radius, listed, inputs.is_msls)
+    return _with_folders_as_sequences(replace(experiment, places=places, predictions=inputs.predictions))
 
 
 def _renamed(table: Table) -> Table:

@@ -12,16 +12,17 @@ from reid_audit.errors import InputError
 from reid_audit.formats.tables.label_tables import read_table
 from reid_audit.model.geography import in_subtask
 from reid_audit.model.places import Predictions
-from reid_audit.model.protocol import CHOICES, Protocol, choose
+from reid_audit.model.protocol import SETTINGS, Protocol
 from reid_audit.reading.image_folders import repadded
 from reid_audit.support.arrays import Table
+from reid_audit.support.choices import choose
 from reid_audit.support.wording import listing
 
 VALIDATION_CITIES = ("cph", "sf")
 FLAT_FOLDER = "postprocessed_csv"
 _SIDE_FOLDERS = {"query": "query", "gallery": "database"}
 _FILES = ("postprocessed.csv", "raw.csv", "seq_info.csv", "subtask_index.csv")
-_RENAMED = {"frame_number": "frame", **{name: f"subtask_{name}" for name in CHOICES["subtask"]}}
+_RENAMED = {"frame_number": "frame", **{name: f"subtask_{name}" for name in SETTINGS["subtask"].choices}}
 # Fewer of a prediction file's entries than this are slips, not a sign that it is about their city.
 _STRAY_SHARE = 0.02
 
@@ -78,7 +79,7 @@ def _fitting_subtask(
     root: Path, tables: Tables, protocol: Protocol, fits: Callable[[Tables], bool]
 ) -> Tables | None:
     """The official data set class yields only a subtask's images, so descriptors may cover only those."""
-    for subtask in dict.fromkeys([protocol.subtask, *CHOICES["subtask"]]):
+    for subtask in dict.fromkeys([protocol.subtask, *SETTINGS["subtask"].choices]):
         part = {side: subtask_rows(table, subtask) for side, table in tables.items()}
         if not fits(part):
             continue

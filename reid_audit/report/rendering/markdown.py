@@ -4,9 +4,10 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from reid_audit.metrics.definitions import headline_names
 from reid_audit.report.rendering import plain_text
 from reid_audit.report.values import Outcome
-from reid_audit.support.wording import headline_names, points
+from reid_audit.support.wording import points
 
 # What can begin markup, a link, a mention or mathematics within a line. An underscore inside a word cannot.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|@(?!\d)|(?<!\w)@|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

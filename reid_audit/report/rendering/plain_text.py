@@ -4,9 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from reid_audit.metrics.definitions import headline_names
 from reid_audit.model.finding import Effect, Finding, Status
 from reid_audit.report.values import CheckOutcome, Effects, Outcome
-from reid_audit.support.wording import count, headline_names, listing, percent, points
+from reid_audit.support.wording import count, listing, percent, points
 
 EFFECT_TITLES = {
     "claim": "Deviations in the claim",

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
+from reid_audit.metrics.definitions import headline_names
 from reid_audit.model.finding import Finding, Status
 from reid_audit.report.rendering import plain_text
 from reid_audit.report.rendering.plain_text import effect_text, printable
 from reid_audit.report.values import Effects, Outcome
-from reid_audit.support.wording import headline_names, points
+from reid_audit.support.wording import points
 
 STYLES = {
     Status.CRASHED: "bold magenta",

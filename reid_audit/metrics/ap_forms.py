@@ -5,16 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.scoring.metrics import (
+from reid_audit.metrics.formulas import (
     all_matches_within,
     inverse_negative_penalty,
     precision_sums,
     step_ap,
     trapezoid_ap,
 )
-from reid_audit.scoring.ranking import Ranking
+from reid_audit.metrics.ranking import Ranking
 from reid_audit.support.arrays import Floats
 
+ApFormula = Callable[[Ranking], Floats]
+
+AP_FORMULAS: dict[str, ApFormula] = {"step": step_ap, "trapezoid": trapezoid_ap}
 CUTOFFS = ("5", "10", "20", "50", "100", "R")
 DENOMINATORS = ("all matches", "the smaller of k and all matches", "hits found")
 
@@ -42,13 +45,14 @@ def top_k_ap(cutoff: str, denominator: str, ranking: Ranking) -> Floats:
     return ranking.total(precision_sums(ranking, k)) / np.maximum(divisor, 1)
 
 
-def top_k_form(cutoff: str, denominator: str) -> str:
-    return f"k={cutoff}, over {denominator}"
+def ap_at(ranking: Ranking, rank: int) -> Floats:
+    """mAP@k as the MSLS toolbox defines it."""
+    return top_k_ap(str(rank), DENOMINATORS[1], ranking.head(rank))
 
 
 # The floor of hits/rank is 1 until the first miss. The floor of 1/R is 1 for a lone match, and the
 # floor of hits/R rises only at the last match.
-FLOORED_FORMS: dict[str, Callable[[Ranking], Floats]] = {
+FLOORED_FORMS: dict[str, ApFormula] = {
     "in precision": partial(all_matches_within, k=1),
     "in the recall step": lambda ranking: step_ap(ranking) * (ranking.matches == 1),
     "in the recall step, with trapezoids": lambda ranking: trapezoid_ap(ranking) * (ranking.matches == 1),
@@ -56,10 +60,6 @@ FLOORED_FORMS: dict[str, Callable[[Ranking], Floats]] = {
     "in precision and recall": lambda ranking: np.floor(all_matches_within(ranking.in_order("even"), 1)),
 }
 
-AP_FORMS: dict[str, Callable[[Ranking], Floats]] = {
-    "step": step_ap,
-    "trapezoid": trapezoid_ap,
-    "eleven-point": eleven_point_ap,
-    **FLOORED_FORMS,
-    **{top_k_form(k, over): partial(top_k_ap, k, over) for k in CUTOFFS for over in DENOMINATORS},
+CUT_FORMS: dict[str, ApFormula] = {
+    f"k={k}, over {over}": partial(top_k_ap, k, over) for k in CUTOFFS for over in DENOMINATORS
 }

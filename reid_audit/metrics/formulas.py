@@ -6,7 +6,7 @@ does, each earlier place holds one with probability (m-1)/(n-1). Sums over place
 
 import numpy as np
 
-from reid_audit.scoring.ranking import Ranking
+from reid_audit.metrics.ranking import Ranking
 from reid_audit.support.arrays import Floats, Ints
 
 

@@ -1,0 +1,127 @@
+"""Another way to evaluate the same files: which experiment, which settings, and how the lists are read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from reid_audit.metrics.ap_forms import ApFormula
+from reid_audit.metrics.definitions import Metric
+from reid_audit.model.experiment import Experiment, Matrix, Side
+from reid_audit.model.labels import as_texts
+from reid_audit.model.repairs import swap_features, transpose_matrix
+from reid_audit.scoring.pooling import with_centroids
+from reid_audit.scoring.scorer import SETTINGS_AFTER_RANKING
+
+# Fields of `Protocol` with their values. Pairs, so that a variant can be a dictionary's key.
+SettingValues = frozenset[tuple[str, Any]]
+
+
+@dataclass(frozen=True)
+class View:
+    """Another experiment, made from the audited one."""
+
+    name: str
+    # None for a view without some repairs, which the audit supplies under that name.
+    make: Callable[[Experiment], Experiment] | None = None
+    # What can no longer be changed in this view.
+    rules_out: frozenset[str] = frozenset()
+    # It changes only the labels, so the scores need not be computed again.
+    keeps_scores: bool = False
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The difference from the audited evaluation. The empty variant is the audited evaluation itself."""
+
+    view: View | None = None
+    settings: SettingValues = frozenset()
+    # Settings under which only the CMC curve is computed.
+    cmc_settings: SettingValues = frozenset()
+    ap_formula: ApFormula | None = None
+    rank_shift: int = 0
+    worst_first: bool = False
+    # Equal scores fall in one unknown order, so the variant gives a range of figures.
+    any_tie_order: bool = False
+
+    @classmethod
+    def setting(cls, **settings: Any) -> "Variant":
+        return cls(settings=frozenset(settings.items()))
+
+    @cached_property
+    def changed(self) -> frozenset[str]:
+        """The names of all that it changes: settings, and its other fields."""
+        own = {each.name for each in fields(self) if getattr(self, each.name)} - {"settings"}
+        # A wrong formula takes the place of the protocol's.
+        names = {"ap" if name == "ap_formula" else name for name in own}
+        return frozenset(names | dict(self.settings).keys())
+
+    def __add__(self, other: "Variant") -> "Variant":
+        """Both at once. `fits_with` says whether that makes sense."""
+        joined = {each.name: getattr(self, each.name) or getattr(other, each.name) for each in fields(self)}
+        return replace(Variant(**joined), settings=self.settings | other.settings)
+
+    def fits_with(self, other: "Variant") -> bool:
+        return all(
+            second.changed.isdisjoint(first.changed | (first.view.rules_out if first.view else set()))
+            for first, second in ((self, other), (other, self))
+        )
+
+    @property
+    def is_loose(self) -> bool:
+        """It gives a range of figures, not one."""
+        return self.any_tie_order or ("cmc", "single-shot") in self.settings
+
+    @cached_property
+    def lists_key(self) -> str:
+        """Variants with one key share their ranked lists, so they are cheap to score in a row."""
+        shaping = sorted(item for item in self.settings if item[0] not in SETTINGS_AFTER_RANKING)
+        return repr((self.view.name if self.view else "", shaping, self.worst_first))
+
+    def for_metric(self, metric: Metric) -> "Variant":
+        """Without the changes that cannot move this metric's mean."""
+        other_formulas = {"ap", "cmc"} - {metric.formula}
+        settings = {name: value for name, value in self.settings if name not in other_formulas}
+        if metric.formula == "cmc":
+            settings |= dict(self.cmc_settings)
+        return Variant(
+            self.view,
+            frozenset(settings.items()),
+            ap_formula=self.ap_formula if metric.formula == "ap" else None,
+            rank_shift=self.rank_shift if metric.formula == "cmc" else 0,
+            worst_first=self.worst_first,
+        )
+
+
+def _transposed(experiment: Experiment) -> Experiment:
+    return swap_features(experiment) if experiment.matrix is None else transpose_matrix(experiment)
+
+
+def _unsorted(experiment: Experiment) -> Experiment:
+    shape = len(experiment.query), len(experiment.gallery)
+    matrix = Matrix(np.broadcast_to(np.arange(shape[1], dtype=np.float32), shape))
+    return replace(experiment, matrix=matrix, predictions=None)
+
+
+def _paired_by_row(experiment: Experiment) -> Experiment:
+    def numbered(side: Side) -> Side:
+        names = {name: cells for name, cells in side.table.items() if name in ("image", "key")}
+        return Side(names | {"id": as_texts(np.arange(len(side)))}, side.features, windows=side.windows)
+
+    query, gallery = numbered(experiment.query), numbered(experiment.gallery)
+    return Experiment(query, gallery, experiment.matrix, predictions=experiment.predictions)
+
+
+_NEEDS_OWN_SCORES = frozenset({"multi_query", "any_tie_order"})
+_NEEDS_OWN_LABELS = _NEEDS_OWN_SCORES | {"camera_rule", "sequence_rule", "junk", "leave_one_out", "radius"}
+
+TRANSPOSED = View("transposed", _transposed, _NEEDS_OWN_SCORES)
+UNSORTED = View("unsorted", _unsorted, _NEEDS_OWN_SCORES | {"metric"})
+PAIRED_BY_ROW = View("diagonal", _paired_by_row, _NEEDS_OWN_LABELS, keeps_scores=True)
+
+
+def centroids(name: str, of_unit_rows: bool = False, queries_too: bool = False) -> View:
+    make = partial(with_centroids, of_unit_rows=of_unit_rows, queries_too=queries_too)
+    return View(name, make, _NEEDS_OWN_LABELS)

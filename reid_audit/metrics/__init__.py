@@ -1,0 +1,1 @@
+"""What is measured on ranked lists. `definitions.py` holds every metric once."""

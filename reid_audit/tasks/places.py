@@ -1,0 +1,90 @@
+"""Place recognition: a match shows the query's place."""
+
+from dataclasses import replace
+from typing import Any
+
+from reid_audit.errors import InputError
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.places import Predictions
+from reid_audit.model.protocol import Protocol
+from reid_audit.tasks.place_truth import ListTruth, RadiusTruth
+from reid_audit.tasks.task import Task
+from reid_audit.tasks.truth import Truth
+from reid_audit.tasks.windows import ranked_units
+
+
+class PlaceTask(Task):
+    name = "places"
+    match_noun = "place"
+    lead_metric = "recall@1"
+    rank_name = "recall@{}"
+    has_cameras = False
+    follows_a_route = True
+
+    def truth(self, experiment: Experiment, reach: float = 0) -> Truth:
+        assert experiment.places is not None
+        if experiment.places.truth in ("radius", "frames"):
+            return RadiusTruth(experiment, reach)
+        return ListTruth(experiment)
+
+    def own_metrics(self, protocol: Protocol) -> list[str]:
+        return [name.format(rank) for name in (self.rank_name, "map@{}") for rank in protocol.ranks]
+
+    def units(self, experiment: Experiment, protocol: Protocol) -> Experiment:
+        return ranked_units(experiment, protocol)
+
+    def settings_from_layout(self) -> tuple[str, ...]:
+        return "truth", "unmatched", "task", "window"
+
+    def describe_matching(self, protocol: Protocol) -> list[str]:
+        if protocol.radius is not None:
+            clauses = [f"a match lies within {protocol.radius:g} m of the query"]
+        elif protocol.tolerance is not None:
+            clauses = [f"a match lies within {protocol.tolerance:g} frames of the query"]
+        elif protocol.truth == "place":
+            clauses = ["matches follow the place labels"]
+        else:
+            clauses = ["matches follow the ground-truth lists"]
+        if protocol.task != "im2im":
+            clauses.append(f"the task is {protocol.task}, on windows of {protocol.window} frames")
+        if protocol.subtask != "all":
+            clauses.append(f"the subtask is {protocol.subtask}")
+        if protocol.cities:
+            clauses.append(f"the cities are {', '.join(protocol.cities)}")
+        return clauses
+
+    def describe_ignored(self, protocol: Protocol) -> dict[str, str]:
+        if protocol.sequence_rule == "ignore":
+            return {"sequence-rule": "any images from the query's sequence"}
+        return {}
+
+    def _completed(self, protocol: Protocol, experiment: Experiment, declaration: Declaration) -> Protocol:
+        places = experiment.places
+        assert places is not None
+        implied: dict[str, Any] = {"unmatched": "drop" if places.drops_unmatched else "zero"}
+        if experiment.predictions is not None:
+            implied |= _implied_by(experiment.predictions, declaration)
+        return replace(
+            protocol,
+            **{name: value for name, value in implied.items() if name not in declaration.stated},
+            truth=places.truth,
+            radius=places.radius if places.truth == "radius" else None,
+            tolerance=places.radius if places.truth == "frames" else None,
+            camera_rule="off",
+        )
+
+
+def _implied_by(predictions: Predictions, declaration: Declaration) -> dict[str, Any]:
+    """The entries of a prediction file show whether images or windows were ranked."""
+    lengths = predictions.window_lengths
+    implied: dict[str, Any] = {"task": "2".join("seq" if length > 1 else "im" for length in lengths)}
+    if max(lengths) > 1:
+        implied["window"] = max(lengths)
+    for name, value in implied.items():
+        if declaration.stated.get(name, value) != value:
+            cause = f"its {name} is {value}, but {declaration.stated[name]} is declared"
+            raise InputError(
+                predictions.source, cause, f"Give the other prediction file, or leave out --{name}."
+            )
+    return implied

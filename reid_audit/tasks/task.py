@@ -1,0 +1,82 @@
+"""What a task decides: who matches whom, the default protocol, the metrics, and the words for them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from reid_audit.metrics.definitions import rank_of
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.protocol import Protocol, TaskName
+from reid_audit.tasks.truth import Truth
+
+
+class Task(ABC):
+    name: TaskName
+    # What a query and its matches have in common: "id" or "place".
+    match_noun: str
+    lead_metric: str
+    # The name of a point on the CMC curve, with `{}` for its rank.
+    rank_name: str
+    # Whether the images come from fixed cameras, which the camera rule and the breakdowns use.
+    has_cameras: bool
+    # Whether rows that lie next to each other often show the same thing, as the frames of a route do.
+    follows_a_route: bool
+
+    @abstractmethod
+    def truth(self, experiment: Experiment, reach: float = 0) -> Truth:
+        """`reach` is a radius that it must cover, beyond the experiment's own."""
+
+    @abstractmethod
+    def own_metrics(self, protocol: Protocol) -> list[str]:
+        """The metrics that every report of this task gives, the leading one first."""
+
+    @abstractmethod
+    def describe_matching(self, protocol: Protocol) -> list[str]:
+        """Clauses for the sentence in a paper: what a match is, and how the metrics are computed."""
+
+    @abstractmethod
+    def describe_ignored(self, protocol: Protocol) -> dict[str, str]:
+        """By setting: the gallery images that the task's own rules ignore."""
+
+    @abstractmethod
+    def _completed(self, protocol: Protocol, experiment: Experiment, declaration: Declaration) -> Protocol:
+        """With the settings that follow from the experiment."""
+
+    def protocol(self, experiment: Experiment, declaration: Declaration) -> Protocol:
+        """The protocol that the experiment is scored under."""
+        protocol = declaration.protocol
+        is_stored = experiment.matrix is not None or experiment.predictions is not None
+        if is_stored and not protocol.needs_features:
+            protocol = replace(protocol, metric="given")
+        return self._completed(protocol, experiment, declaration)
+
+    def units(self, experiment: Experiment, protocol: Protocol) -> Experiment:
+        """The experiment with one row for each thing that is ranked. Usually that is an image."""
+        return experiment
+
+    def settings_from_layout(self) -> tuple[str, ...]:
+        """The settings that the layout of the files can imply, and that a plain folder must declare."""
+        return ()
+
+    def idle_settings(self, truth: Truth, protocol: Protocol) -> set[str]:
+        """The settings that have nothing to act on in this experiment, as flags spell them."""
+        experiment = truth.experiment
+        matched = np.bincount(truth.pairs[0][truth.counted(protocol)], minlength=len(experiment.query))
+        acts = {
+            "sequence-rule": truth.shares_sequences,
+            "leave-one-out": experiment.one_set or experiment.same_image is not None,
+            "unmatched": not matched.all(),
+            "junk": truth.junk.any(),
+            "distractors": truth.distractors.any(),
+            "window": protocol.task != "im2im",
+            "radius": protocol.radius is not None,
+            "tolerance": protocol.tolerance is not None,
+        }
+        return {name for name, does_act in acts.items() if not does_act}
+
+    def metric_name(self, name: str) -> str:
+        """This task's name for a metric: `rank-1` is `recall@1` for places."""
+        rank = rank_of(name)
+        return name if rank is None else self.rank_name.format(rank)
