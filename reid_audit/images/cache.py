@@ -1,10 +1,9 @@
-"""Measurements kept between runs, in SQLite. A cache that fails only makes a run slower."""
+"""Measurements kept between runs, in SQLite. If the cache cannot be used, the audit runs without it."""
 
 import hashlib
 import os
 import sqlite3
 import time
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -54,40 +53,32 @@ class Cache:
         folder = os.environ.get("REID_AUDIT_CACHE") or user_cache_path("reid-audit", appauthor=False)
         self._file = Path(folder) / "images.sqlite"
         self._database: sqlite3.Connection | None = None
-        with self._giving_up_on_failure():
+        with self._closing_on_failure():
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # The records hold thumbnails of people. SQLite gives its journal the same permissions.
             with suppress(FileExistsError):
                 self._file.touch(mode=0o600, exist_ok=False)
             self._database = sqlite3.connect(self._file, timeout=LOCK_SECONDS)
-            # Waiting for the disk would cost more than the measuring. Checksums catch what a power cut tears.
             self._database.executescript(
-                "PRAGMA page_size = 16384; PRAGMA synchronous = OFF;"
-                "CREATE TABLE IF NOT EXISTS records (key BLOB UNIQUE, record BLOB, checksum INTEGER)"
+                "PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS records (key BLOB UNIQUE, record BLOB)"
             )
 
     def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
         """The key and record of those keys that are stored."""
-        with self._giving_up_on_failure():
+        with self._closing_on_failure():
             for start in range(0, len(keys), KEYS_PER_QUERY):
                 if self._database is None:
                     return
                 some = keys[start : start + KEYS_PER_QUERY]
-                query = (
-                    f"SELECT key, record, checksum FROM records WHERE key IN ({','.join('?' * len(some))})"
-                )
-                for key, record, checksum in self._database.execute(query, some).fetchall():
-                    if type(key) is type(record) is bytes and zlib.crc32(key + record) == checksum:
-                        yield key, record
+                query = f"SELECT key, record FROM records WHERE key IN ({','.join('?' * len(some))})"
+                yield from self._database.execute(query, some).fetchall()
 
     def write(self, records: dict[bytes, bytes]) -> None:
         if self._database is None:
             return
-        with self._giving_up_on_failure(), self._database:
-            self._database.executemany(
-                "REPLACE INTO records VALUES (?, ?, ?)",
-                [(key, record, zlib.crc32(key + record)) for key, record in records.items()],
-            )
+        with self._closing_on_failure(), self._database:
+            self._database.executemany("REPLACE INTO records (key, record) VALUES (?, ?)", records.items())
             self._database.execute(
                 "DELETE FROM records WHERE rowid <= (SELECT max(rowid) FROM records) - ?", [MAX_RECORDS]
             )
@@ -98,15 +89,8 @@ class Cache:
             self._database = None
 
     @contextmanager
-    def _giving_up_on_failure(self) -> Iterator[None]:
+    def _closing_on_failure(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, UnicodeError, sqlite3.Error) as error:
+        except (OSError, UnicodeError, sqlite3.Error):
             self.close()
-            # Anything but a lock or a refusal by the system may be damage, so the next run starts afresh.
-            if (
-                not isinstance(error, OSError)
-                and getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_BUSY
-            ):
-                with suppress(OSError):
-                    self._file.unlink()

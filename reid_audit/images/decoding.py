@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reid_audit.images.hashing import SIDE, phashes, pixels_to_hash
 from reid_audit.support.arrays import Array
 
 if TYPE_CHECKING:
@@ -24,12 +23,6 @@ SHARPNESS_PIXELS = 64 * 128
 THUMBNAIL_HEIGHT, THUMBNAIL_WIDTH = 32, 16
 # Pillow knows more, but some of those, such as EPS, hand the file to an interpreter.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
-# How libjpeg starts a colour file by default: JFIF, two quantisation tables, then the height and width.
-PLAIN_JPEG = re.compile(
-    rb"\xff\xd8\xff\xe0\0\x10JFIF.{10}(?:\xff\xdb\0\x43.{65}){2}"
-    rb"\xff\xc0\0\x11\x08(..)(..)\x03.{9}\xff\xc4",
-    re.DOTALL,
-)
 # The record of an unreadable file is all zeros.
 RECORD = np.dtype(
     [
@@ -62,13 +55,6 @@ def decode(content: bytes) -> "Image":
     """Raises whatever Pillow's decoders raise on a bad file, which is many kinds of exception."""
     from PIL import Image
 
-    # Pillow parses headers in Python, which takes almost as long as decoding a crop.
-    if (plain := PLAIN_JPEG.match(content)) and b"Exif" not in content:
-        height, width = map(int.from_bytes, plain.groups())
-        if 0 < width * height <= MAX_PIXELS:
-            image = Image.frombytes("RGB", (width, height), content, "jpeg", "RGB", "")
-            image.format = "JPEG"
-            return image
     image = Image.open(io.BytesIO(content), formats=FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise ValueError("too many pixels")
@@ -78,39 +64,34 @@ def decode(content: bytes) -> "Image":
 
 def measure_files(files: Iterable[str]) -> Array:
     """One `RECORD` for each file."""
-    records, greys = [], []
+    records = []
     with strict_decoding():
         for file in files:
             try:
                 with io.FileIO(file) as stream:
-                    record, grey = _measure(stream.readall())
+                    records.append(_measure(stream.readall()))
             except ImportError:
                 raise
             except Exception:
-                record, grey = (0, 0, 0, 0, 0.0, "", 0), bytes(SIDE**2)
-            records.append(record)
-            greys.append(grey)
-    measured = np.array(records, RECORD)
-    measured["phash"] = phashes(greys)
-    return measured
+                records.append((0, 0, 0, 0, 0.0, "", 0))
+    return np.array(records, RECORD)
 
 
-def _measure(content: bytes) -> tuple[tuple[object, ...], bytes]:
-    """The record without its hash, and the grey pixels to hash."""
+def _measure(content: bytes) -> tuple[object, ...]:
     import cv2
+    import imagehash
 
     image = decode(content)
     colour = eight_bit_colour(image)
-    record = (
+    return (
         image.width,
         image.height,
         int.from_bytes(hashlib.sha256(content).digest()[:8]),
-        0,
+        int.from_bytes(np.packbits(imagehash.phash(image).hash).tobytes()),
         _sharpness(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)),
         _exif_time(image),
         cv2.resize(colour, (THUMBNAIL_WIDTH, THUMBNAIL_HEIGHT), interpolation=cv2.INTER_AREA),
     )
-    return record, pixels_to_hash(image)
 
 
 def eight_bit_colour(image: "Image") -> Array:

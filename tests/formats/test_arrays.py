@@ -1,6 +1,9 @@
 """NumPy, MATLAB, HDF5 and safetensors files, against the libraries that write them."""
 
+import gc
 import mmap
+import os
+import sys
 from pathlib import Path
 
 import h5py
@@ -12,7 +15,7 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from reid_audit.errors import InputError
-from reid_audit.formats.arrays import read_arrays
+from reid_audit.formats.arrays import child_reader, read_arrays
 
 MATRIX = np.random.default_rng(0).normal(size=(5, 3))
 NAMES = ["0001_c1.jpg", "zoë.png", "b"]
@@ -73,13 +76,42 @@ def test_types_shapes_and_values_survive(tmp_path, name):
         assert not found[key].flags.writeable
 
 
-@pytest.mark.parametrize("name", [name for name in WRITERS if name.startswith("plain")])
+@pytest.mark.parametrize("name", ["plain.npz", "plain.H5", "plain.safetensors"])
 def test_large_uncompressed_arrays_are_mapped(tmp_path, name):
     large = np.arange(300_000, dtype=np.float32).reshape(-1, 100)
     WRITERS[name](tmp_path / name, {"large": large})
     found = read_arrays(tmp_path / name)["large"]
     assert is_mapped(found)
     assert_array_equal(found, large)
+
+
+def holders_of(path):
+    """Which of this process and its child have the file open or mapped."""
+    processes = [
+        Path(f"/proc/{each}") for each in ("self", child_reader._child(os.getpid()).call("os:getpid"))
+    ]
+    return [
+        process
+        for process in processes
+        if str(path) in (process / "maps").read_text()
+        or str(path) in map(os.path.realpath, (process / "fd").iterdir())
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /proc")
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_file_is_let_go_with_its_last_array(tmp_path, name):
+    large = np.random.default_rng(0).random((1500, 100))
+    WRITERS[name](tmp_path / name, {"large": large})
+    gc.disable()
+    try:
+        found = read_arrays(tmp_path / name)
+        assert_array_equal(found["large"], large)
+        assert holders_of(tmp_path / name)
+        del found
+        assert not holders_of(tmp_path / name)
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("array", [MATRIX, MATRIX.T, MATRIX.astype(">f4"), np.array(7), np.empty((0, 4))])

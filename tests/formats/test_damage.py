@@ -7,6 +7,7 @@ import io
 import os
 import pickle
 import random
+import signal
 import struct
 import zipfile
 from contextlib import suppress
@@ -19,7 +20,7 @@ from checkout import FIXTURES
 from formats.test_arrays import MATRIX, NAMES, RAGGED, WRITERS, matlab_dataset, objects, save_hdf5, save_v73
 
 from reid_audit.errors import InputError
-from reid_audit.formats.arrays import hdf5, read_arrays, read_numbers, source
+from reid_audit.formats.arrays import child_reader, read_arrays, read_numbers, source
 
 FILES = FIXTURES / "formats"
 MUTATIONS = int(os.environ.get("REID_AUDIT_MUTATIONS", "60"))
@@ -157,13 +158,22 @@ def test_a_huge_memo_index_and_a_deep_key_cost_nothing(tmp_path):
     assert load_all(tmp_path / "a.pkl") == {"#0": 7}
 
 
-@pytest.mark.parametrize("name", ["packed.npz", "packed.mat"])
-def test_compression_past_the_limit(tmp_path, monkeypatch, name):
+def test_compression_past_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "BASE_BYTES", 1000)
-    WRITERS[name](tmp_path / name, {"zeros": np.zeros((1000, 1000)), "features": MATRIX})
-    found = read_arrays(tmp_path / name)
+    np.savez_compressed(tmp_path / "a.npz", zeros=np.zeros((1000, 1000)), features=MATRIX)
+    found = read_arrays(tmp_path / "a.npz")
     with pytest.raises(InputError, match="expand"):
         found["zeros"]
+    assert found["features"].shape == MATRIX.shape
+
+
+def test_a_matlab_matrix_that_declares_a_huge_shape_is_not_allocated(tmp_path):
+    path = tmp_path / "a.mat"
+    scipy.io.savemat(path, {"huge": np.zeros((7, 9)), "features": MATRIX})
+    path.write_bytes(path.read_bytes().replace(struct.pack("=ii", 7, 9), struct.pack("=ii", 10**6, 10**6)))
+    found = read_arrays(path)
+    with pytest.raises(InputError, match="expand"):
+        found["huge"]
     assert found["features"].shape == MATRIX.shape
 
 
@@ -177,7 +187,7 @@ def test_an_unwritten_hdf5_dataset_is_not_allocated(tmp_path):
 def test_reading_goes_on_after_the_hdf5_process_dies(tmp_path):
     save_hdf5(tmp_path / "a.h5", {"names": NAMES})
     found = read_arrays(tmp_path / "a.h5")
-    hdf5._workers[os.getpid()].kill()
+    os.kill(child_reader._child(os.getpid()).call("os:getpid"), signal.SIGTERM)
     with pytest.raises(InputError, match="crashed"):
         found["names"]
     assert found["names"].tolist() == NAMES

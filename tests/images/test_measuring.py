@@ -1,4 +1,3 @@
-import io
 import os
 import signal
 import sqlite3
@@ -73,26 +72,6 @@ def test_hashes_equal_imagehash_in_every_mode_and_shape(tmp_path):
     assert measured.readable.all()
     assert list(zip(measured.width, measured.height, strict=True)) == [image.size for image in images]
     assert_hashes(measured, paths)
-
-
-def pixels_or_none(decode, content):
-    try:
-        image = decode(content)
-        return image.format, image.mode, image.size, image.tobytes()
-    except Exception:
-        return None
-
-
-@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"optimize": True}, {"progressive": True}])
-def test_whole_cut_and_damaged_jpegs_decode_as_pillow_opens_them(tmp_path, options):
-    whole = saved(picture(size=(19, 37)), tmp_path / "a.jpg", **options).read_bytes()
-    assert bool(decoding.PLAIN_JPEG.match(whole)) != ("progressive" in options)
-    contents = [whole, whole + b"trailer", *(whole[:-cut] for cut in range(1, len(whole), 7))]
-    contents += [whole[:at] + b"\0" + whole[at + 1 :] for at in range(len(whole))]
-    with decoding.strict_decoding():
-        for content in contents:
-            expected = pixels_or_none(lambda each: Image.open(io.BytesIO(each)), content)
-            assert pixels_or_none(decoding.decode, content) == expected
 
 
 def test_paths_may_be_relative_or_strings(tmp_path, monkeypatch, decoded):
@@ -185,20 +164,15 @@ def test_cache_is_private_and_notices_a_restored_timestamp(tmp_path, cache_file)
     assert_hashes(measure(paths), paths)
 
 
-@pytest.mark.parametrize("damage", ["header", "cut", "record"])
-def test_a_damaged_cache_heals(tmp_path, cache_file, decoded, damage):
+@pytest.mark.parametrize("damage", ["header", "cut"])
+def test_images_are_measured_again_if_the_cache_is_damaged(tmp_path, cache_file, damage):
     paths = crops(tmp_path, 3)
     thumbnail = measure(paths).thumbnail
-    content = cache_file.read_bytes()
-    altered = content.replace(thumbnail[0].tobytes(), thumbnail[1].tobytes())
-    cache_file.write_bytes({"header": b"x" * 999, "cut": content[:20_000], "record": altered}[damage])
-    for _ in range(3):
-        decoded.clear()
-        assert np.array_equal(measure(paths).thumbnail, thumbnail)
-    assert not decoded
+    cache_file.write_bytes({"header": b"x" * 999, "cut": cache_file.read_bytes()[:20_000]}[damage])
+    assert np.array_equal(measure(paths).thumbnail, thumbnail)
 
 
-def test_an_unusable_or_locked_cache_is_done_without(tmp_path, cache_file, monkeypatch):
+def test_images_are_measured_without_a_cache_that_is_locked_or_unusable(tmp_path, cache_file, monkeypatch):
     paths = crops(tmp_path, 2)
     measure(paths)
     monkeypatch.setattr(cache, "LOCK_SECONDS", 0)
@@ -224,7 +198,7 @@ def test_workers_agree_with_imagehash_and_dead_ones_are_covered_for(tmp_path, mo
     paths = crops(tmp_path, 8)
     assert_hashes(measure(paths[:4]), paths[:4])
     assert not decoded
-    monkeypatch.setattr(workers, "PROGRAM", "pass")
+    monkeypatch.setattr(workers, "MEASURE_FILES", "sys:exit")
     assert_hashes(measure(paths), paths)
     assert len(decoded) == 4
 

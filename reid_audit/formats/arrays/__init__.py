@@ -16,9 +16,9 @@ __all__ = ["ARRAY_SUFFIXES", "NamedMatrix", "read_arrays", "read_matrix", "read_
 _MODULES = {
     ".npy": "numpy_files",
     ".npz": "numpy_files",
-    ".mat": "mat",
-    ".h5": "hdf5",
-    ".hdf5": "hdf5",
+    ".mat": "child_reader",
+    ".h5": "child_reader",
+    ".hdf5": "child_reader",
     ".safetensors": "safetensors",
     ".pt": "pickles",
     ".pth": "pickles",

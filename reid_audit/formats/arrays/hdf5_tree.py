@@ -1,29 +1,35 @@
-"""An open HDF5 file as a tree of entries. Only the worker process imports this."""
+"""An open HDF5 file as a tree of entries. Only the child process imports this."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
 from typing import Any
 
 import h5py
 import numpy as np
 
 from reid_audit.formats.arrays.buffers import as_text, kind_of, typed
-from reid_audit.formats.arrays.hdf5 import Region
 from reid_audit.formats.arrays.matlab_values import cell_array, char_rows, unsupported
 from reid_audit.formats.arrays.nesting import REAL, TEXT, Entry, Node, refused, too_deep
-from reid_audit.formats.arrays.refusals import Refusal
+from reid_audit.formats.arrays.refusals import Refusal, truncated
 from reid_audit.formats.arrays.source import MAX_DEPTH, Source, sizes
 from reid_audit.support.arrays import Array
 
 _MATLAB_PRIVATE = ("#refs#", "#subsystem#")
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
-@dataclass(slots=True)
-class Contiguous(Entry):
-    region: Region | None = None
+def contents(source: Source, open_file: ExitStack) -> Node:
+    is_matlab = source.starts_with(b"MATLAB")
+    try:
+        file = open_file.enter_context(h5py.File(source.path, "r", locking=False))
+    except OSError as error:
+        if is_matlab or "truncated" in str(error) or _SIGNATURE.startswith(source.data[:8]):
+            raise truncated("its HDF5 data is incomplete or damaged, or is still being written") from None
+        raise Refusal("is not in the HDF5 format", "Give it the suffix of its real format.") from None
+    return _Walker(source, is_matlab).node(file)
 
 
-class Walker:
+class _Walker:
     def __init__(self, source: Source, is_matlab: bool) -> None:
         self._source = source
         self._is_matlab = is_matlab
@@ -113,7 +119,7 @@ class Walker:
             and dataset.id.get_storage_size() == dataset.nbytes
             and dataset.id.get_type() == h5py.h5t.py_create(dtype)
         ):
-            return Contiguous(entry.load, shape, kind_of(dtype), (offset, dtype.str, shape, self._is_matlab))
+            return Entry(entry.load, shape, kind_of(dtype), (offset, dtype.str, shape, self._is_matlab))
         return entry
 
 

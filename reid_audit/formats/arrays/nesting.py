@@ -1,8 +1,8 @@
 """What every format is read into: a tree of arrays not yet loaded, and the rules that make lists arrays."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NoReturn, TypeAlias
+from typing import NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from reid_audit.support.arrays import Array
 WHOLE, REAL, TEXT, OTHER = "whole", "real", "text", "other"
 # A short tuple is a record such as (features, ids, cameras). A long one came from zip(*batches).
 LONGEST_RECORD = 8
+# Where an array's bytes lie in its file: offset, dtype, shape, and whether it is in Fortran order.
+Region = tuple[int, str, tuple[int, ...], bool]
 
 
 @dataclass(slots=True)
@@ -20,9 +22,12 @@ class Entry:
     load: Callable[[], Array]
     shape: tuple[int, ...] = ()
     kind: str = OTHER
+    # Set by the child process for an array that its parent can map.
+    region: Region | None = None
 
 
 Node: TypeAlias = "Entry | dict[str, Node]"
+_AnyNode = TypeVar("_AnyNode", bound=Node)
 
 
 def refused(error: Exception) -> Entry:
@@ -40,26 +45,25 @@ def too_deep() -> Entry:
     return refused(Refusal("contains itself or is nested too deeply"))
 
 
-def named(pairs: Iterable[tuple[str, Node]]) -> dict[str, Node]:
-    nodes: dict[str, Node] = {}
+def named(pairs: Iterable[tuple[str, _AnyNode]]) -> dict[str, _AnyNode | Entry]:
+    nodes: dict[str, _AnyNode | Entry] = {}
     for name, node in pairs:
         nodes[name] = _name_clash() if name in nodes else node
     return nodes
 
 
 def flatten(root: Node, source: Source) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+    """The tree's entries, by names such as `query/features`."""
+    return named(_leaves("", root, source))
 
-    def visit(name: str, node: Node) -> None:
-        source.reserve([len(name)])
-        if isinstance(node, Entry):
-            entries[name] = _name_clash() if name in entries else node
-        else:
-            for key, child in node.items():
-                visit(f"{name}/{key}" if name else key, child)
 
-    visit("", root)
-    return entries
+def _leaves(name: str, node: Node, source: Source) -> Iterator[tuple[str, Entry]]:
+    source.reserve([len(name)])
+    if isinstance(node, Entry):
+        yield name, node
+    else:
+        for key, child in node.items():
+            yield from _leaves(f"{name}/{key}" if name else key, child, source)
 
 
 def from_list(items: Sequence[Node], source: Source, *, is_tuple: bool = False) -> Node:

@@ -16,7 +16,7 @@ MAX_DEPTH = 32
 
 class Source:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = path.absolute()
         self.data = _file_bytes(path)
         self.bytes_left = BASE_BYTES + BYTES_PER_FILE_BYTE * len(self.data)
         self.steps_left = BASE_STEPS + STEPS_PER_FILE_BYTE * len(self.data)
