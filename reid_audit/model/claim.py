@@ -30,6 +30,8 @@ class Claim:
     earlier: tuple["Claim", ...] = ()
     # What the log says about how it was computed. Shown to the user; never part of the protocol.
     hints: tuple[str, ...] = ()
+    # Names of figures that look like metrics and were not understood, as they were written.
+    unread: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, written: Mapping[str, object], source: str) -> "Claim":
