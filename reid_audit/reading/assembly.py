@@ -1,9 +1,8 @@
-"""Makes an `Experiment` of gathered pieces, filling in from file names what the tables leave out."""
+"""Makes an `Experiment` of the pieces in use, filling in from file names what the tables leave out."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -13,35 +12,35 @@ from reid_audit.model.experiment import SIDES, Experiment, Side
 from reid_audit.model.labels import differ
 from reid_audit.model.names import labels_from_names
 from reid_audit.model.times import TimeKind, parse_times
-from reid_audit.reading.gathering import Draft, Gathered
+from reid_audit.reading.image_folders import Locate
 from reid_audit.reading.places.at_names import columns_from_at_names
 from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, with_places
+from reid_audit.reading.roles import Draft, Roles
 from reid_audit.support.arrays import Table, Texts
 from reid_audit.support.csv_text import unguarded
 from reid_audit.support.wording import listing
-
-# Given a side's name and its image names: the folder that they lie in, and their paths within it.
-Locate = Callable[[str | None, Texts], tuple[Path | None, Texts]]
 
 _CAMERA_FOLDER = re.compile(r"(?i)cam(?:era)?[-_ ]?(\d+|[a-z])")
 _NAME_THEM = "or name yours under [paths] in reid-audit.toml."
 
 
 def assemble(
-    gathered: Gathered,
+    roles: Roles,
     source: str,
     declaration: Declaration,
     locate: Locate,
     places: PlaceInputs,
     day_first: bool | None = None,
 ) -> Experiment:
-    drafts = gathered.drafts
-    one_set = gathered.one_set or (bool(declaration.stated.get("leave_one_out")) and _make_one_set(gathered))
+    if declaration.stated.get("leave_one_out") and not roles.one_set:
+        roles = _as_one_set(roles)
     if places.predictions is None:
-        _require_scores(gathered, source)
-    _require_labels(gathered, source)
-    if declaration.protocol.metric == "given" and gathered.matrix is not None:
-        drafts["query"].features = drafts["gallery"].features = None
+        _require_scores(roles, source)
+    _require_labels(roles, source)
+    if declaration.protocol.metric == "given" and roles.matrix is not None:
+        for name in SIDES:
+            roles = roles.with_features(name, None, roles.drafts[name].feature_source)
+    drafts, one_set = roles.drafts, roles.one_set
     folders_are_ids = not (places.positives or places.is_msls or places.is_sequences)
     query, gallery = (
         _side(drafts[name], None if one_set else name, locate, folders_are_ids) for name in SIDES
@@ -56,7 +55,7 @@ def assemble(
             gallery = replace(gallery, times=times.take(slice(len(query), None)))
     train = _side(drafts["train"], "train", locate) if drafts["train"].table else None
     experiment = Experiment(
-        query, gallery, gathered.matrix, train, _multi_query(drafts, locate), source, one_set, gathered.joined
+        query, gallery, roles.matrix, train, _multi_query(drafts, locate), source, one_set, roles.joined
     )
     experiment = with_places(experiment, places, declaration)
     if experiment.places is None:
@@ -78,13 +77,16 @@ def _require_ids(experiment: Experiment) -> None:
             )
 
 
-def _make_one_set(gathered: Gathered) -> bool:
-    """Whether only one side was given, or the same side twice."""
-    query, gallery = (gathered.drafts[name] for name in SIDES)
+def _as_one_set(roles: Roles) -> Roles:
+    """Unchanged unless only one side was given, or the same side twice."""
+    query, gallery = (roles.drafts[name] for name in SIDES)
     for name, missing, given in (("query", query, gallery), ("gallery", gallery, query)):
         if not missing.table and missing.features is None:
-            gathered.drafts[name] = given
-            return True
+            return replace(roles, drafts={**roles.drafts, name: given}, one_set=True)
+    return replace(roles, one_set=_are_the_same(query, gallery))
+
+
+def _are_the_same(query: Draft, gallery: Draft) -> bool:
     if query.table.keys() != gallery.table.keys() or query.rows != gallery.rows:
         return False
     if not all(np.array_equal(cells, gallery.table[name]) for name, cells in query.table.items()):
@@ -94,10 +96,10 @@ def _make_one_set(gathered: Gathered) -> bool:
     return bool(np.array_equal(query.features, gallery.features))
 
 
-def _require_scores(gathered: Gathered, source: str) -> None:
-    query, gallery = (gathered.drafts[name] for name in SIDES)
+def _require_scores(roles: Roles, source: str) -> None:
+    query, gallery = (roles.drafts[name] for name in SIDES)
     for name, draft, other in (("query", query, gallery), ("gallery", gallery, query)):
-        if draft.features is None and (gathered.matrix is None or other.features is not None):
+        if draft.features is None and (roles.matrix is None or other.features is not None):
             alone = (
                 " To score one set against itself, pass --leave-one-out."
                 if other.features is not None
@@ -107,15 +109,15 @@ def _require_scores(gathered: Gathered, source: str) -> None:
             raise InputError(source, cause, f"Save them as {name}_features.npy, {_NAME_THEM}{alone}")
 
 
-def _require_labels(gathered: Gathered, source: str) -> None:
+def _require_labels(roles: Roles, source: str) -> None:
     for name in SIDES:
-        if not gathered.drafts[name].table:
+        if not roles.drafts[name].table:
             remedy = f"Add {name}.csv with an id column or {name}.txt with file names, {_NAME_THEM}"
             remedy += " For places, add coordinates or ground_truth.npy, or pass --tolerance."
             raise InputError(source, f"there are no {name} labels", remedy)
 
 
-def _require_cameras_on_both_sides(drafts: dict[str | None, Draft], query: Side, gallery: Side) -> None:
+def _require_cameras_on_both_sides(drafts: Mapping[str | None, Draft], query: Side, gallery: Side) -> None:
     """Otherwise the camera rule would lapse, and the score rise, over one forgotten file."""
     for name, other in (("query", gallery), ("gallery", query)):
         if any(drafts[name].table.get("camera", ())) and "camera" not in other.table:
@@ -168,7 +170,7 @@ def _from_folders(images: Texts) -> Table:
     }
 
 
-def _multi_query(drafts: dict[str | None, Draft], locate: Locate) -> Side | None:
+def _multi_query(drafts: Mapping[str | None, Draft], locate: Locate) -> Side | None:
     views, query = drafts["multi-query"], drafts["query"]
     if views.features is None or not views.table or query.features is None:
         return None

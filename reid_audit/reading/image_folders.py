@@ -1,7 +1,7 @@
 """Folders of images, or of one feature file per image: listing them, and finding where a list's names lie."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,9 @@ from reid_audit.formats.arrays import read_arrays
 from reid_audit.reading.folder import entries
 from reid_audit.support.arrays import Array, Texts
 from reid_audit.support.progress import track
+
+# Given a side's name and its image names: the folder that they lie in, and their paths within it.
+Locate = Callable[[str | None, Texts], tuple[Path | None, Texts]]
 
 # What benchmarks call each side's folder, in order of preference.
 FOLDER_NAMES = {

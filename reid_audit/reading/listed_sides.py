@@ -1,17 +1,18 @@
 """Completes an experiment from folders: of images for its labels, of one file per image for its features."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.model.experiment import SIDES
+from reid_audit.model.experiment import SIDES, Experiment
 from reid_audit.model.labels import JUNK_ID, encode
 from reid_audit.model.names import IMAGE_SUFFIXES, labels_from_names
 from reid_audit.reading.folder import Folder
-from reid_audit.reading.gathering import Draft, Gathered
-from reid_audit.reading.image_folders import list_files, locate, side_folders, stack_feature_files
+from reid_audit.reading.image_folders import Locate, list_files, locate, side_folders, stack_feature_files
+from reid_audit.reading.roles import Draft, Roles
 from reid_audit.reading.vocabulary import Meaning, meaning_of
 from reid_audit.support.arrays import Texts
 
@@ -22,43 +23,51 @@ class Folders:
     def __init__(self, folder: Folder, chosen: Mapping[str, Path]) -> None:
         self._folder, self._chosen = folder, chosen
         self._images = Folder(chosen["images"]) if "images" in chosen else folder
-        # The folders in use, by their `[paths]` setting.
-        self.used: dict[str, Path] = {}
 
     def of_side(self, side: str | None) -> list[Path]:
         if chosen := self._chosen.get(_setting(side)):
             return [chosen]
         return side_folders(self._images.path, self._images.folders, side)
 
-    def locate(self, side: str | None, names: Texts) -> tuple[Path | None, Texts]:
-        setting = _setting(side)
-        listed = [self.used[setting]] if setting in self.used else []
-        folder, names = locate(names, listed or [*self.of_side(side), self._images.path, *self.of_side(None)])
-        if folder is not None:
-            self.used[setting] = folder
-        return folder, names
+    def locator(self, roles: Roles) -> Locate:
+        def find(side: str | None, names: Texts) -> tuple[Path | None, Texts]:
+            if listed := roles.folders.get(_setting(side)):
+                return locate(names, [listed])
+            return locate(names, [*self.of_side(side), self._images.path, *self.of_side(None)])
 
-    def add_labels(self, gathered: Gathered) -> None:
-        drafts, whole = gathered.drafts, gathered.drafts[None]
-        has_sides = all(drafts[side].table or self.of_side(side) for side in SIDES)
-        if whole.table and not any(drafts[side].table for side in SIDES):
-            is_vague = all(
-                each.is_vague for each in gathered.used.values() if each.is_labels and not each.side
-            )
-            if gathered.fits(None, whole.table) or not (is_vague and (has_sides or not gathered.sizes(None))):
-                return
-            gathered.forget_whole_labels()
-        if whole.features is not None and not has_sides and not any(drafts[side].table for side in SIDES):
-            self._add_listing(None, whole, gathered)
-            return
+        return find
+
+    def names(self, roles: Roles, experiment: Experiment) -> dict[str, str]:
+        """The folders in use, by their `[paths]` setting."""
+        scored = [(None, experiment.query)] if experiment.one_set else experiment.sides()
+        sides = [*scored, ("train", experiment.train), ("multi-query", experiment.multi_query)]
+        located = {_setting(name): side.folder for name, side in sides if side is not None and side.folder}
+        root = self._folder.path
+        return {
+            setting: (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+            for setting, path in {**roles.folders, **located}.items()
+        }
+
+    def with_image_lists(self, roles: Roles) -> Roles:
+        whole, has_tables = roles.drafts[None], any(roles.drafts[side].table for side in SIDES)
+        has_sides = all(roles.drafts[side].table or self.of_side(side) for side in SIDES)
+        if whole.table and not has_tables:
+            is_vague = all(each.is_vague for each in roles.used if each.is_labels and not each.side)
+            if roles.fits(None, whole.table) or not (is_vague and (has_sides or not roles.sizes(None))):
+                return roles
+            roles = roles.without_whole_labels()
+        if whole.features is not None and not has_sides and not has_tables:
+            return self._with_listing(roles, None)
         for side in (*SIDES, "train"):
-            if "image" not in drafts[side].table:
-                self._add_listing(side, drafts[side], gathered)
+            if "image" not in roles.drafts[side].table:
+                roles = self._with_listing(roles, side)
+        return roles
 
-    def _add_listing(self, side: str | None, draft: Draft, gathered: Gathered) -> None:
+    def _with_listing(self, roles: Roles, side: str | None) -> Roles:
+        draft = roles.drafts[side]
         folders = self.of_side(side) or ([] if side else [self._images.path])
         listings = {folder: list_files(folder, IMAGE_SUFFIXES) for folder in folders}
-        sizes = {draft.rows} if draft.table else set() if side == "train" else gathered.sizes(side)
+        sizes = {draft.rows} if draft.table else set() if side == "train" else roles.sizes(side)
         found = {folder: _as_loaded(names, sizes) for folder, names in listings.items() if len(names)}
         if draft.table:
             # Labels that are already known say whether these are their images, in this order.
@@ -73,30 +82,31 @@ class Folders:
                     f"both {one.name} and {other.name} could hold the {_setting(side).replace('-', ' ')}",
                     remedy,
                 )
-        for folder, names in list(found.items())[:1]:
-            draft.table["image"], draft.label_source = names, draft.label_source or str(folder)
-            self.used[_setting(side)] = folder
+        if not found:
+            return roles
+        folder, names = next(iter(found.items()))
+        roles = roles.with_labels(side, draft.table | {"image": names}, draft.label_source or str(folder))
+        return replace(roles, folders={**roles.folders, _setting(side): folder})
 
-    def add_features(self, gathered: Gathered) -> None:
-        """From one .npy file per image, where there are no other scores."""
-        drafts = gathered.drafts
-        if gathered.matrix is not None or any(draft.features is not None for draft in drafts.values()):
-            return
-        has_sides = not drafts[None].table or all(drafts[side].table for side in SIDES)
+    def with_feature_files(self, roles: Roles) -> Roles:
+        """From one .npy file per image."""
+        has_sides = not roles.drafts[None].table or all(roles.drafts[side].table for side in SIDES)
         for side in SIDES if has_sides else (None,):
+            table = roles.drafts[side].table
             for folder in self._feature_folders(side):
                 files = list_files(folder, (".npy",))
-                draft = drafts[side]
                 is_own_folder = folder.name.lower() != "features" and folder != self._folder.path
-                if "image" in draft.table:
-                    files = _files_of(draft.table["image"], files, folder)
-                elif is_own_folder and not draft.table and len(files):
-                    draft.table, draft.label_source = {"image": files}, str(folder)
-                if "image" not in draft.table or not len(files):
+                if "image" in table:
+                    files = _files_of(table["image"], files, folder)
+                elif table or not is_own_folder:
                     continue
-                draft.features, draft.feature_source = stack_feature_files(folder, files), str(folder)
-                self.used[f"{side}-features" if side else "features"] = folder
-                break
+                if len(files):
+                    roles = roles if table else roles.with_labels(side, {"image": files}, str(folder))
+                    roles = roles.with_features(side, stack_feature_files(folder, files), str(folder))
+                    setting = f"{side}-features" if side else "features"
+                    roles = replace(roles, folders={**roles.folders, setting: folder})
+                    break
+        return roles
 
     def _feature_folders(self, side: str | None) -> list[Path]:
         if chosen := self._chosen.get(f"{side}-features") or self._chosen.get("features"):

@@ -1,4 +1,8 @@
-"""Opens an experiment: a folder, a single bundle, or arrays in memory."""
+"""Reads an experiment from a folder, a single bundle, or arrays in memory.
+
+The steps run one way, and each returns a new value: find the pieces, give them roles, divide what covers
+both sides, and build the `Experiment`.
+"""
 
 import os
 from collections.abc import Mapping
@@ -14,18 +18,19 @@ from reid_audit.model.experiment import SIDES, Experiment
 from reid_audit.model.geography import PLANAR, SPHERICAL
 from reid_audit.model.record import RECORD_FILE, Record, parse_record
 from reid_audit.reading.assembly import assemble
-from reid_audit.reading.choosing import choose_pieces
 from reid_audit.reading.claim_discovery import find_claim
 from reid_audit.reading.config import Config
-from reid_audit.reading.discovery import Discovery
+from reid_audit.reading.discovery import find_pieces
 from reid_audit.reading.dividing import divide
 from reid_audit.reading.folder import Folder
-from reid_audit.reading.gathering import Gathered, gather
 from reid_audit.reading.image_folders import locate
 from reid_audit.reading.listed_sides import Folders
-from reid_audit.reading.pieces import pieces_in_memory
-from reid_audit.reading.places.reader import PlaceReader
-from reid_audit.reading.vocabulary import MATRICES
+from reid_audit.reading.opening import Opener
+from reid_audit.reading.pieces import OTHER, Piece, pieces_in_memory
+from reid_audit.reading.places.layouts import PlaceLayout, find_layout, with_layout_labels
+from reid_audit.reading.places.match_lists import read_ground_truth
+from reid_audit.reading.roles import Roles, assign_roles
+from reid_audit.reading.vocabulary import MATRICES, SCORES
 from reid_audit.support.wording import listing
 
 
@@ -39,17 +44,19 @@ class Loaded:
     division: str = ""
     # The known layout, if any, that gave the labels; or which of two ground truths was taken.
     layout: str = ""
+    # What `paths` are relative to, and the folder in which the scores lie. None for arrays in memory.
+    root: Path | None = None
+    score_folder: Path | None = None
+    # Every file that was read, apart from the images: those are each side's `folder` / `table["image"]`.
+    files: tuple[Path, ...] = ()
 
 
 def load_arrays(arrays: Mapping[str, object], declaration: Declaration, source: str = "arrays") -> Loaded:
-    places = PlaceReader(declaration)
-    gathered = gather(places.before_gathering(pieces_in_memory(arrays)))
-    places.add_ground_truth(gathered)
-    divide(gathered, declaration)
-    experiment = assemble(
-        gathered, source, declaration, lambda side, names: locate(names, [Path()]), places.inputs
-    )
-    return Loaded(experiment, _names(gathered), division=gathered.division, layout=_passed_over(experiment))
+    pieces = pieces_in_memory(arrays)
+    roles, places = read_ground_truth(assign_roles(pieces), pieces, PlaceLayout(), declaration)
+    roles = divide(roles, declaration)
+    experiment = assemble(roles, source, declaration, lambda side, names: locate(names, [Path()]), places)
+    return Loaded(experiment, roles.names, division=roles.division, layout=_other_truth(experiment))
 
 
 def load_path(
@@ -62,46 +69,49 @@ def load_path(
     is_bundle = not path.is_dir()
     folder = Folder(path.parent if is_bundle else path)
     files, chosen_folders = _chosen_paths(config, folder, path.name if is_bundle else None)
-    claim_file = files.pop("claim", None)
-
-    discovery = Discovery(folder.path, config.columns)
-    if "predictions" in files:
-        named = folder.path / str(files.pop("predictions"))
-        predictions = predictions or named
-    places = PlaceReader(declaration, folder, predictions)
-    gathered = gather(places.before_gathering(choose_pieces(discovery, folder, files)))
-    places.add_layout(gathered)
+    claim_file, prediction_file = files.pop("claim", None), files.pop("predictions", None)
+    if predictions is None and prediction_file is not None:
+        predictions = folder.path / str(prediction_file)
     folders = Folders(folder, chosen_folders)
-    folders.add_labels(gathered)
-    if places.inputs.predictions is None:
-        if not is_bundle:
-            folders.add_features(gathered)
-        if gathered.matrix is None and all(draft.features is None for draft in gathered.drafts.values()):
-            raise _nothing_to_score(path, discovery)
-    places.add_ground_truth(gathered)
-    divide(gathered, declaration)
+
+    pieces = find_pieces(Opener(folder.path, config.columns), folder, files).pieces
+    layout = find_layout(folder, pieces, predictions)
+    roles = assign_roles(layout.still_needed(pieces))
+    roles = folders.with_image_lists(with_layout_labels(roles, layout, declaration.protocol))
+    if layout.predictions is None and not roles.has_scores:
+        roles = roles if is_bundle else folders.with_feature_files(roles)
+        if not roles.has_scores:
+            raise _nothing_to_score(path, pieces)
+    roles, places = read_ground_truth(roles, pieces, layout, declaration)
+    roles = divide(roles, declaration)
     try:
-        experiment = assemble(
-            gathered, str(path), declaration, folders.locate, places.inputs, config.day_first
-        )
+        experiment = assemble(roles, str(path), declaration, folders.locator(roles), places, config.day_first)
     except InputError as problem:
         if problem.source != str(path):
             raise
-        if discovery.without_labels and not any(gathered.drafts[side].table for side in SIDES):
-            raise discovery.without_labels[0] from problem
-        hint = " If the experiment is several files, give their folder." if is_bundle else ""
-        raise InputError(path, problem.cause + _unread(discovery), problem.remedy + hint) from problem
+        raise _missing_part(problem, roles, pieces, is_bundle) from problem
+    experiment = replace(experiment, record=_record(folder, roles))
 
-    used = _names(gathered) | {key: _relative(each, folder) for key, each in folders.used.items()}
-    if places.inputs.predictions is not None:
-        used["predictions"] = Path(os.path.relpath(places.inputs.predictions.source, folder.path)).as_posix()
-    experiment = replace(experiment, record=_record(folder, gathered))
+    used = roles.names | folders.names(roles, experiment)
+    if layout.predictions is not None:
+        used["predictions"] = Path(os.path.relpath(layout.predictions.source, folder.path)).as_posix()
     claim = None
     if wants_claim and claim_file is not None:
         claim, used["claim"] = read_claim(folder.path / str(claim_file)), str(claim_file)
     elif wants_claim and not is_bundle and (found := find_claim(folder, set(used.values()))):
         claim, used["claim"] = found
-    return Loaded(experiment, used, claim, gathered.division, places.layout or _passed_over(experiment))
+    scores = [folder.path / piece.file for piece in roles.used if piece.part in SCORES]
+    read = [*(piece.file for piece in roles.used), *used.values(), RECORD_FILE]
+    return Loaded(
+        experiment,
+        used,
+        claim,
+        roles.division,
+        roles.layout or _other_truth(experiment),
+        root=folder.path,
+        score_folder=scores[0].parent if len({each.parent for each in scores}) == 1 else folder.path,
+        files=tuple(filter(os.path.isfile, (folder.path / name for name in dict.fromkeys(read)))),
+    )
 
 
 def _chosen_paths(
@@ -125,17 +135,17 @@ def _chosen_paths(
     return files, folders
 
 
-def _record(folder: Folder, gathered: Gathered) -> Record | None:
+def _record(folder: Folder, roles: Roles) -> Record | None:
     """What `save` recorded, unless other scores than its own are being audited."""
     if RECORD_FILE not in folder.files:
         return None
     record = parse_record(read_text(folder.path / RECORD_FILE), folder.path / RECORD_FILE)
-    features = [piece.name for piece in gathered.used.values() if piece.part == "features"]
-    matrices = [piece.name for piece in gathered.used.values() if piece.part in MATRICES]
+    features = [piece.name for piece in roles.used if piece.part == "features"]
+    matrices = [piece.name for piece in roles.used if piece.part in MATRICES]
     return record if any(name in record.files for name in features or matrices) else None
 
 
-def _passed_over(experiment: Experiment) -> str:
+def _other_truth(experiment: Experiment) -> str:
     if experiment.places is not None or not any(
         all(map(experiment.has, each)) for each in (PLANAR, SPHERICAL)
     ):
@@ -143,33 +153,34 @@ def _passed_over(experiment: Experiment) -> str:
     return "identities; to score places by the coordinates instead, pass --truth radius"
 
 
-def _relative(path: Path, folder: Folder) -> str:
-    return (path.relative_to(folder.path) if path.is_relative_to(folder.path) else path).as_posix()
+def _missing_part(problem: InputError, roles: Roles, pieces: list[Piece], is_bundle: bool) -> InputError:
+    """The error for missing labels or features, with the files that may be the reason."""
+    tables = [piece for piece in pieces if piece.part == OTHER and piece.is_table_file]
+    if tables and not any(roles.drafts[side].table for side in SIDES):
+        remedy = "Name yours, as in --column id=animal, or under [columns] in reid-audit.toml."
+        return InputError(tables[0].where, "it has no known column, such as id or image", remedy)
+    hint = " If the experiment is several files, give their folder." if is_bundle else ""
+    return InputError(problem.source, problem.cause + _passed_over(pieces), problem.remedy + hint)
 
 
-def _unread(discovery: Discovery) -> str:
-    """A damaged file may be the reason for a missing part."""
-    return "".join(f"; {each.source} was passed over, as {each.cause}" for each in discovery.problems[:3])
-
-
-def _names(gathered: Gathered) -> dict[str, str]:
-    return {setting: piece.name for setting, piece in gathered.used.items()}
-
-
-def _nothing_to_score(path: Path, discovery: Discovery) -> InputError:
-    if len(discovery.problems) == 1 and not discovery.unplaced:
-        return discovery.problems[0]
-    # Reading them raises any refusal, which says more than "nothing found".
-    shapes = [
-        f"{':'.join(filter(None, [name, key]))} {arrays[key].shape}"
-        for name, arrays in list(discovery.unplaced.items())[:8]
-        for key in list(arrays)[:50]
-    ]
+def _nothing_to_score(path: Path, pieces: list[Piece]) -> InputError:
+    others = [piece for piece in pieces if piece.part == OTHER and piece.is_array_file][:50]
+    readable = [piece for piece in others if piece.problem is None]
+    if len({piece.file for piece in others}) == 1 and len(readable) < len(others):
+        # A refusal says more than "nothing found".
+        return next(piece.problem for piece in others if piece.problem)
+    shapes = [f"{piece.name} {getattr(piece.load(), 'shape', '')}" for piece in readable]
     found = f", only arrays whose names do not say what they are: {listing(shapes, 8)}" if shapes else ""
     return InputError(
         path,
-        f"it holds no features and no matrix of distances{found}{_unread(discovery)}",
+        f"it holds no features and no matrix of distances{found}{_passed_over(pieces)}",
         "Save query_features.npy and gallery_features.npy beside query.csv and gallery.csv "
         "(reid_audit.save does), "
         'or name your files under [paths] in reid-audit.toml, as in query-features = "FILE:KEY".',
     )
+
+
+def _passed_over(pieces: list[Piece]) -> str:
+    """A damaged file may be the reason for a missing part."""
+    problems = [piece.problem for piece in pieces if piece.part == OTHER and piece.problem]
+    return "".join(f"; {each.source} was passed over, as {each.cause}" for each in problems[:3])

@@ -1,7 +1,7 @@
 """Makes one table of the pieces that hold a side's labels, leaving out the tables that are not labels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.columns import COLUMN_PARTS
@@ -15,41 +15,35 @@ from reid_audit.support.arrays import Table, Texts
 _OWN_OUTPUTS = ({"row", "ap", "unscored"}, {"side", "row", "phash"})
 
 
-@dataclass
-class Merged:
-    table: Table = field(default_factory=dict)
-    used: list[Piece] = field(default_factory=list)
-
-
-def merge_labels(pieces: list[Piece], fits: Callable[[Table], bool], optional: bool = False) -> Merged:
-    """Several files may each give columns, so long as they agree wherever they overlap.
+def merge_labels(
+    pieces: list[Piece], fits: Callable[[Table], bool], optional: bool = False
+) -> tuple[Table, list[Piece]]:
+    """The table, and the pieces that gave it. They must agree wherever they overlap.
 
     `fits` says if a table could label the scores. If `optional`, tables without labels are passed over.
     """
-    merged = Merged()
+    merged: Table = {}
+    used: list[Piece] = []
     origins: dict[str, Piece] = {}
     tables = _candidates(pieces, fits, optional)
     for piece, table in sorted(tables, key=lambda found: (not found[0].is_chosen, -len(found[1]))):
         if not row_count(table):
             raise InputError(piece.where, "it holds no rows", "Give one row of labels per image.")
         for column in (each for each in table if each in origins and each in COLUMN_PARTS):
-            if not origins[column].is_chosen and not _agree(column, merged.table[column], table[column]):
+            if not origins[column].is_chosen and not _agree(column, merged[column], table[column]):
                 raise rivalry(origins[column], piece)
         added = [column for column in COLUMN_PARTS if column in table and column not in origins]
-        if merged.used and not added:
+        if used and not added:
             continue
-        if merged.used and row_count(table) != row_count(merged.table):
-            cause = (
-                f"it holds {row_count(table):,} labels, "
-                f"but {merged.used[0].where} holds {row_count(merged.table):,}"
-            )
+        if used and row_count(table) != row_count(merged):
+            cause = f"it holds {row_count(table):,} labels, but {used[0].where} holds {row_count(merged):,}"
             raise InputError(piece.where, cause, "Save each label once per image, in one order.")
         # A second table is reported as the source of the column that it adds.
-        is_second = any(each.setting == piece.setting for each in merged.used)
-        merged.used.append(replace(piece, part=added[0]) if is_second else piece)
+        is_second = any(each.setting == piece.setting for each in used)
+        used.append(replace(piece, part=added[0]) if is_second else piece)
         origins = dict.fromkeys(table, piece) | origins
-        merged.table = table | merged.table
-    return merged
+        merged = table | merged
+    return merged, used
 
 
 def row_count(table: Table) -> int:

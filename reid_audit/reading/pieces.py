@@ -1,19 +1,28 @@
 """A piece of an experiment: an array or a table, wherever it came from, and the part that it plays."""
 
-from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from reid_audit.errors import InputError
+from reid_audit.formats.arrays import ARRAY_SUFFIXES
 from reid_audit.formats.tables.columns import COLUMN_PARTS, holds_images, name_columns
+from reid_audit.formats.tables.frames import FRAME_SUFFIXES
+from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES
 from reid_audit.formats.tables.layout import holds_names
+from reid_audit.formats.tables.text_rows import LIST_SUFFIXES
 from reid_audit.model.labels import as_texts
 from reid_audit.reading.vocabulary import AXES, GROUND_TRUTH, SCORES, meaning_of
 from reid_audit.support.arrays import Array, Table, Texts
 
+# The part of a piece whose name gives it none.
+OTHER = "other"
+# Numbered columns in a table of labels, or vectors that are called images.
+MAYBE_FEATURES = "maybe-features"
 # How the toolboxes' data sets list an image.
 _RECORD = ("image", "id", "camera")
 
@@ -28,6 +37,8 @@ class Piece:
     # As error messages name it.
     where: str
     load: Callable[[], Array | Table]
+    # Its name without the side, as `--column` names an array.
+    column: str = ""
     # Its name leaves room for doubt, so its content must bear the name out.
     is_vague: bool = False
     # The user named it under `[paths]`.
@@ -41,7 +52,30 @@ class Piece:
 
     @property
     def is_labels(self) -> bool:
-        return self.part not in (*SCORES, *GROUND_TRUTH, "num_query", "rows")
+        return self.part not in (*SCORES, *GROUND_TRUTH, "num_query", "rows", OTHER, MAYBE_FEATURES)
+
+    @property
+    def file(self) -> str:
+        """Its name without the key."""
+        return self.name.partition(":")[0]
+
+    @property
+    def is_array_file(self) -> bool:
+        return Path(self.file).suffix.lower() in ARRAY_SUFFIXES
+
+    @property
+    def is_table_file(self) -> bool:
+        suffix = Path(self.file).suffix.lower()
+        return suffix in (*TABLE_SUFFIXES, *FRAME_SUFFIXES) and suffix not in LIST_SUFFIXES
+
+    @cached_property
+    def problem(self) -> InputError | None:
+        """Why it cannot be read, if so."""
+        try:
+            self.load()
+        except InputError as problem:
+            return problem
+        return None
 
     def numbers(self) -> Array:
         """As a matrix of features or scores."""
@@ -116,11 +150,19 @@ def part_by_type(array: Array) -> str:
     return "image" if array.dtype.kind in "OUS" else "features"
 
 
+def only(pieces: Iterable[Piece]) -> Piece | None:
+    """The one piece that plays a part, if there is any."""
+    rivals = list(pieces)
+    if len(rivals) > 1:
+        raise rivalry(rivals[0], rivals[1])
+    return rivals[0] if rivals else None
+
+
 def rivalry(one: Piece, other: Piece) -> InputError:
     what = " ".join(filter(None, [one.side, "labels" if one.is_labels else one.part.replace("_", " ")]))
-    (file, _, key), other_file = one.name.partition(":"), other.name.partition(":")[0]
     # Choosing one key would leave the bundle's other keys with rivals of their own.
-    example = f'bundle = "{file}"' if key and file != other_file else f'{one.setting} = "{one.name}"'
+    is_other_bundle = one.file not in (one.name, other.file)
+    example = f'bundle = "{one.file}"' if is_other_bundle else f'{one.setting} = "{one.name}"'
     return InputError(
         one.where,
         f"both {one.name} and {other.name} could be the {what}",

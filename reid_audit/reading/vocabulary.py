@@ -43,6 +43,7 @@ _PARTS = _lookup(
 )
 MATRICES = ("distances", "similarities", "scores")
 SCORES = ("features", *MATRICES)
+_LABEL_PARTS = ("id", "camera", "split", "is_query", "is_gallery", "num_query")
 GROUND_TRUTH = ("positives", "threshold")
 # The columns of an N x 2 array of positions. Plain `coordinates` are metres until their values say otherwise.
 AXES = {
@@ -87,17 +88,22 @@ _FILLERS = {
 }
 # Words that make something else of a name: `query_track_ids` are not the ids.
 _NOT_SCORES = {"tsne", "umap", "pos", "positional", "logits", "centers", "centroids", "qq", "gg", "topk"}
-_NOT_LABELS = (
-    _NOT_SCORES
-    | _lookup(
+_OUTPUTS = _NOT_SCORES.union(
+    _lookup(
         {
-            "output": "per report changes log history loss losses metrics ap ranked ranking top stats"
-            " pred preds predicted prediction predictions pseudo cluster clusters",
-            "attribute": "track tracks frame frames view views viewid color colour type attr attribute"
-            " attributes modality keypoint keypoints",
+            "of training": "per report changes log history loss losses metrics ap stats",
+            "of a model": "ranked ranking top pred preds predicted prediction predictions pseudo cluster"
+            " clusters",
         }
-    ).keys()
+    )
 )
+_ATTRIBUTES = _lookup(
+    {
+        "of a video": "track tracks frame frames",
+        "of a picture": "view views viewid color colour type attr attribute attributes modality keypoint"
+        " keypoints",
+    }
+).keys()
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|\d+|[^\x00-\x7f]+")
 
 
@@ -110,8 +116,19 @@ class Meaning:
     other_words: tuple[str, ...] = ()
 
     @property
+    def names_labels(self) -> bool:
+        """Whether it names a side or a column of labels, as `query_info` and `cameras` do."""
+        is_named = self.side in ("query", "gallery") or self.part in _LABEL_PARTS
+        return is_named and self.part not in SCORES and not self.is_output
+
+    @property
+    def is_output(self) -> bool:
+        """Whether it names something that a model or its training made, such as `pred_labels`."""
+        return not (_NOT_SCORES if self.part in SCORES else _OUTPUTS).isdisjoint(self.other_words)
+
+    @property
     def is_something_else(self) -> bool:
-        return not (_NOT_SCORES if self.part in SCORES else _NOT_LABELS).isdisjoint(self.other_words)
+        return self.is_output or (self.part not in SCORES and not _ATTRIBUTES.isdisjoint(self.other_words))
 
 
 @lru_cache(maxsize=4096)
@@ -152,6 +169,12 @@ def meaning_of(name: str) -> Meaning:
     # Re-ranking also takes distances within a side, as `q_q_dist`.
     within = "train" in sides or len(sides) > len(set(sides))
     return Meaning(None, part, (*rest, "qq") if within else tuple(rest))
+
+
+def column_name(name: str) -> str:
+    """What an array is called as a column: its name without the side, so `view` for `query_view`."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    return "_".join(word for word in words if word not in _SIDES)
 
 
 def _part(word: str) -> str | None:

@@ -32,7 +32,7 @@ from layouts import (
 )
 
 from reid_audit.api import open_experiment
-from reid_audit.reading import discovery
+from reid_audit.reading import opening
 
 TORCH_FILES = FIXTURES / "formats"
 CHECKPOINT = (TORCH_FILES / "checkpoint.pth").read_bytes()
@@ -142,8 +142,8 @@ def test_our_own_outputs_change_nothing(tmp_path):
 def test_series_of_files_are_not_opened_one_by_one(tmp_path, monkeypatch):
     write(tmp_path, PLAIN | {f"net_{epoch}.pth": CHECKPOINT for epoch in range(15)})
     write(tmp_path, {f"feat_{row}.npy": np.ones(4) for row in range(300)})
-    opened, read = [], discovery.read_arrays
-    monkeypatch.setattr(discovery, "read_arrays", lambda path: opened.append(path.name) or read(path))
+    opened, read = [], opening.read_arrays
+    monkeypatch.setattr(opening, "read_arrays", lambda path: opened.append(path.name) or read(path))
     assert_right(tmp_path)
     assert len(opened) == 4
 

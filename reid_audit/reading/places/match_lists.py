@@ -1,0 +1,121 @@
+"""The files that give a place experiment its ground truth: lists of matches, and a threshold."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from reid_audit.errors import InputError
+from reid_audit.formats.arrays import ARRAY_SUFFIXES
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import SIDES
+from reid_audit.model.labels import as_texts
+from reid_audit.reading.pieces import Piece, only
+from reid_audit.reading.places.at_names import columns_from_at_names
+from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, index_lists
+from reid_audit.reading.places.layouts import PlaceLayout
+from reid_audit.reading.roles import Roles
+from reid_audit.support.arrays import Ints
+
+
+def read_ground_truth(
+    roles: Roles, pieces: list[Piece], layout: PlaceLayout, declaration: Declaration
+) -> tuple[Roles, PlaceInputs]:
+    """Also labels the sides that have no other labels, and cuts one array of both."""
+    inputs = PlaceInputs(
+        is_msls=bool(layout.cities), is_sequences=layout.is_flat, predictions=layout.predictions
+    )
+    tables = [draft.table for draft in roles.drafts.values()]
+    has_coordinates = any(
+        has_place_columns(table) or ("image" in table and columns_from_at_names(table["image"][:50]))
+        for table in tables
+    )
+    if any("id" in table for table in tables) and not has_coordinates:
+        return roles, inputs
+    lists = _the_array(pieces, "positives")
+    threshold = None if lists and not has_coordinates else _the_array(pieces, "threshold")
+    picked = lists and _the_array(pieces, "rows")
+    coordinates = (each for each in roles.used if each.part == "coordinates")
+    inputs = replace(
+        inputs,
+        unnamed_axes=next((each for each in coordinates if not isinstance(each.load(), dict)), None),
+        threshold=None if threshold is None else _distance(threshold),
+    )
+    roles = roles.using(lists, threshold, picked)
+    if not (lists or has_coordinates or declaration.settings.get("tolerance") is not None):
+        return roles, inputs
+    positives = index_lists(np.asarray(lists.load()), lists.where) if lists else []
+    roles = _cut_database_first(roles, positives)
+    if picked:
+        roles, positives = _for_picked_queries(roles, positives, picked)
+    if lists:
+        is_msls = inputs.is_msls or bool(picked)
+        inputs = replace(inputs, positives=positives, positives_source=lists.where, is_msls=is_msls)
+    return _with_row_numbers(roles, positives, inputs.positives_source or "the row numbers"), inputs
+
+
+def _the_array(pieces: list[Piece], part: str) -> Piece | None:
+    # Text files of that name are other things, such as VeRi's gt_index.txt.
+    return only(
+        replace(piece, side="query" if part == "rows" else None)
+        for piece in pieces
+        if piece.part == part
+        and piece.side != "gallery"
+        and Path(piece.file).suffix.lower() in ("", *ARRAY_SUFFIXES)
+    )
+
+
+def _with_row_numbers(roles: Roles, positives: list[Ints], source: str) -> Roles:
+    """As the labels of sides that have none."""
+    shape = roles.matrix.shape if roles.matrix else (0, 0)
+    if positives and shape[0] != len(positives):
+        shape = shape[::-1]
+    for side, stored in zip(SIDES, shape, strict=True):
+        draft = roles.drafts[side]
+        rows = stored if draft.features is None else len(draft.features)
+        if rows and not draft.table and not roles.drafts[None].table:
+            numbers = np.arange(len(positives) if positives and side == "query" else rows)
+            roles = roles.with_labels(side, {"row": as_texts(numbers)}, source)
+    return roles
+
+
+def _cut_database_first(roles: Roles, positives: list[Ints]) -> Roles:
+    """As gsv-cities and the geo-localization benchmark hold their descriptors."""
+    whole, listed = roles.drafts[None], roles.drafts["gallery"].rows
+    if whole.features is None or whole.table or roles.query_count is not None:
+        return roles
+    cut = listed or len(whole.features) - len(positives)
+    if not 0 < cut < len(whole.features):
+        return roles
+    roles = roles.with_features("gallery", whole.features[:cut], whole.feature_source)
+    roles = roles.with_features("query", whole.features[cut:], whole.feature_source)
+    return replace(roles.with_features(None, None, ""), division=f"the first {cut:,} rows are the database")
+
+
+def _for_picked_queries(roles: Roles, positives: list[Ints], picked: Piece) -> tuple[Roles, list[Ints]]:
+    """gsv-cities lists MSLS's positives only for the queries that `qIdx` picks."""
+    rows = np.concatenate(index_lists(np.asarray(picked.load()), picked.where))
+    query, stored = roles.drafts["query"], roles.sizes("query")
+    total = query.rows or min((size for size in stored if size > rows.max()), default=len(rows))
+    if len(rows) != len(positives) or (rows.max() >= total and len(rows) not in stored):
+        raise InputError(
+            picked.where,
+            "it does not pick one query for each list of positives",
+            "Give the two files of one split.",
+        )
+    if len(rows) not in stored:
+        by_row = dict(zip(rows.tolist(), positives, strict=True))
+        return roles, [by_row.get(row, rows[:0]) for row in range(total)]
+    if query.rows > rows.max():
+        table = {name: cells[rows] for name, cells in query.table.items()}
+        roles = roles.with_labels("query", table, query.label_source)
+    return roles, positives
+
+
+def _distance(piece: Piece) -> float:
+    array = np.asarray(piece.load())
+    if array.size != 1 or array.dtype.kind not in "iuf" or not 0 <= array.item() <= 1e6:
+        raise InputError(
+            piece.where, "the threshold is not one distance", "Save it as one number, or pass --radius."
+        )
+    return float(array.item())
