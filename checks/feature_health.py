@@ -17,7 +17,10 @@ from reid_audit.plugin import (
     Copies,
     Experiment,
     Finding,
+    Protocol,
+    Repair,
     Result,
+    Stage,
     StoredScores,
     Unavailable,
     check,
@@ -27,10 +30,18 @@ from reid_audit.plugin import (
     passed,
 )
 from reid_audit.scoring.blocks import MatrixScores
+from reid_audit.scoring.pooling import as_bits
 
 CHECK_THE_MODEL = (
     "Check that the weights were loaded, that the model is in eval mode, and that the inputs are the images."
 )
+
+
+@check("feature-health", Stage.LABELS)
+def binary_codes(experiment: Experiment, protocol: Protocol) -> Iterator[Finding]:
+    if protocol.metric == "hamming":
+        unpacking = Repair("codes left packed", as_bits, can_be_left_out=False)
+        yield passed("The features were read as binary codes.", fix=unpacking)
 
 
 @check("feature-health")

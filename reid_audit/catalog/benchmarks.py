@@ -1,7 +1,9 @@
 """The official splits that can be recognised, and the names that they go by."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from reid_audit.catalog.hashes import PRINTS
 from reid_audit.catalog.prints import Prints
@@ -26,6 +28,10 @@ class Benchmark:
     task: TaskName = "identities"
     # What labels cannot tell.
     caveat: str = ""
+    # The protocol settings that its papers use, where they differ from the defaults.
+    rules: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    # How many trials its papers average.
+    trials: int = 1
 
     @property
     def name(self) -> str:

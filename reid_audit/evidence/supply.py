@@ -77,6 +77,16 @@ class Evidence:
         """The evidence about a later state of the experiment. Images are not measured again."""
         return self if experiment is self.experiment else Evidence(experiment, self._settings, self)
 
+    def with_benchmark_rules(self) -> "Evidence":
+        """With the recognised benchmark's rules in force, wherever the user states nothing else."""
+        found = self.benchmark
+        if found is None or found.id is None or not found.official.rules:
+            return self
+        declaration = replace(self.declaration, from_benchmark=found.official.rules)
+        ruled = Evidence(self.experiment, replace(self._settings, declaration=declaration), self)
+        ruled.benchmark = found
+        return ruled
+
     def with_verdict(self, verdict: Verdict) -> "Evidence":
         explained = copy(self)
         explained.verdict = verdict

@@ -17,6 +17,8 @@ class Declaration:
     settings: Mapping[str, Any] = field(default_factory=dict)
     # The fingerprint that came with a signature.
     split: str | None = None
+    # The rules of the recognised benchmark. They apply only where the user states nothing.
+    from_benchmark: Mapping[str, Any] = field(default_factory=dict)
 
     def updated(self, settings: Mapping[str, Any]) -> "Declaration":
         return replace(self, settings={**self.settings, **settings})
@@ -32,4 +34,4 @@ class Declaration:
 
     @property
     def protocol(self) -> Protocol:
-        return Protocol(**self.stated)
+        return Protocol(**{**self.from_benchmark, **self.stated})

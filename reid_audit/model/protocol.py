@@ -66,8 +66,8 @@ class Protocol:
     )
     metric: str = _setting(
         "cosine",
-        "How features are compared; `given` scores the stored matrix.",
-        *("cosine", "euclidean", "dot", "given"),
+        "How features are compared; `hamming` is for binary codes, and `given` scores the stored matrix.",
+        *("cosine", "euclidean", "dot", "hamming", "given"),
     )
     ap: str = _setting("step", "The formula for average precision.", "step", "trapezoid", only="identities")
     cmc: str = _setting(

@@ -69,6 +69,8 @@ def score(repaired: Evidence) -> Evidence:
     """Ranks the gallery for each query. Nothing here knows the claim."""
     evidence = repaired.about(repaired.task.units(repaired.experiment, repaired.protocol))
     if evidence.is_scored:
+        evidence = evidence.with_benchmark_rules()
+        require_protocol_inputs(evidence.experiment, evidence.declaration.protocol)
         require_matches(evidence.truth, evidence.protocol)
         evidence.scorer.score(evidence.protocol)
     return evidence

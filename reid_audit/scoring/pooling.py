@@ -40,6 +40,28 @@ def with_centroids(experiment: Experiment, of_unit_rows: bool, queries_too: bool
     return Experiment(query, centroids(experiment.gallery, ids.gallery))
 
 
+def as_bits(experiment: Experiment) -> Experiment:
+    """Binary codes as vectors of -1 and 1, whose dot product ranks as the Hamming distance does.
+
+    Whole numbers other than -1, 0 and 1 are packed bits. Otherwise each positive value is a set bit.
+    """
+    stored = {name: side.features for name, side in experiment.sides() if side.features is not None}
+    is_packed = any(
+        each.dtype.kind in "iu" and (each.min() < -1 or each.max() > 1) for each in stored.values()
+    )
+    for name, features in stored.items():
+        bits = (
+            np.unpackbits(np.ascontiguousarray(features).view(np.uint8), axis=1)
+            if is_packed
+            else features > 0
+        )
+        signs = np.where(bits, np.float32(1), np.float32(-1))
+        # A broken row stays broken, for `feature-health` to report.
+        signs[~np.isfinite(features).all(axis=1)] = np.nan
+        experiment = experiment.with_side(name, replace(experiment.side(name), features=signs))
+    return experiment
+
+
 def normalised(experiment: Experiment) -> Experiment:
     """Broken rows stay as they are."""
     for name, side in experiment.sides():

@@ -103,9 +103,11 @@ def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
         raise InputError(
             experiment.source, "the protocol limits time gaps, but there are no times", "Add a time column."
         )
-    if protocol.rerank and protocol.metric == "dot":
+    if protocol.rerank and protocol.metric in ("dot", "hamming"):
         raise InputError(
-            "protocol", "re-ranking needs a distance, and the dot product is none", "Choose another --metric."
+            "protocol",
+            f"re-ranking starts from cosine or Euclidean distance, not from {protocol.metric}",
+            "Choose another --metric.",
         )
     if protocol.needs_features and not experiment.has_features:
         raise InputError(

@@ -213,3 +213,15 @@ def test_a_signature_from_another_split_is_a_warning():
     signature = make_run().audit().audited.signature
     assert alarms(make_run().audit(protocol=signature)) == {}
     assert alarms(make_run(people=29).audit(protocol=signature)) == {"benchmark": "warning"}
+
+
+@pytest.mark.parametrize(
+    "store", [lambda bits: np.packbits(bits, axis=1), np.float32, lambda bits: 2 * bits - 1]
+)
+def test_hamming_distance_on_packed_and_plain_codes(store):
+    run = make_run(people=8)
+    query, gallery = (side.features > 0 for side in run.sides.values())
+    distances = (query[:, None] != gallery).sum(axis=2)
+    run.query.features, run.gallery.features = store(query), store(gallery)
+    expected = run.audit({"distances": distances}).audited.metrics
+    assert run.audit(metric="hamming").audited.metrics == pytest.approx(expected, abs=1e-12)

@@ -13,6 +13,7 @@ _METRICS = {
     "cosine": "cosine similarity",
     "euclidean": "Euclidean distance",
     "dot": "dot product",
+    "hamming": "Hamming distance",
     "given": "the given scores",
 }
 
