@@ -22,7 +22,7 @@ def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]
     """Per kind of claim, how many of `count` met each fate. Claims are 1 to 15 points off, to one decimal."""
     evidence = open_experiment(experiment, claim=False).run()[0].evidence
     search, truth, random = (
-        ClaimSearch(Rescorer(evidence.scorer, evidence.audited)),
+        ClaimSearch({"": Rescorer(evidence.scorer, evidence.audited)}),
         evidence.audited.metrics,
         np.random.default_rng(seed),
     )

@@ -80,6 +80,24 @@ UNREPAIRED = Deviation(
     {},
 )
 
+# The forms of these two depend on the trials.
+BEST_TRIAL = Deviation(
+    "best-trial",
+    True,
+    "claim",
+    "the best trial is reported in place of the mean",
+    "Report the mean of all trials, with its standard deviation.",
+    {},
+)
+TOO_FEW_TRIALS = Deviation(
+    "too-few-trials",
+    True,
+    "claim",
+    "only some of the trials are counted",
+    "Report the mean of all trials, with its standard deviation.",
+    {},
+)
+
 DEVIATIONS: tuple[Deviation, ...] = (
     _convention(
         "euclidean",
@@ -267,6 +285,8 @@ DEVIATIONS: tuple[Deviation, ...] = (
         scores_near_zero=True,
     ),
     UNREPAIRED,
+    BEST_TRIAL,
+    TOO_FEW_TRIALS,
     _mistake(
         "eleven-point-ap",
         "claim",

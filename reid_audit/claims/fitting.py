@@ -8,6 +8,7 @@ from reid_audit.claims.recipes import Recipe, Rescorer
 from reid_audit.metrics.definitions import metric_named, rank_of
 from reid_audit.model.claim import Claim, Figure
 from reid_audit.scoring.result import Result
+from reid_audit.support.arrays import Floats
 
 # Evaluators that sum in float32 are off by about this much.
 ARITHMETIC_SLACK = 2e-5
@@ -29,11 +30,11 @@ def reranking_leeway(result: Result, name: str) -> float:
 
 
 class Fitter:
-    """Remembers what it has measured, since many recipes share a figure."""
+    """Remembers what it has measured, since many recipes share a figure. It takes one rescorer per trial."""
 
-    def __init__(self, rescorer: Rescorer) -> None:
-        self.rescorer = rescorer
-        self._measured: dict[object, float] = {}
+    def __init__(self, *trials: Rescorer) -> None:
+        self.trials, self.rescorer = trials, trials[0]
+        self._measured: dict[object, Floats] = {}
 
     def fits(self, recipe: Recipe, claim: Claim) -> bool:
         # Recipes that share their lists share their ranks, unless CMC takes a pass of its own.
@@ -64,8 +65,9 @@ class Fitter:
     def _once(self, measure: Callable[[Result, str], float], recipe: Recipe, name: str) -> float:
         key = measure, name, recipe.variant.for_metric(metric_named(name))
         if key not in self._measured:
-            self._measured[key] = measure(self.rescorer.result(recipe.variant, name), name)
-        return self._measured[key]
+            results = (trial.result(recipe.variant, name) for trial in self.trials)
+            self._measured[key] = np.array([measure(result, name) for result in results])
+        return float((recipe.variant.over_trials or np.mean)(self._measured[key]))
 
 
 def _plain_leeway(result: Result, name: str) -> float:

@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 
+import numpy as np
+
 from reid_audit.claims.fitting import Fitter, reranking_leeway, tolerance
-from reid_audit.claims.recipes import Recipe, Rescorer
+from reid_audit.claims.recipes import Recipe
 from reid_audit.claims.sampling import SampleEstimator
 from reid_audit.model.claim import Claim, Figure
 from reid_audit.model.protocol import Protocol
@@ -18,8 +20,9 @@ _STANDARD_ERRORS = 4
 
 
 class PostProcessing:
-    def __init__(self, rescorer: Rescorer, fitter: Fitter) -> None:
-        self._rescorer, self._fitter = rescorer, fitter
+    def __init__(self, fitter: Fitter) -> None:
+        self._fitter = fitter
+        self._rescorer = rescorer = fitter.rescorer
         experiment = rescorer.scorer.experiment
         self._pool = len(experiment.query) + len(experiment.gallery)
         self._steps = [step for step in rescorer.all_steps if step.deviation.is_costly]
@@ -44,7 +47,8 @@ class PostProcessing:
     def recipes(self, claim: Claim) -> Iterator[list[Recipe]]:
         """For each form, its combinations with conventions, the simplest first."""
         if self._may_explain(claim):
-            self._rescorer.scorer.prepare([self._protocol(Recipe((step,))) for step in self._steps])
+            for trial in self._fitter.trials:
+                trial.scorer.prepare([self._protocol(Recipe((step,))) for step in self._steps])
             for step in self._steps:
                 yield [Recipe((step, *extras)) for extras in self._extras]
 
@@ -60,12 +64,14 @@ class PostProcessing:
         """By each larger sample."""
         # The recipe's own leeway takes a whole pass to know, so it is bounded.
         leeway = max(reranking_leeway(self._rescorer.audited, name), 2 * self._fitter.leeway(Recipe(), name))
-        for estimate, error, _ in self._estimator.estimates(self._protocol(recipe), name):
+        by_trial = (each.estimates(self._protocol(recipe), name) for each in self._estimators)
+        for estimates in zip(*by_trial, strict=False):
+            estimate, error = np.mean([(each.figure, each.standard_error) for each in estimates], axis=0)
             yield abs(estimate - figure.value) <= _STANDARD_ERRORS * error + tolerance(figure) + leeway
 
     @cached_property
-    def _estimator(self) -> SampleEstimator:
-        return SampleEstimator(self._rescorer.scorer, self._rescorer.audited)
+    def _estimators(self) -> list[SampleEstimator]:
+        return [SampleEstimator(trial.scorer, trial.audited) for trial in self._fitter.trials]
 
     def _protocol(self, recipe: Recipe) -> Protocol:
         return replace(self._rescorer.protocol, **dict(recipe.variant.settings))

@@ -1,6 +1,6 @@
 """Finds the simplest recipes that reproduce every claimed figure, and says how likely a lucky fit is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -9,7 +9,8 @@ from math import prod
 
 from reid_audit.claims.fitting import ARITHMETIC_SLACK, Fitter, tolerance
 from reid_audit.claims.post_processing import PostProcessing
-from reid_audit.claims.recipes import Recipe, Rescorer, recipes_of
+from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
+from reid_audit.claims.trials import steps_for_trials
 from reid_audit.metrics.definitions import rank_of
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Effect
@@ -76,14 +77,20 @@ class Verdict:
 
 
 class ClaimSearch:
-    def __init__(self, rescorer: Rescorer) -> None:
-        self.rescorer = rescorer
-        self._fitter = Fitter(rescorer)
+    def __init__(self, trials: Mapping[str, Rescorer]) -> None:
+        """The claim is held to the mean of the trials, which are given by name. Most results have one."""
+        self._trials = trials
+        self._fitter = Fitter(*trials.values())
+        self.rescorer = self._fitter.rescorer
         self._recipes: dict[object, list[Recipe]] = {}
 
     @cached_property
     def _post_processing(self) -> PostProcessing:
-        return PostProcessing(self.rescorer, self._fitter)
+        return PostProcessing(self._fitter)
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        return steps_for_trials(self._trials)
 
     def explain(self, claim: Claim) -> Verdict:
         unexplained = Verdict(claim, ClaimStatus.UNEXPLAINED, self._figures(Recipe(), claim), self._effect)
@@ -102,9 +109,8 @@ class ClaimSearch:
         for depth in range(1, DEEPEST + 1):
             recipes = self._recipes_for(claim, depth)
             luck = (tried + len(recipes)) * self._chance_to_fit(Recipe(), claim)
-            work = len({each.variant.lists_key for each in recipes}) * len(
-                self.rescorer.scorer.truth.pairs[0]
-            )
+            pairs = sum(len(trial.scorer.truth.pairs[0]) for trial in self._trials.values())
+            work = len({each.variant.lists_key for each in recipes}) * pairs
             if depth > 1 and (luck > _MOST_LUCK or work > _MOST_WORK):
                 # Toolboxes combine conventions, and there are few enough of those to try them all.
                 recipes = self._recipes_for(claim, depth, conventions_only=True)
@@ -139,7 +145,7 @@ class ClaimSearch:
         if key not in self._recipes:
             steps = [
                 step
-                for step in self.rescorer.steps
+                for step in self._steps
                 if idle.isdisjoint(step.variant.changed)
                 and not (conventions_only and step.deviation.is_mistake)
                 and (near_zero or not step.deviation.scores_near_zero)
@@ -191,7 +197,11 @@ class ClaimSearch:
             return sum(abs(value - claim.figures[name].value) for name, value in figures.items())
 
         singles = sorted(
-            (each for each in self._recipes_for(claim, 1) if not each.variant.is_loose),
+            (
+                each
+                for each in self._recipes_for(claim, 1)
+                if not (each.variant.is_loose or each.variant.over_trials)
+            ),
             key=lambda each: each.variant.lists_key,
         )
         nearest = min([Recipe(), *singles], key=distance)

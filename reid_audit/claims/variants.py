@@ -14,6 +14,7 @@ from reid_audit.model.labels import as_texts
 from reid_audit.model.repairs import swap_features, transpose_matrix
 from reid_audit.scoring.pooling import with_centroids
 from reid_audit.scoring.scorer import SETTINGS_AFTER_RANKING
+from reid_audit.support.arrays import Floats
 
 # Fields of `Protocol` with their values. Pairs, so that a variant can be a dictionary's key.
 SettingValues = frozenset[tuple[str, Any]]
@@ -45,6 +46,8 @@ class Variant:
     worst_first: bool = False
     # Equal scores fall in one unknown order, so the variant gives a range of figures.
     any_tie_order: bool = False
+    # Makes one figure of the trials' figures, in place of their mean.
+    over_trials: Callable[[Floats], float] | None = None
 
     @classmethod
     def setting(cls, **settings: Any) -> "Variant":
@@ -81,7 +84,7 @@ class Variant:
         return repr((self.view.name if self.view else "", shaping, self.worst_first))
 
     def for_metric(self, metric: Metric) -> "Variant":
-        """Without the changes that cannot move this metric's mean."""
+        """Without the changes that cannot move this metric's mean in one trial."""
         other_formulas = {"ap", "cmc"} - {metric.formula}
         settings = {name: value for name, value in self.settings if name not in other_formulas}
         if metric.formula == "cmc":

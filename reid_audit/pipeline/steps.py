@@ -43,7 +43,7 @@ def run_audit(experiment: Experiment, settings: Settings, checks: Sequence[Check
     unrepaired = without_repairs(evidence, data_findings)
     if settings.claim is not None and evidence.is_scored:
         rescorer = Rescorer(evidence.scorer, evidence.audited, unrepaired)
-        evidence = evidence.with_verdict(ClaimSearch(rescorer).explain(settings.claim))
+        evidence = evidence.with_verdict(ClaimSearch({"": rescorer}).explain(settings.claim))
     findings = check_result(evidence, settings, checks, data_findings)
     return Audit(settings, repaired.experiment, evidence, findings, unrepaired)
 

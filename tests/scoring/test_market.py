@@ -6,6 +6,7 @@ import pytest
 from experiments import alarms, as_claim, cli, cli_json
 
 from reid_audit.api import open_experiment
+from reid_audit.claims.recipes import Rescorer
 from reid_audit.claims.search import ClaimSearch
 from reid_audit.model.claim import Claim
 
@@ -27,7 +28,7 @@ def test_audited_figures_with_no_alarm(market):
 
 def test_each_known_row_gets_its_own_deviations_first(market):
     expected, audit, _ = market
-    search = ClaimSearch(audit.evidence.rescorer)
+    search = ClaimSearch({"": Rescorer(audit.evidence.scorer, audit.evidence.audited)})
     for row, figures in expected.items():
         if row == "audited":
             continue
