@@ -16,11 +16,13 @@ from reid_audit.model.settings import Gate, Settings
 from reid_audit.pipeline.registry import documentation_by_id, installed_checks
 from reid_audit.pipeline.reporting import build_report
 from reid_audit.pipeline.steps import Audit, run_audit
-from reid_audit.reading.config import Config, find_config, read_config
+from reid_audit.reading.config import Config
+from reid_audit.reading.config_search import find_config, given_config
 from reid_audit.reading.loading import Loaded, load_arrays, load_path
 from reid_audit.report.report import Report
 from reid_audit.scoring.cluster import on_cluster
 from reid_audit.support.choices import choose
+from reid_audit.support.files import relative_path
 from reid_audit.tasks import task_of
 
 PathLike = str | os.PathLike[str]
@@ -44,12 +46,12 @@ class Opened:
             f"{part} labels" if part in ("query", "gallery", "train") else part.replace("-", " "): name
             for part, name in self.loaded.paths.items()
         }
-        claim, config = self.settings.claim, self.config.path
+        claim, root = self.settings.claim, self._root.resolve()
         further = {
             "layout": self.loaded.layout,
             "sides": self.loaded.division,
             "claim": claim and claim.source,
-            "config": config and Path(os.path.relpath(config.resolve(), self._root.resolve())).as_posix(),
+            "config": ", ".join(relative_path(each.resolve(), root) for each in self.config.files),
         }
         return inputs | {part: text for part, text in further.items() if text}
 
@@ -65,7 +67,7 @@ class Opened:
             for name in (each, each.rpartition(":")[0])
         ]
         if output.is_file() and any(
-            each and each.is_file() and each.samefile(output) for each in [*inputs, self.config.path]
+            each and each.is_file() and each.samefile(output) for each in [*inputs, *self.config.files]
         ):
             raise InputError(output, "it is one of the experiment's own files", "Write the output elsewhere.")
 
@@ -90,21 +92,40 @@ def open_experiment(
     experiment: PathLike | Mapping[str, object] | None,
     /,
     *,
+    config: PathLike | None = None,
+    **options: Any,
+) -> Opened:
+    """`claim=False` looks for none."""
+    if experiment is None or isinstance(experiment, Mapping):
+        return _opened(
+            experiment, Config() if config is None else given_config(Path(config), None), **options
+        )
+    folder = Path(experiment) if os.path.isdir(experiment) else Path(experiment).parent
+    if config is not None:
+        return _opened(experiment, given_config(Path(config), folder), **options)
+    opened = _opened(experiment, find_config(folder), **options)
+    # Only now is it known where the scores lie, and a config beside them may change how they are read.
+    if opened.loaded.score_folder != folder:
+        nearest = find_config(folder, opened.loaded.score_folder)
+        if nearest.files != opened.config.files:
+            return _opened(experiment, nearest, **options)
+    return opened
+
+
+def _opened(
+    experiment: PathLike | Mapping[str, object] | None,
+    configured: Config,
+    /,
+    *,
     claim: Claim | Mapping[str, object] | PathLike | Literal[False] | None = None,
     protocol: str | None = None,
-    config: PathLike | None = None,
     predictions: PathLike | None = None,
     benchmark: str | None = None,
     scheduler: str | None = None,
     **options: Any,
 ) -> Opened:
-    """`claim=False` looks for none."""
     options = {name: value for name, value in options.items() if value is not None}
     path = None if experiment is None or isinstance(experiment, Mapping) else Path(experiment)
-    if config is not None:
-        configured = read_config(Path(config))
-    else:
-        configured = Config() if path is None else find_config(path if os.path.isdir(path) else path.parent)
 
     # `gallery` names both a setting and a side; the setting is always text.
     stated = {

@@ -26,9 +26,10 @@ def fix(
     """Write the repaired experiment to a new folder."""
     from reid_audit.api import open_experiment
     from reid_audit.metrics.definitions import figures
+    from reid_audit.reading.config_search import CHANGES_FILE
     from reid_audit.report.rendering.plain_text import printable
     from reid_audit.support.wording import count, listing
-    from reid_audit.writing.fixing import CHANGES_FILE, require_new_folder, write_fixed
+    from reid_audit.writing.fixing import require_new_folder, write_fixed
 
     show_progress()
     require_new_folder(out)

@@ -5,35 +5,32 @@ import os
 from reid_audit.cli.options import ExperimentPath
 from reid_audit.errors import InputError
 
-_HINTS = {
-    "columns": """
+_HINTS = """
 # [columns]
 # id = "individual"         # your header for a part
 # day-first = true          # for dates such as 03-07-2014
-""",
-    "protocol": """
+
 # [protocol]
 # preset = "torchreid"      # declares the protocol; a claim that departs from it is then an error
-""",
-    "thresholds": """
+
 # [thresholds]
 # sharpness = 100
-""",
-    "waivers": """
+
 # [[waivers]]
 # check = "ties"
 # reason = "64-bit hash codes tie by design"
-""",
-}
+"""
 
 
 def init(experiment: ExperimentPath) -> None:
     """Write reid-audit.toml with the files that were found."""
+    import tomli_w
+
     from reid_audit.api import open_experiment
     from reid_audit.reading.config import CONFIG_FILE
     from reid_audit.report.rendering.plain_text import printable
     from reid_audit.support.files import write_text
-    from reid_audit.support.toml_text import toml_text
+    from reid_audit.support.wording import listing
 
     is_folder = os.path.isdir(experiment)
     target = (experiment if is_folder else experiment.parent) / CONFIG_FILE
@@ -46,9 +43,7 @@ def init(experiment: ExperimentPath) -> None:
     }
     if bundle := opened.config.paths.get("bundle") if is_folder else experiment.name:
         paths = {"bundle": bundle} | paths
-    # The new file hides the config that applied until now, so it takes over that one's settings.
-    document = {**opened.config.written, "paths": paths}
-    text = toml_text(document)
-    write_text(target, text + "".join(hint for key, hint in _HINTS.items() if key not in document))
-    copied = f" It includes the settings of {opened.config.path}." if opened.config.path else ""
-    print("\n".join(map(printable, [*text.splitlines(), "", f"Wrote {target}.{copied}"])))
+    text = tomli_w.dumps({"paths": paths})
+    write_text(target, text + _HINTS)
+    above = f" It adds to {listing(list(map(str, opened.config.files)))}." if opened.config.files else ""
+    print("\n".join(map(printable, [*text.splitlines(), "", f"Wrote {target}.{above}"])))

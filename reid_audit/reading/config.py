@@ -1,4 +1,4 @@
-"""`reid-audit.toml`, or `[tool.reid-audit]` in `pyproject.toml`."""
+"""Reads one config: `reid-audit.toml`, or `[tool.reid-audit]` in `pyproject.toml`."""
 
 import os
 import re
@@ -7,10 +7,11 @@ from dataclasses import astuple, dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from reid_audit.catalog.benchmarks import benchmark_name
 from reid_audit.catalog.presets import parse_declaration
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.columns import COLUMN_PARTS
-from reid_audit.formats.text import read_bytes, read_toml
+from reid_audit.formats.text import codec_name, read_bytes, read_toml
 from reid_audit.model.claim import Claim
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.protocol import Protocol, parse_settings
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 CONFIG_FILE = "reid-audit.toml"
 _GATE_KEYS = [each.name.replace("_", "-") for each in fields(Gate)]
+_TOP_KEYS = ["paths", "columns", "protocol", "thresholds", "claim", "benchmark", "encoding", "inherit"]
 _LABELS = (
     "ids",
     "cameras",
@@ -50,34 +52,30 @@ _OUR_TABLE = re.compile(rb"tool\W{1,4}reid[-_]audit|reid[-_]audit\W?\s*=\s*\{")
 
 @dataclass(frozen=True)
 class Config:
-    path: Path | None = None
+    # The files that it was merged from, nearest first.
+    files: tuple[Path, ...] = ()
     settings: Settings = field(default_factory=Settings)
     paths: Mapping[str, str | int] = field(default_factory=dict)
     # A part, such as "id", and the header that plays it.
     columns: Mapping[str, str] = field(default_factory=dict)
     day_first: bool | None = None
-    # As it stands in the file, with decimals as text.
+    # Of the text files that are not UTF-8.
+    encoding: str | None = None
+    # Whether the configs further up apply too.
+    inherits: bool = True
+    # As it stands in the nearest file, with decimals as text.
     written: Mapping[str, Any] = field(default_factory=dict)
 
 
-def find_config(folder: Path) -> Config:
-    """The nearest config at or above the experiment, within its repository; else the current folder's."""
-    folder = Path(os.path.realpath(folder))
-    upwards = [folder, *folder.parents]
-    top = next((at for at, each in enumerate(upwards) if os.path.exists(each / ".git")), len(upwards))
-    for each in [*upwards[: top + 1], Path()]:
-        if os.path.isfile(path := each / CONFIG_FILE):
-            return read_config(path)
-        # Another project's file is none of our business, even if it is broken.
-        path = each / "pyproject.toml"
-        if (
-            os.path.isfile(path)
-            and os.access(path, os.R_OK)
-            and _OUR_TABLE.search(read_bytes(path))
-            and _table(path)
-        ):
-            return read_config(path)
-    return Config()
+def configs_in(folder: Path) -> list[Config]:
+    """`reid-audit.toml` comes before `pyproject.toml`."""
+    own, project = folder / CONFIG_FILE, folder / "pyproject.toml"
+    found = [read_config(own)] if os.path.isfile(own) else []
+    # Another project's file is none of our business, even if it is broken.
+    is_readable = os.path.isfile(project) and os.access(project, os.R_OK)
+    if is_readable and _OUR_TABLE.search(read_bytes(project)) and _table(project):
+        found.append(read_config(project))
+    return found
 
 
 def read_config(path: Path) -> Config:
@@ -87,7 +85,7 @@ def read_config(path: Path) -> Config:
             raise InputError(
                 source, f"{key!r} is not a setting at the top", f"Put it under [{_SECTION_OF[key]}]."
             )
-        choose(key, ["paths", "columns", "protocol", "thresholds", "claim", *_GATE_KEYS], "setting", source)
+        choose(key, [*_TOP_KEYS, *_GATE_KEYS], "setting", source)
     paths, columns, claim = (
         _subtable(table.get(name, {}), name, source) for name in ("paths", "columns", "claim")
     )
@@ -95,11 +93,7 @@ def read_config(path: Path) -> Config:
         choose(key, PATH_SETTINGS, "setting under [paths]", source)
         if not (isinstance(value, str) and value) and not (key == "num-query" and type(value) is int):
             raise InputError(source, f"paths.{key} is {value!r}, not a path", "Give a path, in quotes.")
-    day_first = columns.pop("day-first", None)
-    if not isinstance(day_first, bool | None):
-        raise InputError(
-            source, f"columns.day-first is {day_first!r}", "Write true or false, without quotes."
-        )
+    day_first = _switch(columns.pop("day-first", None), "columns.day-first", source)
     known = [*(part.replace("_", "-") for part in COLUMN_PARTS), "day-first"]
     renames = {
         choose(key.replace("_", "-"), known, "column", source).replace("-", "_"): str(value)
@@ -110,8 +104,25 @@ def read_config(path: Path) -> Config:
         Claim.parse(claim, path.name) if claim else None,
         _limits(table.get("thresholds", {}), source),
         _gate({key: table[key] for key in _GATE_KEYS if key in table}, source),
+        benchmark_name(str(table["benchmark"]), source) if "benchmark" in table else None,
     )
-    return Config(path, settings, paths, renames, day_first, table)
+    inherits = _switch(table.get("inherit"), "inherit", source) is not False
+    encoding = _encoding(table["encoding"], source) if "encoding" in table else None
+    return Config((path,), settings, paths, renames, day_first, encoding, inherits, table)
+
+
+def _switch(written: object, name: str, source: str) -> bool | None:
+    if not isinstance(written, bool | None):
+        raise InputError(source, f"{name} is {written!r}", "Write true or false, without quotes.")
+    return written
+
+
+def _encoding(written: object, source: str) -> str:
+    try:
+        codec_name(str(written))
+    except InputError as problem:
+        raise InputError(source, problem.cause, problem.remedy) from problem
+    return str(written)
 
 
 def _table(path: Path) -> dict[str, Any]:

@@ -36,3 +36,11 @@ def write_text(target: Path, text: str) -> None:
         return
     with staged(target) as draft:
         draft.write_bytes(content)
+
+
+def relative_path(path: str | Path, start: Path) -> str:
+    """With forward slashes. On Windows no relative path leads to another drive, so that stays absolute."""
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:
+        return Path(os.path.abspath(path)).as_posix()

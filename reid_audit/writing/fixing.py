@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import tomli_w
 
 from reid_audit.errors import InputError
 from reid_audit.evidence.supply import Evidence
@@ -21,6 +22,7 @@ from reid_audit.model.times import TimeKind
 from reid_audit.pipeline.steps import Audit
 from reid_audit.pipeline.strict import Strict
 from reid_audit.reading.config import CONFIG_FILE
+from reid_audit.reading.config_search import CHANGES_FILE
 from reid_audit.reading.places.prediction_file import predictions_text
 from reid_audit.scoring.pooling import normalised
 from reid_audit.scoring.predicted import unit_keys
@@ -28,12 +30,11 @@ from reid_audit.scoring.top_lists import top_lists
 from reid_audit.support.arrays import Ints
 from reid_audit.support.csv_text import csv_text
 from reid_audit.support.files import staged
-from reid_audit.support.toml_text import toml_text
 from reid_audit.tasks import truth_of
 from reid_audit.writing.requery import requeried
 from reid_audit.writing.saving import Contents, plain_form, write_content
 
-CHANGES_FILE, PREDICTIONS_FILE = "changes.csv", "predictions.csv"
+PREDICTIONS_FILE = "predictions.csv"
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,8 @@ def _config_text(audit: Audit, settings: dict[str, object]) -> str:
     # `require` may name the claim, which is not carried over.
     gate = _changed_fields(replace(audit.settings.gate, require=()))
     protocol = ({"preset": preset} if preset else {}) | protocol
-    return toml_text(gate | {"protocol": protocol, "thresholds": _changed_fields(limits)})
+    document = gate | {"protocol": protocol, "thresholds": _changed_fields(limits)}
+    return tomli_w.dumps({key: value for key, value in document.items() if value})
 
 
 def _changed_fields(section: Gate | Limits) -> dict[str, object]:

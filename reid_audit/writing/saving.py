@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import tomli_w
 
 from reid_audit.catalog.presets import parse_declaration
 from reid_audit.errors import InputError
@@ -29,7 +30,6 @@ from reid_audit.support.arrays import Array, Table
 from reid_audit.support.csv_text import csv_text
 from reid_audit.support.files import staged
 from reid_audit.support.ragged import spans
-from reid_audit.support.toml_text import toml_text
 from reid_audit.tasks import truth_of
 from reid_audit.tasks.validation import require_consistent_shapes
 
@@ -72,7 +72,7 @@ def save(
     # People add their own settings to the config, which stands so long as it declares the same.
     is_declared = CONFIG_FILE not in untouched and _declares(config, declaration)
     if protocol and not is_declared:
-        further[CONFIG_FILE] = toml_text({"protocol": protocol})
+        further[CONFIG_FILE] = tomli_w.dumps({"protocol": protocol})
     contents = plain_form(experiment, path, further)
     for name in () if overwrite else contents.keys() - {RECORD_FILE, *untouched}:
         if os.path.lexists(path / name):

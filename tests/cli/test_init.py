@@ -51,25 +51,14 @@ def test_a_bundle_stays_chosen(tmp_path):
     assert_right(tmp_path)
 
 
-def test_settings_from_above_are_taken_over(tmp_path):
-    settings = """[tool.reid-audit]
-    fail-on = "warning"
-    protocol = { preset = "torchreid", ranks = [1, 3] }
-    thresholds = { sharpness = 50.5, min-size = [8, 16] }
-    claim = { mAP = 72.30, "Rank@1" = 80 }
-    waivers = [{ check = "ties", reason = "codes" }]
-    """
-    write(tmp_path / "run", PLAIN | {"../pyproject.toml": settings})
-    assert command("init", tmp_path / "run")[0] == 0
-    above, written = (
-        read_config(tmp_path / name).settings for name in ("pyproject.toml", "run/reid-audit.toml")
-    )
-    assert (written.declaration, written.limits, written.gate) == (
-        above.declaration,
-        above.limits,
-        above.gate,
-    )
-    assert written.claim.figures == above.claim.figures
+@pytest.mark.parametrize("place", ["..", "."])
+def test_other_configs_still_apply_and_are_not_copied(place, tmp_path):
+    pinned = '[tool.reid-audit]\nfail-on = "warning"\nclaim = { mAP = 72.30 }'
+    run = write(tmp_path / "run", PLAIN | {f"{place}/pyproject.toml": pinned})
+    before = what_was_read(run)
+    assert command("init", run)[0] == 0
+    assert what_was_read(run) == before
+    assert set(read_config(run / "reid-audit.toml").written) == {"paths"}
 
 
 def test_the_commented_examples_are_valid(tmp_path):

@@ -13,7 +13,8 @@ from layouts import (
     write,
 )
 
-from reid_audit.reading.config import find_config, read_config
+from reid_audit.reading.config import read_config
+from reid_audit.reading.config_search import find_config
 
 
 @pytest.mark.parametrize(
@@ -45,6 +46,9 @@ from reid_audit.reading.config import find_config, read_config
         ('[paths]\ndistances = "."', "it is a folder"),
         ('[paths]\nquery-features = "query_features.npy:x"', "none of its arrays"),
         ('[paths]\nimages = "C:\\Users\\me"', "single quotes"),
+        ('encoding = "gkb"', "not a known text encoding"),
+        ('benchmark = "market1510"', "Did you mean market1501?"),
+        ('inherit = "no"', "true or false"),
         ("paths = 3", "not a table"),
         ("a = " + "[" * 5000, "not valid TOML"),
     ],
@@ -65,18 +69,22 @@ def test_paths_name_files_keys_and_folders_of_any_name(tmp_path):
     assert_right(write(tmp_path, files | images | {"reid-audit.toml": paths}))
 
 
-def test_the_nearest_config_within_the_repository_counts(tmp_path):
+def test_the_configs_within_the_repository_count_nearest_first(tmp_path):
     write(tmp_path, {"reid-audit.toml": "", "repo/.git/HEAD": "", "repo/runs/a/x.txt": ""})
     run = tmp_path / "repo/runs/a"
-    assert find_config(run).path is None
-    for name, text, counts in (
-        ("repo/pyproject.toml", '[project]\ndependencies = ["reid-audit"', False),
-        ("repo/pyproject.toml", '[tool.reid-audit]\nfail-on = "never"', True),
-        ("repo/reid-audit.toml", "", True),
-        ("repo/runs/a/reid-audit.toml", "", True),
+    write(tmp_path, {"repo/pyproject.toml": '[project]\ndependencies = ["reid-audit"'})
+    assert find_config(run).files == ()
+    expected = ()
+    for name, text in (
+        ("repo/pyproject.toml", '[tool.reid-audit]\nfail-on = "never"'),
+        ("repo/reid-audit.toml", ""),
+        ("repo/runs/a/reid-audit.toml", ""),
     ):
         write(tmp_path, {name: text})
-        assert find_config(run).path == (tmp_path / name if counts else None)
+        expected = (tmp_path / name, *expected)
+        assert find_config(run).files == expected
+    write(run, {"reid-audit.toml": "inherit = false"})
+    assert find_config(run).files == expected[:1]
 
 
 def test_flags_win_over_the_config(tmp_path):
