@@ -11,8 +11,8 @@ Remedy: evaluate on the official lists, or say in the paper how yours differ.
 
 from collections.abc import Iterator
 
-from reid_audit.catalog.benchmarks import benchmark_name, benchmarks_named
 from reid_audit.plugin import (
+    Benchmark,
     Declaration,
     Finding,
     Protocol,
@@ -30,8 +30,8 @@ USE_OFFICIAL = "Evaluate on the official query and gallery lists; this figure is
 
 
 @check("benchmark")
-def official_split(benchmark: Recognition | None, declared_benchmark: str | None) -> Iterator[Finding]:
-    declared = benchmarks_named(benchmark_name(declared_benchmark, "benchmark")) if declared_benchmark else []
+def official_split(benchmark: Recognition | None, declared_benchmarks: list[Benchmark]) -> Iterator[Finding]:
+    declared = declared_benchmarks
     found = _described(benchmark) if benchmark else "The labels are those of no known benchmark."
     details = {} if benchmark is None else _details(benchmark)
     if declared and (benchmark is None or benchmark.id is None or benchmark.official not in declared):

@@ -29,7 +29,6 @@ from reid_audit.plugin import (
     passed,
     warning,
 )
-from reid_audit.tasks.identities import has_one_camera
 
 TRUE_CAMERAS = "If the images come from several cameras, label each with its own."
 
@@ -52,7 +51,7 @@ def shared_cameras(
     total = len(experiment.query)
     verb = "has a match from its" if rows.size == 1 else "have a match from their"
     overlapping = f"{rows.size:,} of {count(total, 'query')} ({rows.size / total:.1%}) {verb} own camera"
-    if has_one_camera(experiment):
+    if len(cameras.names) == 1:
         report = note if declaration.protocol.camera_rule == "off" else warning
         message = (
             f"Every image has camera {cameras.names[0]}, so the camera rule is off: "

@@ -10,8 +10,6 @@ Remedy: claim mAP and rank-1 with two decimals each, and publish the audited fig
 
 from collections.abc import Iterator
 
-from reid_audit.claims.blame import caveats, earlier_result, stated
-from reid_audit.claims.fitting import tolerance
 from reid_audit.plugin import (
     ClaimStatus,
     Declaration,
@@ -19,12 +17,16 @@ from reid_audit.plugin import (
     Result,
     Unavailable,
     Verdict,
+    caveats,
     check,
+    earlier_result,
     error,
     headline_names,
     listing,
     note,
     passed,
+    stated,
+    tolerance,
     warning,
 )
 

@@ -17,16 +17,6 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.model.geography import (
-    PLANAR,
-    SPHERICAL,
-    all_coordinates,
-    are_degrees,
-    coordinate_columns,
-    coordinates,
-    day_or_night,
-    utm_zones,
-)
 from reid_audit.plugin import (
     Bools,
     Experiment,
@@ -44,6 +34,7 @@ from reid_audit.plugin import (
     check,
     count,
     error,
+    geography,
     note,
     passed,
     warning,
@@ -51,7 +42,7 @@ from reid_audit.plugin import (
 
 Columns = tuple[str, str]
 # The size of a neighbourhood, in metres and in degrees.
-NEARBY = {PLANAR: 20_000.0, SPHERICAL: 0.2}
+NEARBY = {geography.PLANAR: 20_000.0, geography.SPHERICAL: 0.2}
 # Across a zone's edge, eastings jump by at least this much at any inhabited latitude.
 ZONE_JUMP = 200_000
 # More zeros than this share are a road along the axis.
@@ -63,7 +54,7 @@ SMALL_GALLERY = 100
 @check("coordinates", Stage.LABELS, only="places")
 def degrees_taken_for_metres(experiment: Experiment, protocol: Protocol) -> Iterator[Finding]:
     columns, points = _points(experiment)
-    if columns == PLANAR and are_degrees(points):
+    if columns == geography.PLANAR and geography.are_degrees(points):
         yield error(
             f"The eastings and northings are degrees, not metres, so that images {protocol.radius:g} degrees "
             "apart would match. They were read as longitude and latitude.",
@@ -77,7 +68,10 @@ def metres_taken_for_degrees(experiment: Experiment) -> Iterator[Finding]:
     columns, points = _points(experiment)
     northing, easting = np.sort(np.abs(points), axis=1).T[::-1]
     # The range of UTM. Degrees stored as scaled whole numbers are larger.
-    if columns == SPHERICAL and np.mean((easting > 1000) & (easting < 1e6) & (northing <= 1e7)) > 0.5:
+    if (
+        columns == geography.SPHERICAL
+        and np.mean((easting > 1000) & (easting < 1e6) & (northing <= 1e7)) > 0.5
+    ):
         yield error(
             "The latitudes and longitudes are in the thousands, so they are not degrees. "
             "They were read as metres.",
@@ -112,7 +106,7 @@ def stray_zeros(experiment: Experiment) -> Iterator[Finding]:
 def swapped_axes(experiment: Experiment) -> Iterator[Finding]:
     columns, points = _points(experiment)
     cut, in_query = len(experiment.query), np.arange(len(points)) < len(experiment.query)
-    if columns == SPHERICAL:
+    if columns == geography.SPHERICAL:
         swapped = (np.abs(points[:, 1]) > 90) & (np.abs(points[:, 0]) <= 90)
     else:
         # No UTM easting reaches a million.
@@ -143,11 +137,11 @@ def swapped_axes(experiment: Experiment) -> Iterator[Finding]:
 @check("coordinates", Stage.LABELS, only="places")
 def mixed_zones(experiment: Experiment) -> Iterator[Finding]:
     columns, points = _points(experiment)
-    if columns != PLANAR:
+    if columns != geography.PLANAR:
         return
     has_degrees = (
-        all(map(experiment.has, SPHERICAL))
-        and np.nan_to_num(coordinates(experiment.gallery, SPHERICAL)).any()
+        all(map(experiment.has, geography.SPHERICAL))
+        and np.nan_to_num(geography.coordinates(experiment.gallery, geography.SPHERICAL)).any()
     )
     east = _east_of_a_zone_edge(experiment, points)
     if has_degrees and not east.any():
@@ -190,7 +184,7 @@ def everything_in_reach(experiment: Experiment, protocol: Protocol, truth: Truth
 
 @check("coordinates", only="places")
 def day_and_night(experiment: Experiment, protocol: Protocol) -> Iterator[Finding]:
-    query, gallery = (day_or_night(side) for _, side in experiment.sides())
+    query, gallery = (geography.day_or_night(side) for _, side in experiment.sides())
     if any(query) and any(gallery):
         shares = [float(np.mean(each[each != ""] == "night")) for each in (query, gallery)]
         if max(shares) > 2 * min(shares) + 0.03:
@@ -206,9 +200,9 @@ def day_and_night(experiment: Experiment, protocol: Protocol) -> Iterator[Findin
 
 def _points(experiment: Experiment) -> tuple[Columns, Floats]:
     by_radius = experiment.places is not None and experiment.places.truth == "radius"
-    if not by_radius or (columns := coordinate_columns(experiment)) is None:
+    if not by_radius or (columns := geography.coordinate_columns(experiment)) is None:
         raise Unavailable("Supply `easting` and `northing`, or `lat` and `lon`.")
-    return columns, all_coordinates(experiment, columns)
+    return columns, geography.all_coordinates(experiment, columns)
 
 
 def _near(points: Floats, others: Floats, columns: Columns) -> Bools:
@@ -225,7 +219,7 @@ def _near(points: Floats, others: Floats, columns: Columns) -> Bools:
 def _east_of_a_zone_edge(experiment: Experiment, points: Floats) -> Bools:
     """Two clusters at one northing, at opposite rims of a zone. Cities that are named apart are apart."""
     east = np.zeros(len(points), bool)
-    cities, zones = experiment.codes("city").both, utm_zones(experiment)
+    cities, zones = experiment.codes("city").both, geography.utm_zones(experiment)
     for city in np.unique(cities):
         rows = np.flatnonzero((cities == city) & (np.abs(points[:, 0] - 500_000) < 400_000))
         eastings = np.sort(points[rows, 0])
@@ -234,10 +228,13 @@ def _east_of_a_zone_edge(experiment: Experiment, points: Floats) -> Bools:
         low, high = eastings[gaps.argmax()], eastings[gaps.argmax() + 1]
         beyond = points[rows, 0] <= low
         # The two rims mirror each other about the central easting of 500 km.
-        mirrored = abs(low + high - 1e6) < 2 * NEARBY[PLANAR] + np.ptp(points[rows[beyond], 0]) + np.ptp(
-            points[rows[~beyond], 0]
+        mirrored = abs(low + high - 1e6) < 2 * NEARBY[geography.PLANAR] + np.ptp(
+            points[rows[beyond], 0]
+        ) + np.ptp(points[rows[~beyond], 0])
+        level = (
+            abs(np.median(points[rows[beyond], 1]) - np.median(points[rows[~beyond], 1]))
+            < NEARBY[geography.PLANAR]
         )
-        level = abs(np.median(points[rows[beyond], 1]) - np.median(points[rows[~beyond], 1])) < NEARBY[PLANAR]
         adjacent = (
             zones is None or (np.median(zones[rows[beyond]]) - np.median(zones[rows[~beyond]])) % 60 == 1
         )
@@ -247,9 +244,12 @@ def _east_of_a_zone_edge(experiment: Experiment, points: Floats) -> Bools:
 
 def _east_by_degrees(experiment: Experiment, points: Floats) -> Bools:
     """Rows whose eastings are a zone away from those of their neighbours by latitude and longitude."""
-    degrees = all_coordinates(experiment, SPHERICAL)
+    degrees = geography.all_coordinates(experiment, geography.SPHERICAL)
     rows = np.flatnonzero(np.nan_to_num(degrees).all(axis=1) & np.nan_to_num(points).all(axis=1))
-    cells = np.floor(degrees[rows] / NEARBY[SPHERICAL]) @ [1e4, 1] + 1e8 * experiment.codes("city").both[rows]
+    cells = (
+        np.floor(degrees[rows] / NEARBY[geography.SPHERICAL]) @ [1e4, 1]
+        + 1e8 * experiment.codes("city").both[rows]
+    )
     cell = np.unique(cells, return_inverse=True)[1]
     highest, lowest = np.full((len(rows), 2), -np.inf), np.full((len(rows), 2), np.inf)
     np.maximum.at(highest, cell, points[rows])
@@ -291,24 +291,24 @@ def _edited(edit: Callable[[Side], Table], experiment: Experiment) -> Experiment
 
 
 def _without_planar(side: Side) -> Table:
-    return {name: cells for name, cells in side.table.items() if name not in (*PLANAR, "zone")}
+    return {name: cells for name, cells in side.table.items() if name not in (*geography.PLANAR, "zone")}
 
 
 def _as_degrees(side: Side) -> Table:
-    if all(any(side.column(name)) for name in SPHERICAL):
+    if all(any(side.column(name)) for name in geography.SPHERICAL):
         return _without_planar(side)
     return _without_planar(side) | {"lon": side.table["easting"], "lat": side.table["northing"]}
 
 
 def _as_metres(side: Side) -> Table:
-    others = {name: cells for name, cells in side.table.items() if name not in SPHERICAL}
+    others = {name: cells for name, cells in side.table.items() if name not in geography.SPHERICAL}
     return others | {"easting": side.table["lon"], "northing": side.table["lat"]}
 
 
 def _unplaced(rows: Mapping[SideName, Ints], experiment: Experiment) -> Experiment:
     for name, side in experiment.sides():
         chosen = np.isin(side.row_numbers, rows[name])
-        columns = side.table.keys() & {*PLANAR, *SPHERICAL}
+        columns = side.table.keys() & {*geography.PLANAR, *geography.SPHERICAL}
         blanked = {column: np.where(chosen, "", side.table[column]) for column in columns}
         experiment = experiment.with_columns(name, blanked)
     return experiment
@@ -317,7 +317,9 @@ def _unplaced(rows: Mapping[SideName, Ints], experiment: Experiment) -> Experime
 def _swapped(columns: Columns, rows: Mapping[SideName, Ints], experiment: Experiment) -> Experiment:
     for name, side in experiment.sides():
         # The columns have their old names while the effect of renaming them is measured.
-        one, other = next(each for each in (columns, PLANAR, SPHERICAL) if each[0] in side.table)
+        one, other = next(
+            each for each in (columns, geography.PLANAR, geography.SPHERICAL) if each[0] in side.table
+        )
         chosen, table = np.isin(side.row_numbers, rows[name]), side.table
         swapped = {
             one: np.where(chosen, table[other], table[one]),

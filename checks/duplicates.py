@@ -10,16 +10,14 @@ whose gallery images average above 0.9 in cosine similarity are a note.
 Remedy: cut gathered features to the length of the data set, and keep each image once.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from reid_audit.evidence.padding import Padding, find_padding
 from reid_audit.plugin import (
     BLANK,
-    SIDES,
     Change,
     Copies,
     Declaration,
@@ -29,11 +27,13 @@ from reid_audit.plugin import (
     Images,
     Ints,
     Limits,
+    Padding,
     Protocol,
     Repair,
     SideName,
     Stage,
     StrictRule,
+    Task,
     Truth,
     check,
     connect,
@@ -51,19 +51,16 @@ SURELY_A_COPY = 0.998
 
 
 @check("duplicates", Stage.PADDING)
-def sampler_padding(experiment: Experiment) -> Iterator[Finding]:
-    for name in SIDES:
-        if padding := find_padding(experiment, name):
-            changes = [Change(name, row, "dropped", "sampler padding") for row in padding.rows.tolist()]
-            yield error(
-                f"The {name} rows are padded with {count(padding.rows.size, 'surplus row')} repeating the "
-                f"first ones{', labels and all' if padding.labelled else ''}, "
-                "as a distributed sampler leaves them. The padding was dropped.",
-                "Cut the gathered features and labels to the length of the data set.",
-                fix=Repair(
-                    f"{name} padding kept", partial(_unpadded, name, padding), padding.labelled, changes
-                ),
-            ).on(name, padding.rows)
+def sampler_padding(paddings: Mapping[SideName, Padding]) -> Iterator[Finding]:
+    for name, padding in paddings.items():
+        changes = [Change(name, row, "dropped", "sampler padding") for row in padding.rows.tolist()]
+        yield error(
+            f"The {name} rows are padded with {count(padding.rows.size, 'surplus row')} repeating the "
+            f"first ones{', labels and all' if padding.labelled else ''}, "
+            "as a distributed sampler leaves them. The padding was dropped.",
+            "Cut the gathered features and labels to the length of the data set.",
+            fix=Repair(f"{name} padding kept", partial(_unpadded, name, padding), padding.labelled, changes),
+        ).on(name, padding.rows)
 
 
 @check("duplicates", Stage.FEATURES)
@@ -127,7 +124,7 @@ def same_image_twice(
             "which then counts twice."
         )
         yield _about_pairs(
-            warning(message, "Keep each image once."), copies, pairs, "repeated gallery images left out"
+            warning(message, "Keep each image once."), experiment, pairs, "repeated gallery images left out"
         )
     shared = len(np.intersect1d(copies.codes.query, copies.codes.gallery))
     if shared and not (truth.counted(protocol) & copies.codes.same(*truth.pairs)).any():
@@ -153,7 +150,7 @@ def repeated_keys(experiment: Experiment, copies: Copies) -> Iterator[Finding]:
             [codes.query, np.where(codes.gallery == BLANK, BLANK, codes.gallery + len(codes.names))]
         )
     if (rows := np.flatnonzero((keys != BLANK) & (distinct_in_group(keys + 1, copies.first) > 1))).size:
-        name, row = copies.place(int(rows[0]))
+        name, row = experiment.side_and_row(int(rows[0]))
         example = experiment.side(name).table["key"][row]
         message = (
             f"{count(len(np.unique(keys[rows])), 'key', 'name')} several rows, such as {example}, "
@@ -163,8 +160,10 @@ def repeated_keys(experiment: Experiment, copies: Copies) -> Iterator[Finding]:
 
 
 @check("duplicates")
-def lookalike_galleries(experiment: Experiment, limits: Limits, truth: Truth) -> Iterator[Finding]:
-    if not experiment.has_features or experiment.places:
+def lookalike_galleries(
+    experiment: Experiment, limits: Limits, truth: Truth, task: Task
+) -> Iterator[Finding]:
+    if not experiment.has_features or task.follows_a_route:
         return
     gallery, ids = experiment.gallery, experiment.codes("id")
     rows = np.flatnonzero(gallery.usable & (ids.gallery != BLANK) & ~truth.junk)
@@ -192,9 +191,7 @@ def lookalike_galleries(experiment: Experiment, limits: Limits, truth: Truth) ->
 def _near_copies(
     copies: Copies, images: Images, limits: Limits, truth: Truth, protocol: Protocol
 ) -> Iterator[Finding]:
-    from reid_audit.images.near_copies import near_copies
-
-    pairs, correlation = near_copies(images.both, limits.phash_radius)
+    pairs, correlation = images.near_copies(limits.phash_radius)
     scored = np.concatenate([np.ones(copies.queries, bool), ~truth.junk])
     new = (copies.first[pairs[:, 0]] != copies.first[pairs[:, 1]]) & scored[pairs].all(axis=1)
     pairs, correlation = pairs[new], correlation[new]
@@ -214,19 +211,22 @@ def _near_copies(
     finding = (warning if is_copy else note)(
         message, "Look at the pairs, and keep one image of each that is a copy."
     )
-    yield _about_pairs(finding, copies, pairs, "near copies left out of the gallery")
+    yield _about_pairs(finding, truth.experiment, pairs, "near copies left out of the gallery")
 
 
-def _about_pairs(finding: Finding, copies: Copies, pairs: Ints, title: str) -> Finding:
+def _about_pairs(finding: Finding, experiment: Experiment, pairs: Ints, title: str) -> Finding:
     """The strict figure keeps only the first image of each group."""
-    later = np.flatnonzero(connect(len(copies.first), pairs) != np.arange(len(copies.first)))
-    query, gallery = copies.by_side(pairs)
-    dropped = copies.by_side(later)[1]
+    rows = np.arange(len(experiment.query) + len(experiment.gallery))
+    later = np.flatnonzero(connect(len(rows), pairs) != rows)
+    query, gallery = experiment.by_side(np.unique(pairs))
+    dropped = experiment.by_side(later)[1]
     return replace(
         finding,
         query=query,
         gallery=gallery,
-        pairs=[(copies.place(one), copies.place(other)) for one, other in pairs.tolist()],
+        pairs=[
+            (experiment.side_and_row(one), experiment.side_and_row(other)) for one, other in pairs.tolist()
+        ],
         fix=StrictRule(title, dropped) if dropped.size else None,
         excuse=Excuse.BENCHMARK,
     )

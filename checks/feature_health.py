@@ -17,20 +17,20 @@ from reid_audit.plugin import (
     Copies,
     Experiment,
     Finding,
+    Health,
     Protocol,
     Repair,
     Result,
     Stage,
     StoredScores,
     Unavailable,
+    as_bits,
     check,
     count,
     error,
     on_both_sides,
     passed,
 )
-from reid_audit.scoring.blocks import MatrixScores
-from reid_audit.scoring.pooling import as_bits
 
 CHECK_THE_MODEL = (
     "Check that the weights were loaded, that the model is in eval mode, and that the inputs are the images."
@@ -45,13 +45,11 @@ def binary_codes(experiment: Experiment, protocol: Protocol) -> Iterator[Finding
 
 
 @check("feature-health")
-def broken_rows(experiment: Experiment, audited: Result) -> Iterator[Finding]:
-    if isinstance(scores := audited.identities.scores, MatrixScores):
-        if nans := int(scores.nans_by_row.sum()):
-            gallery = np.flatnonzero(scores.columns_with_nan)
-            query = np.flatnonzero(
-                scores.nans_by_row > (gallery.size if (scores.nans_by_row >= gallery.size).all() else 0)
-            )
+def broken_rows(experiment: Experiment, audited: Result, health: Health) -> Iterator[Finding]:
+    if (by_query := health.nans_by_query) is not None:
+        if nans := int(by_query.sum()):
+            gallery = np.flatnonzero(health.broken_gallery)
+            query = np.flatnonzero(by_query > (gallery.size if (by_query >= gallery.size).all() else 0))
             message = (
                 f"The matrix holds {count(nans, 'NaN')}. They rank last, and a query with nothing else is a "
                 "miss."
@@ -89,8 +87,8 @@ def broken_rows(experiment: Experiment, audited: Result) -> Iterator[Finding]:
 
 
 @check("feature-health")
-def unfilled_rows(stored_scores: StoredScores | None, chance: Chance) -> Iterator[Finding]:
-    if stored_scores is not None and not chance.collapsed and (rows := stored_scores.unfilled_rows).size:
+def unfilled_rows(stored_scores: StoredScores | None, health: Health) -> Iterator[Finding]:
+    if stored_scores is not None and not health.collapsed and (rows := stored_scores.unfilled_rows).size:
         yield error(
             f"The scores of {count(rows.size, 'query')} are all infinite or all zero, so they rank nothing.",
             "Look for overflowed features, and for rows of a buffer that were never filled.",
@@ -100,15 +98,15 @@ def unfilled_rows(stored_scores: StoredScores | None, chance: Chance) -> Iterato
 
 @check("feature-health")
 def collapse_or_noise(
-    experiment: Experiment, chance: Chance, copies: Copies, stored_scores: StoredScores | None
+    experiment: Experiment, chance: Chance, health: Health, copies: Copies, stored_scores: StoredScores | None
 ) -> Iterator[Finding]:
     if not experiment.has_features:
-        if chance.collapsed and not (stored_scores and stored_scores.is_damaged):
+        if health.collapsed and not (stored_scores and stored_scores.is_damaged):
             yield error("Every score in the matrix is the same, so it ranks nothing.", CHECK_THE_MODEL)
             return
         raise Unavailable("Supply the features.")
     crowded = copies.crowded
-    if chance.collapsed:
+    if health.collapsed:
         yield error(
             "The features have collapsed: on one side or both they all point the same way, "
             "so the ranking says nothing.",

@@ -24,9 +24,9 @@ from reid_audit.plugin import (
     note,
     on_both_sides,
     passed,
+    repadded,
     warning,
 )
-from reid_audit.reading.image_folders import repadded
 
 PERSON_CROP = (64, 128)
 

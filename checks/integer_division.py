@@ -8,8 +8,9 @@ Remedy: divide with `/` on floats, and compute and store distances as float32.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
-from reid_audit.model.repairs import drop_matrix
 from reid_audit.plugin import Experiment, Finding, Repair, Stage, StoredScores, check, count, error
 
 
@@ -24,7 +25,7 @@ def whole_number_scores(experiment: Experiment, stored_scores: StoredScores | No
             f"overflowed {stored_scores.matrix.values.dtype}: the worst have wrapped round to become the best"
         )
     repair = (
-        Repair("the integer matrix scored in place of the features", drop_matrix)
+        Repair("the integer matrix scored in place of the features", partial(replace, matrix=None))
         if experiment.has_features
         else None
     )

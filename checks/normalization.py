@@ -26,9 +26,9 @@ from reid_audit.plugin import (
     WhatIf,
     check,
     error,
+    normalised,
     passed,
 )
-from reid_audit.scoring.pooling import normalised
 
 # Unit vectors rounded to bfloat16 stay within the first; raw features seldom crowd inside the second.
 UNIT, NEAR_UNIT = 2e-3, 2e-2

@@ -27,9 +27,9 @@ from reid_audit.plugin import (
     error,
     note,
     passed,
+    predicted,
     warning,
 )
-from reid_audit.scoring.predicted import NOTHING, REPEATED, UNKNOWN, PredictedScores, unit_keys
 
 
 @check("predictions", only="places")
@@ -41,7 +41,7 @@ def prediction_file(
     truth: Truth,
 ) -> Iterator[Finding]:
     scores = scorer.scores(protocol) if experiment.has_predictions else None
-    if not isinstance(scores, PredictedScores):
+    if not isinstance(scores, predicted.PredictedScores):
         raise Unavailable("Supply a prediction file with --predictions.")
     lists, lines = scores.lists, scores.predictions.lines
     listed = Counter(line.query for line in lines)
@@ -66,16 +66,18 @@ def prediction_file(
             "Write each query once.",
             twice,
         )
-    if (repeating := np.flatnonzero((lists == REPEATED).any(axis=1))).size:
-        example = scores.entries[repeating[0]][np.argmax(lists[repeating[0]] == REPEATED)]
+    if (repeating := np.flatnonzero((lists == predicted.REPEATED).any(axis=1))).size:
+        example = scores.entries[repeating[0]][np.argmax(lists[repeating[0]] == predicted.REPEATED)]
         yield error(
             f"{count(repeating.size, 'list', 'repeat')} a key, such as {example}. A repeat is a miss.",
             "List each database key once.",
             repeating,
         )
 
-    query_keys, gallery_keys = (set(unit_keys(side)) for _, side in original.sides())
-    outside = [(row, scores.entries[row][place]) for row, place in np.argwhere(lists == UNKNOWN).tolist()]
+    query_keys, gallery_keys = (set(predicted.unit_keys(side)) for _, side in original.sides())
+    outside = [
+        (row, scores.entries[row][place]) for row, place in np.argwhere(lists == predicted.UNKNOWN).tolist()
+    ]
     unknown = [(row, entry) for row, entry in outside if not gallery_keys.issuperset(entry.split(","))]
     strangers = [line for line in lines if not query_keys.issuperset(line.query.split(","))]
     if unknown:
@@ -103,7 +105,10 @@ def prediction_file(
             sorted({row for row, _ in set(outside) - set(unknown)}),
         )
 
-    lengths, deepest = (lists != NOTHING).sum(axis=1), min(max(protocol.ranks), len(experiment.gallery))
+    lengths, deepest = (
+        (lists != predicted.NOTHING).sum(axis=1),
+        min(max(protocol.ranks), len(experiment.gallery)),
+    )
     if (short := np.flatnonzero(needed & present & (lengths < deepest))).size:
         yield warning(
             f"{count(short.size, 'list', 'hold')} fewer than {deepest} entries, "

@@ -11,8 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.metrics.definitions import rank_of
-from reid_audit.plugin import Finding, Result, Verdict, check, count, listing, note, passed
+from reid_audit.plugin import Finding, Result, Verdict, check, count, listing, note, passed, rank_of
 
 
 @check("rank-bounds")

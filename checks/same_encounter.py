@@ -12,7 +12,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.model.times import TimeKind
 from reid_audit.plugin import (
     Excuse,
     Experiment,
@@ -20,6 +19,7 @@ from reid_audit.plugin import (
     Limits,
     Result,
     StrictRule,
+    TimeKind,
     Truth,
     Unavailable,
     Verdict,

@@ -12,23 +12,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.claims.blame import caveats, stated
-from reid_audit.evidence.chance import broken_gallery_rows, has_broken_scores
 from reid_audit.plugin import (
     Bools,
-    Chance,
     Copies,
-    Experiment,
     Finding,
+    Health,
     Result,
     StoredScores,
+    Task,
     Verdict,
+    caveats,
     check,
     count,
     headline_names,
     listing,
     passed,
     percent,
+    stated,
     warning,
 )
 
@@ -37,18 +37,17 @@ HALF_A_DIGIT = 5e-4
 
 @check("ties")
 def tied_scores(
-    experiment: Experiment,
+    task: Task,
     audited: Result,
     stored_scores: StoredScores | None,
-    chance: Chance,
+    health: Health,
     copies: Copies,
     verdict: Verdict | None,
 ) -> Iterator[Finding]:
     ranking = audited.ranking
     mixed = ranking.size > ranking.hits
-    broken = has_broken_scores(chance, copies, stored_scores)
-    if broken or (
-        mixed.any() and _faulty_gallery_rows(experiment, audited, copies)[ranking.gallery[mixed]].all()
+    if health.is_broken or (
+        mixed.any() and _faulty_gallery_rows(task, health, copies)[ranking.gallery[mixed]].all()
     ):
         yield passed("The ties come from a fault that another check reports.")
         return
@@ -85,7 +84,7 @@ def tied_scores(
     )
 
 
-def _faulty_gallery_rows(experiment: Experiment, audited: Result, copies: Copies) -> Bools:
+def _faulty_gallery_rows(task: Task, health: Health, copies: Copies) -> Bools:
     """Broken rows tie in last place, and an image under two ids ties with itself."""
-    relabelled = copies.under_two_ids[copies.queries :] & (experiment.places is None)
-    return relabelled | broken_gallery_rows(experiment, audited)
+    relabelled = copies.under_two_ids[copies.queries :] & (not task.follows_a_route)
+    return relabelled | health.broken_gallery

@@ -13,8 +13,6 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_audit.model.names import times_in_names
-from reid_audit.model.times import TimeKind, Times, parse_times
 from reid_audit.plugin import (
     Bools,
     Experiment,
@@ -22,9 +20,13 @@ from reid_audit.plugin import (
     Floats,
     Images,
     Ints,
+    TimeKind,
+    Times,
     Unavailable,
     check,
     count,
+    parse_times,
+    times_in_names,
     warning,
 )
 

@@ -1,80 +1,65 @@
 """Everything that a check needs to import. docs/plugins.md explains how to write one."""
 
+from reid_audit.catalog.benchmarks import Benchmark
+from reid_audit.catalog.cameras import ForeignCameras
 from reid_audit.catalog.recognition import Recognition
+from reid_audit.claims.blame import caveats, earlier_result, stated
+from reid_audit.claims.fitting import tolerance
 from reid_audit.claims.search import ClaimStatus, Verdict
-from reid_audit.evidence.alignment import CHANCE, Alignment
+from reid_audit.evidence.alignment import CHANCE, Agreement, Alignment
 from reid_audit.evidence.chance import Chance
-from reid_audit.evidence.copies import Copies, connect, distinct_in_group
-from reid_audit.evidence.images import Images
+from reid_audit.evidence.copies import Copies, connect, distinct_in_group, resolved_paths
+from reid_audit.evidence.health import Health
+from reid_audit.evidence.images import Images, measure_files
 from reid_audit.evidence.occlusion import Occlusion
+from reid_audit.evidence.padding import BATCH_SIZES, GPU_COUNTS, Padding, gathered_positions
 from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.evidence.supply import WhatIf
-from reid_audit.metrics.definitions import figures, headline_names
+from reid_audit.metrics.definitions import figures, headline_names, rank_of
+from reid_audit.model import geography, record
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side, SideName
 from reid_audit.model.finding import Excuse, Finding, Status, Unavailable, error, note, passed, warning
-from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes
+from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes, differ, encode, means_no_value
+from reid_audit.model.names import natural_key, times_in_names
 from reid_audit.model.protocol import Protocol
-from reid_audit.model.repairs import Change, Repair, StrictRule
+from reid_audit.model.repairs import Change, Repair, StrictRule, swap_features, transpose_matrix
 from reid_audit.model.settings import Limits
-from reid_audit.pipeline.registry import Stage, check
+from reid_audit.model.times import TimeKind, Times, parse_times
+from reid_audit.pipeline.registry import Stage, check, evidence
+from reid_audit.reading.image_folders import repadded
+from reid_audit.scoring import predicted
+from reid_audit.scoring.pooling import as_bits, normalised
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Bools, Floats, Ints, Table, Texts
 from reid_audit.support.wording import count, duration, listing, on_both_sides, percent
+from reid_audit.tasks.place_truth import RadiusTruth
+from reid_audit.tasks.task import Task
 from reid_audit.tasks.truth import Truth
 
-__all__ = [
-    "BLANK",
-    "CHANCE",
-    "DISTRACTOR_ID",
-    "JUNK_ID",
-    "SIDES",
-    "Alignment",
-    "Bools",
-    "Chance",
-    "Change",
-    "ClaimStatus",
-    "Codes",
-    "Copies",
-    "Declaration",
-    "Excuse",
-    "Experiment",
-    "Finding",
-    "Floats",
-    "Images",
-    "Ints",
-    "Limits",
-    "Occlusion",
-    "Protocol",
-    "Recognition",
-    "Repair",
-    "Result",
-    "Scorer",
-    "Side",
-    "SideName",
-    "Stage",
-    "Status",
-    "StoredScores",
-    "StrictRule",
-    "Table",
-    "Texts",
-    "Truth",
-    "Unavailable",
-    "Verdict",
-    "WhatIf",
-    "check",
-    "connect",
-    "count",
-    "distinct_in_group",
-    "duration",
-    "error",
-    "figures",
-    "headline_names",
-    "listing",
-    "note",
-    "on_both_sides",
-    "passed",
-    "percent",
-    "warning",
+# fmt: off
+__all__ = [  # noqa: RUF022
+    # Declaring a check, and what it reports.
+    "Stage", "check", "evidence", "Excuse", "Finding", "Status", "Unavailable", "error", "note", "passed",
+    "warning", "Change", "Repair", "StrictRule",
+    # The experiment and its labels.
+    "SIDES", "Experiment", "Side", "SideName", "BLANK", "DISTRACTOR_ID", "JUNK_ID", "Codes", "differ",
+    "encode", "means_no_value", "natural_key", "times_in_names", "TimeKind", "Times", "parse_times",
+    "Bools", "Floats", "Ints", "Table", "Texts",
+    # The types of the evidence.
+    "Benchmark", "ForeignCameras", "Recognition", "ClaimStatus", "Verdict", "CHANCE", "Agreement",
+    "Alignment", "Chance", "Copies", "Health", "Images", "Occlusion", "Padding", "StoredScores", "WhatIf",
+    "Declaration", "Protocol", "Limits", "Result", "Scorer", "RadiusTruth", "Task", "Truth",
+    # Changes to an experiment, for repairs.
+    "swap_features", "transpose_matrix", "as_bits", "normalised",
+    # Rows and image files.
+    "connect", "distinct_in_group", "resolved_paths", "measure_files", "BATCH_SIZES", "GPU_COUNTS",
+    "gathered_positions", "repadded",
+    # Modules for coordinates, prediction files and the hashes that `save` records.
+    "geography", "record", "predicted",
+    # Metrics, claims and wording.
+    "figures", "headline_names", "rank_of", "caveats", "earlier_result", "stated", "tolerance", "count",
+    "duration", "listing", "on_both_sides", "percent",
 ]
+# fmt: on

@@ -1,9 +1,13 @@
 """Imports run one way. docs/architecture.md shows the layers."""
 
 import ast
+import tomllib
 from graphlib import TopologicalSorter
 
+import pytest
 from checkout import ROOT
+
+from reid_audit import plugin
 
 # A module may import from its own folder and from those before it.
 LAYERS = (  # noqa: SIM905
@@ -65,3 +69,50 @@ def test_guest_code_stands_alone_and_is_python_3_6():
     for path in (ROOT / "reid_audit/guest").rglob("*.py"):
         ast.parse(path.read_text(encoding="utf-8"), feature_version=(3, 6))
         assert [name for name in imports(path) if name.startswith(("reid_audit", "__future__"))] == []
+
+
+def forbidden_imports(source, depth):
+    """`depth` is 0 for a check that is one file, and 1 for a file in a check's own package."""
+    allowed = {f"reid_audit.plugin.{name}" for name in plugin.__all__}
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [each.name for each in node.names]
+        elif isinstance(node, ast.ImportFrom) and not 0 < node.level <= depth:
+            names += [f"{'.' * node.level}{node.module}.{each.name}" for each in node.names]
+    return [name for name in names if name.startswith(("reid_audit", ".")) and name not in allowed]
+
+
+def test_built_in_checks_import_only_the_plugin_module_and_their_own_helpers():
+    folder = ROOT / "checks"
+    found = {
+        path: forbidden_imports(path.read_text(encoding="utf-8"), len(path.relative_to(folder).parts) - 1)
+        for path in folder.rglob("*.py")
+    }
+    assert len(found) > 20
+    assert {path: names for path, names in found.items() if names} == {}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from reid_audit.model.labels import BLANK",
+        "import reid_audit.scoring.scorer",
+        "def late():\n    from reid_audit.images import hashing",
+        "from reid_audit.plugin import not_exported",
+        "from reid_audit_checks.labels import names",
+        "from ..labels import names",
+    ],
+)
+def test_a_check_that_imports_anything_else_is_caught(source):
+    assert forbidden_imports(source, depth=1)
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
+    for name in ("reid_audit", "reid_audit_checks"):
+        folder = ROOT / listed["package-dir"][name]
+        found = {
+            ".".join([name, *path.parent.relative_to(folder).parts]) for path in folder.rglob("__init__.py")
+        }
+        assert found - set(listed["packages"]) == set()

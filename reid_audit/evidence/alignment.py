@@ -11,6 +11,7 @@ import numpy as np
 
 from reid_audit.model.experiment import Experiment
 from reid_audit.support.arrays import Floats, Ints
+from reid_audit.tasks import truth_of
 from reid_audit.tasks.truth import Truth
 
 SAMPLE = 2048
@@ -72,6 +73,11 @@ class Alignment:
             gallery[chosen],
             random.integers(len(experiment.gallery), size=len(chosen)),
         )
+
+    @staticmethod
+    def of(experiment: Experiment) -> "Alignment":
+        """The same measure for a changed experiment."""
+        return Alignment(experiment, truth_of(experiment))
 
     @cached_property
     def standing(self) -> Agreement:

@@ -5,20 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.evidence.copies import Copies
-from reid_audit.evidence.offsets import Offset, steady_offset
-from reid_audit.evidence.stored_scores import StoredScores
+from reid_audit.evidence.health import Health, unit_sample
 from reid_audit.metrics.formulas import first_match_within
-from reid_audit.model.experiment import SIDES, Experiment, Matrix, SideName
-from reid_audit.scoring.blocks import MatrixScores
+from reid_audit.model.experiment import SIDES, SideName
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
-from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.arrays import Floats, Ints
+from reid_audit.tasks import task_of
 
 # Fewer identities than this can be at chance by bad luck.
 _FEWEST_IDENTITIES = 8
-_COLLAPSED_SPREAD = 1e-6
-_FEWEST_EQUAL_SCORES = 40
 # Depths: a working model stays under the first, and a lost run lies above the last.
 _GOOD, _BETWEEN, _LOST = 0.2, 0.3, 0.4
 _SHORTEST_RUN = 12
@@ -40,14 +36,14 @@ class LostRun:
 class Chance:
     """Works on each match's depth: the share of the wrong answers that outrank it. Chance is 0.5."""
 
-    def __init__(self, scorer: Scorer, audited: Result) -> None:
+    def __init__(self, scorer: Scorer, audited: Result, health: Health) -> None:
         self._experiment = experiment = scorer.experiment
-        self._truth, self._audited = scorer.truth, audited
+        self._task, self._health = task_of(experiment), health
         plain = replace(audited.protocol, camera_rule="off", sequence_rule="keep")
-        self._ranking = ranking = (scorer.score(plain) if experiment.places is None else audited).ranking
+        self._ranking = ranking = (scorer.score(plain) if self._task.has_cameras else audited).ranking
         misses = (ranking.length - ranking.matches)[ranking.query]
         ahead = ranking.before - ranking.hits_before + (ranking.size - ranking.hits) / 2
-        sound = (misses > 0) & ~broken_gallery_rows(experiment, audited)[ranking.gallery]
+        sound = (misses > 0) & ~health.broken_gallery[ranking.gallery]
         self._depth: Floats = ahead[sound] / misses[sound]
         self._rows = {"query": ranking.query[sound], "gallery": ranking.gallery[sound]}
         self._identity = experiment.codes("id").query[ranking.query[sound]]
@@ -76,28 +72,15 @@ class Chance:
         return found > max(3 * expected + 6 * np.sqrt(expected), 0.2 * np.count_nonzero(ranking.matches))
 
     @cached_property
-    def offset(self) -> Offset | None:
-        """For places only."""
-        return steady_offset(self._truth, self._audited) if self._experiment.places else None
-
-    @cached_property
-    def collapsed(self) -> bool:
-        """One side's features all point one way, to within float32's rounding, or all scores are equal."""
-        experiment, ids = self._experiment, self._experiment.codes("id")
-        if not experiment.has_features:
-            return experiment.matrix is not None and _is_constant(experiment.matrix)
-        # The queries of a single identity may well be alike.
-        sides = SIDES if len(np.unique(ids.query)) > 2 else SIDES[1:]
-        samples = (self._sample(name, 512).astype(np.float64) for name in sides)
-        return any(len(each) > 2 and each.var(axis=0).sum() < _COLLAPSED_SPREAD for each in samples)
-
-    @cached_property
     def structureless(self) -> bool:
         """No query has closer neighbours than it would among noise, so no row order could help."""
         if not self._experiment.has_features:
             return False
-        queries, gallery = self._sample("query", 256), self._sample("gallery", 8192)
-        if min(len(queries), len(gallery)) < 2 or self.collapsed:
+        queries, gallery = (
+            unit_sample(self._experiment.query, 256),
+            unit_sample(self._experiment.gallery, 8192),
+        )
+        if min(len(queries), len(gallery)) < 2 or self._health.collapsed:
             return True
         # Shuffling each dimension on its own keeps its distribution and destroys every cluster.
         noise = np.random.default_rng(0).permuted(gallery, axis=0)
@@ -108,7 +91,7 @@ class Chance:
 
     @cached_property
     def lost_run(self) -> LostRun | None:
-        if self._experiment.places is not None:
+        if self._task.follows_a_route:
             # A whole sequence at chance is common: at night, or driven the other way.
             return None
         runs = [found for name in SIDES if self._depth.size and (found := self._worst_run(name))]
@@ -163,7 +146,7 @@ class Chance:
         """Each side's ids count up from one start and group its own rows well, yet the sides disagree."""
         ids = self._experiment.codes("id")
         numbered = (
-            self._experiment.places is None
+            not self._task.follows_a_route
             and (ids.both >= 0).all()
             and all(name.isdecimal() for name in ids.names)
         )
@@ -178,29 +161,6 @@ class Chance:
             and len(query) != len(gallery)
             and all((self.coherence(name) or 0) > 0.8 for name in SIDES)
         )
-
-    def _sample(self, name: SideName, size: int) -> Floats:
-        side = self._experiment.side(name)
-        usable = np.flatnonzero(side.usable)
-        return side.unit_rows(usable[:: max(1, -(-len(usable) // size))])
-
-
-def has_broken_scores(chance: Chance, copies: Copies, stored_scores: StoredScores | None) -> bool:
-    """In a way that `feature-health` or `integer-division` reports, and that explains ties and chance."""
-    return bool(chance.collapsed or copies.crowded.any() or (stored_scores and stored_scores.is_broken))
-
-
-def broken_gallery_rows(experiment: Experiment, audited: Result) -> Bools:
-    """They rank last whatever their labels, which `feature-health` reports."""
-    if isinstance(scores := audited.identities.scores, MatrixScores):
-        return scores.columns_with_nan
-    return ~experiment.gallery.usable if experiment.has_features else np.zeros(len(experiment.gallery), bool)
-
-
-def _is_constant(matrix: Matrix) -> bool:
-    rows = np.arange(0, matrix.shape[0], matrix.shape[0] // 8 + 1)
-    scores = matrix.rows(rows)
-    return bool(scores.size >= _FEWEST_EQUAL_SCORES and (scores == scores[0, 0]).all())
 
 
 def _means(values: Floats, groups: Ints) -> tuple[Ints, Floats]:

@@ -12,7 +12,6 @@ import numpy as np
 from reid_audit.evidence.images import Images
 from reid_audit.evidence.self_scores import copies_by_score
 from reid_audit.model.experiment import Experiment, Side
-from reid_audit.model.finding import Row
 from reid_audit.model.labels import BLANK, JUNK_ID, Codes
 from reid_audit.model.repairs import Repair
 from reid_audit.scoring.twins import first_twins
@@ -81,9 +80,6 @@ class Copies:
             return replace(experiment, same_image=Codes(spread["query"], spread["gallery"], []))
 
         return Repair(title, apply)
-
-    def place(self, row: int) -> Row:
-        return self._experiment.side_and_row(row)
 
     def by_side(self, rows: Ints) -> tuple[Ints, Ints]:
         return self._experiment.by_side(np.unique(rows))

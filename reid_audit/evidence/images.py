@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from reid_audit.model.experiment import Experiment, Side, SideName
-from reid_audit.support.arrays import Texts
+from reid_audit.support.arrays import Floats, Ints, Texts
 from reid_audit.support.progress import display
 
 if TYPE_CHECKING:
@@ -30,6 +30,12 @@ class Images:
     def side(self, name: SideName) -> "Measurements":
         return self.query if name == "query" else self.gallery
 
+    def near_copies(self, phash_radius: int) -> tuple[Ints, Floats]:
+        """Pairs of rows in `both` that show the same picture, and how well their pixels correlate."""
+        from reid_audit.images.near_copies import near_copies
+
+        return near_copies(self.both, phash_radius)
+
 
 class ImageStore:
     """Keeps the measurements while repairs change everything else about the experiment."""
@@ -46,7 +52,8 @@ class ImageStore:
             if known_query is query and known_gallery is gallery:
                 return images
         images = Images(
-            measure(image_paths(experiment.query) + image_paths(experiment.gallery)), len(experiment.query)
+            measure_files(image_paths(experiment.query) + image_paths(experiment.gallery)),
+            len(experiment.query),
         )
         self._measured = [(query, gallery, images)]
         return images
@@ -58,7 +65,7 @@ def image_paths(side: Side) -> list[str | None]:
     return [os.path.join(folder, name) if folder and name else None for name in side.column("image")]
 
 
-def measure(paths: list[str | None]) -> "Measurements":
+def measure_files(paths: list[str | None]) -> "Measurements":
     from reid_audit.images.measuring import measure_images
 
     with display.get()(len(paths), "Reading images") as advance:

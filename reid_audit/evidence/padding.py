@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.evidence.row_orders import BATCH_SIZES, GPU_COUNTS, gathered_positions
 from reid_audit.model.experiment import Experiment, SideName
 from reid_audit.support.arrays import Floats, Ints
 
+GPU_COUNTS = (2, 3, 4, 5, 6, 7, 8, 16, 32)
+BATCH_SIZES = (4, 8, 16, 32, 64, 128, 256)
 MOST_PADDING = 4096
 # One image embedded in two batches differs by rounding, which half precision makes this large.
 _ROUNDING = 5e-3
@@ -36,6 +37,16 @@ def find_padding(experiment: Experiment, name: SideName) -> Padding | None:
         if not by_luck and _repeat(experiment, source, originals, name, repeats):
             return Padding(np.sort(repeats), labelled=not surplus)
     return None
+
+
+def gathered_positions(rows: int, gpus: int, batch: int | None = None) -> Ints:
+    """Where each row lands when GPU g embeds rows g, g + gpus, ... and the results are joined GPU by GPU.
+
+    With `batch`, they are joined after every batch.
+    """
+    row = np.arange(rows)
+    step = row // (gpus * batch) if batch else 0
+    return np.argsort(np.argsort(step * gpus + row % gpus, kind="stable"))
 
 
 def _layouts(

@@ -5,6 +5,7 @@ import numpy as np
 from reid_audit.model.experiment import Experiment
 from reid_audit.support.arrays import Ints
 from reid_audit.support.ragged import equal_pairs
+from reid_audit.tasks import task_of
 
 _FEWEST_QUERIES, _SAMPLED_QUERIES = 3, 32
 # As shares of the usual distance. The root of a rounding error is as large as the first.
@@ -23,7 +24,12 @@ def copies_by_score(experiment: Experiment) -> tuple[Ints, Ints]:
     """
     matrix, ids = experiment.matrix, experiment.codes("id")
     nothing = np.zeros(0, np.int64), np.zeros(0, np.int64)
-    if matrix is None or experiment.places or experiment.one_set or matrix.values.dtype.kind != "f":
+    if (
+        matrix is None
+        or task_of(experiment).follows_a_route
+        or experiment.one_set
+        or matrix.values.dtype.kind != "f"
+    ):
         return nothing
     query, gallery = equal_pairs(ids.query, ids.gallery)
     sign = -1.0 if matrix.higher_is_better else 1.0

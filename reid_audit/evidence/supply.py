@@ -1,28 +1,34 @@
 """Hands each check the evidence that its parameters name."""
 
+from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from inspect import isfunction
+from inspect import isfunction, signature
 from typing import Any
 
+from reid_audit.catalog.benchmarks import Benchmark, benchmark_name, benchmarks_named
+from reid_audit.catalog.cameras import ForeignCameras, foreign_cameras
 from reid_audit.catalog.recognition import Recognition, recognise
 from reid_audit.claims.search import Verdict
 from reid_audit.errors import InputError
 from reid_audit.evidence.alignment import Alignment
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies
+from reid_audit.evidence.health import Health
 from reid_audit.evidence.images import Images, ImageStore
 from reid_audit.evidence.occlusion import Occlusion, occlusion_of
+from reid_audit.evidence.padding import Padding, find_padding
 from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.model.declaration import Declaration
-from reid_audit.model.experiment import Experiment
+from reid_audit.model.experiment import SIDES, Experiment, SideName
 from reid_audit.model.finding import Effect, Unavailable
 from reid_audit.model.protocol import Protocol, parse_settings
 from reid_audit.model.settings import Limits, Settings
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.tasks import task_of
+from reid_audit.tasks.task import Task
 from reid_audit.tasks.truth import Truth
 from reid_audit.tasks.validation import require_protocol_inputs
 
@@ -57,21 +63,39 @@ class WhatIf:
         return self.result(**settings).minus(self._audited)
 
 
+@dataclass(frozen=True)
+class Provider:
+    """Evidence that a plugin adds. As for a check, the function's parameters name what it needs."""
+
+    function: Callable[..., object]
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+
 class Evidence:
     """About one state of the experiment. Each public property is a name that a check may ask for."""
 
+    experiment: Experiment
+    # As it was read: before any repair, and before a place task picked its units.
+    original: Experiment
+    task: Task
+    limits: Limits
+    declaration: Declaration
+    # On the claim. None if there is no claim, and for the data checks, which run before it is explained.
+    verdict: Verdict | None
+
     def __init__(self, experiment: Experiment, settings: Settings, earlier: "Evidence | None" = None) -> None:
         self.experiment = experiment
-        # As it was read: before any repair, and before a place task picked its units.
-        self.original: Experiment = earlier.original if earlier else experiment
+        self.original = earlier.original if earlier else experiment
         self.task = task_of(experiment)
-        self.limits: Limits = settings.limits
-        self.declaration: Declaration = settings.declaration
-        self.declared_benchmark: str | None = settings.benchmark
-        # On the claim. None if there is no claim, and for the data checks, which run before it is explained.
-        self.verdict: Verdict | None = None
+        self.limits = settings.limits
+        self.declaration = settings.declaration
+        self.verdict = None
         self._settings = settings
         self._images: ImageStore = earlier._images if earlier else ImageStore()
+        self._provided: dict[str, object] = {}
 
     def about(self, experiment: Experiment) -> "Evidence":
         """The evidence about a later state of the experiment. Images are not measured again."""
@@ -89,15 +113,20 @@ class Evidence:
 
     def with_verdict(self, verdict: Verdict) -> "Evidence":
         explained = copy(self)
-        explained.verdict = verdict
+        explained.verdict, explained._provided = verdict, {}
         return explained
 
-    def supply(self, name: str) -> object:
-        properties = (key for key, value in vars(Evidence).items() if not isfunction(value))
-        offered = sorted(key for key in {*vars(self), *properties} if not key.startswith("_"))
-        if name not in offered:
-            raise TypeError(f"no evidence is called {name!r}; there is {', '.join(offered)}")
-        return getattr(self, name)
+    def supply(self, name: str, providers: Mapping[str, Provider]) -> object:
+        if name in BUILT_IN_EVIDENCE:
+            return getattr(self, name)
+        if name not in providers:
+            offered = ", ".join(sorted({*BUILT_IN_EVIDENCE, *providers}))
+            raise TypeError(f"no evidence is called {name!r}; there is {offered}")
+        if name not in self._provided:
+            function = providers[name].function
+            arguments = {each: self.supply(each, providers) for each in signature(function).parameters}
+            self._provided[name] = function(**arguments)
+        return self._provided[name]
 
     @cached_property
     def protocol(self) -> Protocol:
@@ -137,9 +166,29 @@ class Evidence:
         """The official split that this is, or nearly is; None if there is none."""
         return recognise(self.experiment, self.original, self.protocol)
 
+    @property
+    def declared_benchmarks(self) -> list[Benchmark]:
+        """The official splits that the user's `--benchmark` can mean."""
+        declared = self._settings.benchmark
+        return benchmarks_named(benchmark_name(declared, "benchmark")) if declared else []
+
+    @cached_property
+    def foreign_cameras(self) -> ForeignCameras | None:
+        """None unless the ids are those of a known benchmark, and the cameras are not."""
+        return foreign_cameras(self.experiment)
+
     @cached_property
     def chance(self) -> Chance:
-        return Chance(self.scorer, self.audited)
+        return Chance(self.scorer, self.audited, self.health)
+
+    @cached_property
+    def health(self) -> Health:
+        return Health(self.experiment, self.audited, self.copies, self.stored_scores)
+
+    @cached_property
+    def paddings(self) -> dict[SideName, Padding]:
+        """The surplus rows that a distributed sampler left, for each side that has any."""
+        return {name: found for name in SIDES if (found := find_padding(self.experiment, name))}
 
     @cached_property
     def stored_scores(self) -> StoredScores | None:
@@ -163,3 +212,10 @@ class Evidence:
     @cached_property
     def occlusion_shares(self) -> Occlusion:
         return occlusion_of(self.experiment, self.truth, self.images_if_any)
+
+
+BUILT_IN_EVIDENCE = frozenset(
+    name
+    for name, member in (Evidence.__annotations__ | vars(Evidence)).items()
+    if not name.startswith("_") and not isfunction(member)
+)

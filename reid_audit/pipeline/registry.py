@@ -3,12 +3,14 @@
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from importlib import import_module
 from types import ModuleType
 
+from reid_audit.evidence.supply import BUILT_IN_EVIDENCE, Provider
 from reid_audit.model.finding import Finding
 from reid_audit.model.protocol import TaskName
 
@@ -32,19 +34,29 @@ class Stage(IntEnum):
 
 @dataclass(frozen=True)
 class Check:
-    """One function of a check. Its parameters name the evidence that it needs."""
+    """One function of a check. Its parameters name the evidence that it needs, and its thresholds."""
 
     id: str
     stage: Stage
     function: CheckFunction
-    # The function's docstring. A check of several functions is documented by its module's.
     documentation: str
     # It is skipped for the other task.
     only: TaskName | None = None
+    # The evidence that plugins have added, by name.
+    providers: Mapping[str, Provider] = field(default_factory=dict, compare=False)
+
+    @property
+    def thresholds(self) -> dict[str, inspect.Parameter]:
+        """The parameters that have a default and name no evidence. The config can set them."""
+        return {
+            name: parameter
+            for name, parameter in inspect.signature(self.function).parameters.items()
+            if parameter.default is not parameter.empty and name not in {*BUILT_IN_EVIDENCE, *self.providers}
+        }
 
     @property
     def needs(self) -> list[str]:
-        return list(inspect.signature(self.function).parameters)
+        return [name for name in inspect.signature(self.function).parameters if name not in self.thresholds]
 
 
 def check(
@@ -55,48 +67,84 @@ def check(
         raise ValueError(f'a check needs a kebab-case id, as in @check("my-check"), not {id!r}')
 
     def declare(function: CheckFunction) -> Check:
-        documentation = inspect.getdoc(function) or inspect.getdoc(inspect.getmodule(function)) or id
-        return Check(id, stage, function, documentation, only)
+        return Check(id, stage, function, _documentation(id, function), only)
 
     return declare
+
+
+def evidence(function: Callable[..., object]) -> Provider:
+    """Declare a function as evidence. A check gets its result through a parameter of the same name."""
+    return Provider(function)
 
 
 def installed_checks() -> list[Check]:
     """Every check, in running order. A plugin that cannot load stands as a check that crashes."""
     from importlib.metadata import entry_points
 
-    found: dict[Check, None] = {}
     points = sorted(
         entry_points(group=ENTRY_POINT_GROUP), key=lambda point: (point.name != "builtin", point.name)
     )
     if not any(point.name == "builtin" for point in points):
         raise RuntimeError("the built-in checks are not registered; install reid-audit with pip")
+    checks: list[Check] = []
+    providers: dict[str, Provider] = {}
     for point in points:
         try:
-            checks = list(_checks_in(point.load()))
-            if not checks:
-                raise TypeError(f"{point.value} holds no function decorated with @check")
+            declared = list(dict.fromkeys(_declared_in(point.load())))
+            if not declared:
+                raise TypeError(f"{point.value} holds no function decorated with @check or @evidence")
+            new_checks = _new_checks(declared, checks)
+            providers = _with_new_providers(declared, providers)
+            checks += new_checks
         except (Exception, SystemExit) as problem:
             if point.name == "builtin":
                 raise
-            checks = [_unloadable(point.name, problem)]
-        found |= dict.fromkeys(checks)
-    return sorted(found, key=lambda each: each.stage)
+            checks.append(_unloadable(point.name, problem))
+    return sorted((replace(each, providers=providers) for each in checks), key=lambda each: each.stage)
 
 
 def documentation_by_id(checks: Iterable[Check]) -> dict[str, str]:
     return dict(sorted({each.id: each.documentation for each in checks}.items()))
 
 
-def _checks_in(target: object) -> Iterator[Check]:
-    """An entry point names a check, a module of checks, or a package of such modules."""
-    if isinstance(target, Check):
+def _documentation(id: str, function: CheckFunction) -> str:
+    """The docstring of the function, or else of the package named after the check, or of its module."""
+    module = inspect.getmodule(function)
+    package = getattr(module, "__package__", None) or ""
+    if package.rpartition(".")[2] == id.replace("-", "_"):
+        module = sys.modules[package]
+    return inspect.getdoc(function) or inspect.getdoc(module) or id
+
+
+def _declared_in(target: object) -> Iterator[Check | Provider]:
+    """An entry point names a decorated function, a module of them, or a package of such modules."""
+    if isinstance(target, Check | Provider):
         yield target
     elif isinstance(target, ModuleType):
-        yield from (value for value in vars(target).values() if isinstance(value, Check))
+        yield from (value for value in vars(target).values() if isinstance(value, Check | Provider))
         for module in pkgutil.iter_modules(getattr(target, "__path__", [])):
             if not module.name.startswith("_"):
-                yield from _checks_in(import_module(f"{target.__name__}.{module.name}"))
+                yield from _declared_in(import_module(f"{target.__name__}.{module.name}"))
+
+
+def _new_checks(declared: list[Check | Provider], known: list[Check]) -> list[Check]:
+    """One plugin may give an id to several functions. Two plugins may not share one."""
+    owners = {each.id: each.function.__module__ for each in known}
+    checks = [each for each in declared if isinstance(each, Check) and each not in known]
+    for each in checks:
+        if each.id in owners:
+            raise ValueError(f"the check id {each.id!r} is taken by {owners[each.id]}; choose another")
+    return checks
+
+
+def _with_new_providers(declared: list[Check | Provider], known: dict[str, Provider]) -> dict[str, Provider]:
+    providers = dict(known)
+    for each in declared:
+        if isinstance(each, Provider) and (
+            each.name in BUILT_IN_EVIDENCE or providers.setdefault(each.name, each) != each
+        ):
+            raise ValueError(f"the evidence name {each.name!r} is taken; choose another")
+    return providers
 
 
 def _unloadable(name: str, problem: BaseException) -> Check:

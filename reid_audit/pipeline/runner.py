@@ -21,9 +21,9 @@ def run_check(check: Check, evidence: Evidence) -> tuple[list[Finding], Experime
     if check.only not in (None, evidence.task.name):
         return [Finding(Status.SKIPPED, f"It applies to {check.only}, not {evidence.task.name}.")], experiment
     try:
-        arguments = {name: evidence.supply(name) for name in check.needs}
         # Standard output is for the report, so whatever a plugin prints goes to standard error.
         with redirect_stdout(sys.stderr):
+            arguments = {name: evidence.supply(name, check.providers) for name in check.needs}
             yielded = check.function(**arguments) or ()
             yielded = [yielded] if isinstance(yielded, Finding) else list(yielded)
         for finding in yielded:

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from reid_audit.model.experiment import SIDES, Experiment
-from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes
-from reid_audit.support.arrays import Bools, Ints
+from reid_audit.plugin import BLANK, DISTRACTOR_ID, JUNK_ID, SIDES, Bools, Codes, Experiment, Ints
 
 
 def contradictions(experiment: Experiment, column: str, named: Codes, per_identity: bool) -> Bools:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.model.experiment import Experiment, SideName
-from reid_audit.model.record import label_lines, row_hashes
-from reid_audit.support.arrays import Ints
+from reid_audit.plugin import Experiment, Ints, SideName, record
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +26,9 @@ def compare_with_record(experiment: Experiment, name: SideName, sha256: Mapping[
     if not changed or "labels" not in recorded:
         return None
     side, what = experiment.side(name), " and ".join(changed)
-    labels_then, labels_now = recorded["labels"].rows, row_hashes(label_lines(side.table))
+    labels_then, labels_now = recorded["labels"].rows, record.row_hashes(record.label_lines(side.table))
     if "features" in recorded and side.features is not None:
-        features_then, features_now = recorded["features"].rows, row_hashes(side.features)
+        features_then, features_now = recorded["features"].rows, record.row_hashes(side.features)
     else:
         # A matrix is not hashed, so its rows are taken to be where they were.
         features_then = np.arange(len(labels_then), dtype=np.uint64)

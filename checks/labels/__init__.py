@@ -18,9 +18,6 @@ from itertools import product
 
 import numpy as np
 
-from reid_audit.catalog.cameras import foreign_cameras
-from reid_audit.evidence.named_labels import contradictions, likely_cause
-from reid_audit.model.labels import differ, means_no_value
 from reid_audit.plugin import (
     BLANK,
     Alignment,
@@ -31,6 +28,7 @@ from reid_audit.plugin import (
     Excuse,
     Experiment,
     Finding,
+    ForeignCameras,
     Images,
     Repair,
     SideName,
@@ -38,12 +36,15 @@ from reid_audit.plugin import (
     Texts,
     check,
     count,
+    differ,
     error,
     listing,
+    means_no_value,
     passed,
     warning,
 )
-from reid_audit.tasks import truth_of
+
+from .names import contradictions, likely_cause
 
 NUMBER_ONCE = "Read the labels from the file names, or number them once for queries and gallery together."
 _CAMERA = re.compile(r"(?i)(?:c|cam|camera)?[-_ ]?0*(\d+)")
@@ -94,7 +95,7 @@ def against_the_names(experiment: Experiment, alignment: Alignment) -> Iterator[
     rows = experiment.by_side(at)
     message = f"The labels contradict the file names in {count(at.size, 'row')}: {listing(causes)}."
     relabelled = _from_names(list(wrong), experiment)
-    if alignment.standing.rescues(Alignment(relabelled, truth_of(relabelled)).standing, share=0.5):
+    if alignment.standing.rescues(alignment.of(relabelled).standing, share=0.5):
         remedy = "List the file names in the order of the features."
         yield error(
             f"{message} The features follow the labels, so the names are out of step and were not used.",
@@ -144,8 +145,10 @@ def spellings(experiment: Experiment) -> Iterator[Finding]:
 
 
 @check("labels", Stage.LABELS, only="identities")
-def against_the_benchmark(experiment: Experiment) -> Iterator[Finding]:
-    if (found := foreign_cameras(experiment)) is None:
+def against_the_benchmark(
+    experiment: Experiment, foreign_cameras: ForeignCameras | None
+) -> Iterator[Finding]:
+    if (found := foreign_cameras) is None:
         return
     message = f"The ids are those of {found.official.title}, but the cameras are not: {found.cause}."
     if found.corrected is None:
@@ -195,7 +198,7 @@ def one_image_under_two_ids(
         gallery,
         fix=copies.repair("a query's copy under another id counted as a miss") if across else None,
         pairs=[
-            (copies.place(copies.first[row]), copies.place(row))
+            (experiment.side_and_row(copies.first[row]), experiment.side_and_row(row))
             for row in rows.tolist()
             if copies.first[row] != row
         ],

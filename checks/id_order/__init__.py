@@ -16,29 +16,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.evidence.chance import has_broken_scores
-from reid_audit.evidence.recorded import compare_with_record
-from reid_audit.evidence.row_orders import RowOrder, better_order
-from reid_audit.model.record import RECORD_FILE, feature_sha256, label_lines, label_sha256
-from reid_audit.model.repairs import joint_reordering, reordering, swap_features
 from reid_audit.plugin import (
     SIDES,
     Alignment,
     Chance,
-    Copies,
     Experiment,
     Finding,
+    Health,
     Ints,
     Repair,
     SideName,
     Stage,
-    StoredScores,
+    Task,
     check,
     count,
     error,
     passed,
+    record,
+    swap_features,
     warning,
 )
+
+from .offsets import Offset
+from .recorded import compare_with_record
+from .reordering import joint_reordering, reordering
+from .row_orders import RowOrder, better_order
 
 REMEDY = (
     "Take labels and features from one loop over the data, unshuffled, and write them with reid_audit.save."
@@ -64,10 +66,13 @@ def swapped_sides(experiment: Experiment) -> Iterator[Finding]:
 
 @check("id-order", Stage.RECORD)
 def against_the_record(experiment: Experiment) -> Iterator[Finding]:
-    hashes = {name: {"labels": label_sha256(label_lines(side.table))} for name, side in experiment.sides()}
+    hashes = {
+        name: {"labels": record.label_sha256(record.label_lines(side.table))}
+        for name, side in experiment.sides()
+    }
     for name, side in experiment.sides():
         if side.features is not None:
-            hashes[name]["features"] = feature_sha256(side.features)
+            hashes[name]["features"] = record.feature_sha256(side.features)
     drifts = {name: drift for name in SIDES if (drift := compare_with_record(experiment, name, hashes[name]))}
     agreed = experiment.record is not None and not drifts
     yield passed(
@@ -86,13 +91,13 @@ def against_the_record(experiment: Experiment) -> Iterator[Finding]:
                 f"The {name} {drift.what} have changed in {count(drift.rows.size, 'row')} since `save` "
                 "recorded "
                 "their hashes, so they may no longer be in step.",
-                f"Call save again. If you meant to edit them, delete {RECORD_FILE}.",
+                f"Call save again. If you meant to edit them, delete {record.RECORD_FILE}.",
             ).on(name, drift.rows)
 
 
 @check("id-order", Stage.ROW_ORDER)
-def known_slips(experiment: Experiment, alignment: Alignment) -> Iterator[Finding]:
-    if (better := better_order(experiment, alignment)) is None:
+def known_slips(experiment: Experiment, alignment: Alignment, task: Task) -> Iterator[Finding]:
+    if (better := better_order(experiment, alignment, task)) is None:
         return
     found = better.row_order
     rows = experiment.by_side(np.flatnonzero(found.order != np.arange(len(found.order))))
@@ -115,10 +120,9 @@ def known_slips(experiment: Experiment, alignment: Alignment) -> Iterator[Findin
 
 
 @check("id-order")
-def scores_at_chance(chance: Chance, copies: Copies, stored_scores: StoredScores | None) -> Iterator[Finding]:
+def scores_at_chance(chance: Chance, health: Health, route_offset: Offset | None) -> Iterator[Finding]:
     # Each of these has a likelier cause, which another check reports.
-    broken = has_broken_scores(chance, copies, stored_scores)
-    if broken or chance.renumbered_per_side or chance.offset:
+    if health.is_broken or chance.renumbered_per_side or route_offset:
         return
     if chance.at_chance and not chance.structureless:
         scrambled = [name for name in SIDES if (chance.coherence(name) or 1) < INCOHERENT]
@@ -150,8 +154,8 @@ def scores_at_chance(chance: Chance, copies: Copies, stored_scores: StoredScores
 
 
 @check("id-order", only="places")
-def offset_between_places(chance: Chance) -> Iterator[Finding]:
-    if offset := chance.offset:
+def offset_between_places(route_offset: Offset | None) -> Iterator[Finding]:
+    if offset := route_offset:
         shift = (
             f"a steady {offset.start:+} rows"
             if offset.start == offset.end

@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.scoring.result import Result
-from reid_audit.support.arrays import Floats, Ints
-from reid_audit.tasks.place_truth import RadiusTruth
-from reid_audit.tasks.truth import Truth
+from reid_audit.plugin import Floats, Ints, RadiusTruth, Result, Task, Truth, evidence
 
 _SAMPLE = 160
 _TRIED_LINES = 300
@@ -25,8 +22,11 @@ class Offset:
     shifted_recall: float
 
 
-def steady_offset(truth: Truth, audited: Result) -> Offset | None:
-    """Only an offset that costs recall is of interest."""
+@evidence
+def route_offset(truth: Truth, audited: Result, task: Task) -> Offset | None:
+    """None unless the rows follow a route, and an offset along it costs recall."""
+    if not task.follows_a_route:
+        return None
     queries = np.flatnonzero(audited.matched)
     if len(queries) < 20 or truth.experiment.one_set or truth.dropped_site(audited.protocol):
         return None

@@ -12,8 +12,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reid_audit.evidence.training import in_training, shared_identities
-from reid_audit.model.labels import encode
 from reid_audit.plugin import (
     BLANK,
     Declaration,
@@ -24,12 +22,15 @@ from reid_audit.plugin import (
     Unavailable,
     check,
     count,
+    encode,
     error,
     listing,
     on_both_sides,
     passed,
     warning,
 )
+
+from .training import in_training, shared_identities
 
 
 @check("train-overlap")

@@ -5,11 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.evidence.copies import resolved_paths
-from reid_audit.evidence.images import Images, measure
-from reid_audit.model.experiment import Experiment, Side
-from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, encode
-from reid_audit.support.arrays import Bools, Ints
+from reid_audit.plugin import (
+    BLANK,
+    DISTRACTOR_ID,
+    JUNK_ID,
+    Bools,
+    Experiment,
+    Images,
+    Ints,
+    Side,
+    encode,
+    measure_files,
+    resolved_paths,
+)
 
 # These names hold a camera and a frame number, so that no two images of one benchmark share one.
 _UNIQUE_NAMES = ("Market-1501", "DukeMTMC-reID", "VeRi-776", "MSMT17", "CUHK03", "LTCC", "MARS")
@@ -54,7 +62,7 @@ def _telling_names(side: Side, unique: bool) -> list[str]:
 def _digests_worth_comparing(train_paths: list[str], test_paths: list[str]) -> Ints:
     """Only a file of the same size can have the same bytes, which spares reading most of a training set."""
     test_sizes = set(map(_size, test_paths)) - {0}
-    return measure([path for path in train_paths if _size(path) in test_sizes]).digest
+    return measure_files([path for path in train_paths if _size(path) in test_sizes]).digest
 
 
 def _size(path: str) -> int:

@@ -6,13 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from reid_audit.evidence.alignment import Agreement, Alignment
-from reid_audit.model.experiment import Experiment, Side, SideName
-from reid_audit.model.names import natural_key
-from reid_audit.support.arrays import Ints
+from reid_audit.plugin import (
+    BATCH_SIZES,
+    GPU_COUNTS,
+    Agreement,
+    Alignment,
+    Experiment,
+    Ints,
+    Side,
+    SideName,
+    Task,
+    gathered_positions,
+    natural_key,
+)
 
-GPU_COUNTS = (2, 3, 4, 5, 6, 7, 8, 16, 32)
-BATCH_SIZES = (4, 8, 16, 32, 64, 128, 256)
 # Any of the scrambles would leave agreement far below this, so above it only shifts are tried.
 _UNSCRAMBLED = 0.9
 _SCREENING_CASES = 192
@@ -38,15 +45,15 @@ class BetterOrder:
     proven: bool
 
 
-def better_order(experiment: Experiment, alignment: Alignment) -> BetterOrder | None:
+def better_order(experiment: Experiment, alignment: Alignment, task: Task) -> BetterOrder | None:
     standing = alignment.standing
     if not standing.wins.size:
         return None
     # Neighbouring frames show one place, so `id-order` looks for their offset in another way.
-    candidates = list(_shifts(experiment)) if experiment.places is None else []
+    candidates = [] if task.follows_a_route else list(_shifts(experiment))
     if standing.mean < _UNSCRAMBLED:
         screened: list[tuple[float, RowOrder]] = []
-        for each in _scrambles(experiment):
+        for each in _scrambles(experiment, task):
             screened.append((alignment.under(each.order, _SCREENING_CASES).mean, each))
             screened = sorted(screened, key=lambda entry: -entry[0])[:6]
         candidates += [each for _, each in screened]
@@ -59,18 +66,8 @@ def better_order(experiment: Experiment, alignment: Alignment) -> BetterOrder | 
     proven = agreement.rescues(
         standing, best.near_chance, max(len(np.unique(moved[name])) for name in best.sides)
     )
-    is_suspect = not experiment.places and agreement.clearly_beats(standing)
+    is_suspect = not task.follows_a_route and agreement.clearly_beats(standing)
     return BetterOrder(best, agreement, proven) if proven or is_suspect else None
-
-
-def gathered_positions(rows: int, gpus: int, batch: int | None = None) -> Ints:
-    """Where each row lands when GPU g embeds rows g, g + gpus, ... and the results are joined GPU by GPU.
-
-    With `batch`, they are joined after every batch.
-    """
-    row = np.arange(rows)
-    step = row // (gpus * batch) if batch else 0
-    return np.argsort(np.argsort(step * gpus + row % gpus, kind="stable"))
 
 
 def _shifts(experiment: Experiment) -> Iterator[RowOrder]:
@@ -80,7 +77,7 @@ def _shifts(experiment: Experiment) -> Iterator[RowOrder]:
         yield from _placements(experiment, cause, orders, near_chance=0.3)
 
 
-def _scrambles(experiment: Experiment) -> Iterator[RowOrder]:
+def _scrambles(experiment: Experiment, task: Task) -> Iterator[RowOrder]:
     sorted_orders = {name: _sortings(side) for name, side in experiment.sides()}
     for cause in sorted_orders["query"] | sorted_orders["gallery"]:
         orders = {name: orders[cause] for name, orders in sorted_orders.items() if cause in orders}
@@ -88,7 +85,7 @@ def _scrambles(experiment: Experiment) -> Iterator[RowOrder]:
     total = len(experiment.query) + len(experiment.gallery)
     movable = experiment.matrix is None and not experiment.one_set
     # Small batches move rows only a little way, which a mere offset between places can mimic.
-    for batch in (None, *(size for size in BATCH_SIZES if size >= 32 or not experiment.places)):
+    for batch in (None, *(size for size in BATCH_SIZES if size >= 32 or not task.follows_a_route)):
         for gpus in GPU_COUNTS if batch is None else (2, 4, 8):
             cause = f"interleaved, as gathered from {gpus} GPUs" + (
                 f" in batches of {batch}" if batch else ""

@@ -15,10 +15,9 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.evidence.alignment import Agreement
-from reid_audit.model.repairs import drop_matrix, transpose_matrix
 from reid_audit.plugin import (
     CHANCE,
+    Agreement,
     Alignment,
     Experiment,
     Finding,
@@ -30,6 +29,7 @@ from reid_audit.plugin import (
     error,
     note,
     passed,
+    transpose_matrix,
     warning,
 )
 
@@ -79,7 +79,7 @@ def against_the_features(experiment: Experiment, stored_scores: StoredScores | N
         else [replace(matrix, higher_is_better=way) for way in (False, True)]
     )
     if metric := next(filter(None, map(stored_scores.metric_behind, ways)), None):
-        fix = Repair("matrix set aside", drop_matrix, can_be_left_out=False)
+        fix = Repair("matrix set aside", partial(replace, matrix=None), can_be_left_out=False)
         yield passed(f"The matrix ranks as the features do under the {metric} metric.", fix=fix)
         return
     if stored_scores.metric_behind(replace(matrix, higher_is_better=not matrix.higher_is_better)):
@@ -96,7 +96,7 @@ def against_the_features(experiment: Experiment, stored_scores: StoredScores | N
     yield error(
         f"The matrix {fault}. The features were scored.",
         remedy,
-        fix=Repair("the matrix scored in place of the features", drop_matrix),
+        fix=Repair("the matrix scored in place of the features", partial(replace, matrix=None)),
     )
 
 
