@@ -25,7 +25,7 @@ MAX_PEOPLE_IN_FRAME = 500
 
 def shares_from_boxes(columns: Table) -> Iterator[Floats]:
     """Each way that the columns give the shares, best first."""
-    full, visible = _readings(columns, FULL), _readings(columns, VISIBLE)
+    full, visible = _corners_both_ways(columns, FULL), _corners_both_ways(columns, VISIBLE)
     if not full:
         return
     if visible:
@@ -38,8 +38,8 @@ def shares_from_boxes(columns: Table) -> Iterator[Floats]:
         yield _agreed([_behind_others(boxes, frames) for boxes in full])
 
 
-def _readings(columns: Table, names: tuple[str, ...]) -> list[Floats]:
-    """The boxes as corners, read two ways, which differ only where the columns leave the layout open."""
+def _corners_both_ways(columns: Table, names: tuple[str, ...]) -> list[Floats]:
+    """The boxes as corners, in two versions. They differ if the columns could hold sizes or corners."""
     for name in names:
         for parts in SIZES + CORNERS:
             for headers in ([name + part for part in parts], [part + name for part in parts]):
@@ -65,6 +65,7 @@ def _from_sizes(values: Floats) -> Floats:
 
 
 def _agreed(shares: list[Floats]) -> Floats:
+    """The shares if both versions of the boxes give the same ones. Otherwise NaN."""
     one, other = shares
     return one if np.allclose(one, other, equal_nan=True) else np.full(len(one), np.nan)
 

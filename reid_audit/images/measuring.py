@@ -74,7 +74,7 @@ def measure_images(paths: Sequence[str | Path | None], advance: Callable[[int], 
             for measured in batches:
                 batch = list(islice(waiting, len(measured)))
                 records[batch] = measured
-                # A failure may pass, as with a network drive, so it is not remembered.
+                # A failure may be temporary, as with a network drive, so it is not cached.
                 kept = [number for number in compress(batch, measured["width"]) if number in keys]
                 cache.write({keys[number]: record_bytes[number].tobytes() for number in kept})
                 advance(int(rows_per_file[batch].sum()))

@@ -11,7 +11,7 @@ from reid_audit.support.arrays import Array, Floats, Ints
 MIN_CORRELATION = 0.99
 # Standard deviation, in grey levels, below which a thumbnail is flat.
 MIN_CONTRAST = 3.0
-# For one image in one bucket of hashes, so that a crowd costs linear time.
+# For one image in one bucket of hashes, so that many similar images still take linear time.
 MAX_COMPARISONS, MAX_PARTNERS = 512, 32
 BLOCK = 256
 
@@ -28,7 +28,7 @@ def near_copies(images: Measurements, radius: int = 4) -> tuple[Ints, Floats]:
     equal = np.column_stack([rows[first][file_of_row], rows])
     equal = equal[equal[:, 0] != equal[:, 1]]
 
-    # A copy keeps its brightness, so this order puts it beside its original even in a crowd.
+    # A copy keeps its brightness, so this order puts it beside its original even among many similar hashes.
     distinct = rows[first][np.argsort(brightness[rows[first]], kind="stable")]
     close = np.sort(distinct[_close_hashes(images.phash[distinct], radius)], axis=1)
     correlation = _correlations(images.thumbnail, close)
@@ -40,7 +40,7 @@ def near_copies(images: Measurements, radius: int = 4) -> tuple[Ints, Floats]:
 
 
 def _close_hashes(hashes: Array, radius: int) -> Ints:
-    """Pairs of positions. In a crowded bucket, each hash meets only those that closely follow it."""
+    """Pairs of positions. In a crowded bucket, a hash is compared only with the next few."""
     count = len(hashes)
     found = np.empty(0, np.int64)
     for mask in _masks(radius):
@@ -62,7 +62,7 @@ def _close_hashes(hashes: Array, radius: int) -> Ints:
 
 
 def _masks(radius: int) -> Iterator[np.uint64]:
-    """Deal the bits into radius + 2 parts: hashes within the radius agree on at least two whole parts."""
+    """Splits the bits into radius + 2 parts. Hashes within the radius agree on at least two whole parts."""
     count = radius + 2
     parts = [sum(1 << bit for bit in range(part, 64, count)) for part in range(count)]
     return (np.uint64(one | other) for one, other in combinations(parts, 2))

@@ -11,6 +11,8 @@ from reid_audit.support.arrays import Floats, Texts
 _TRUE = ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "是")
 _FALSE = ("0", "false", "f", "no", "n", "falsch", "faux", "falso", "否")
 _FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+# The decimal comma, the true minus sign, and the full-width point and minus of East Asian keyboards.
+_NUMBER_MARKS = str.maketrans(",\u2212\uff0e\uff0d", ".-.-")
 
 
 def is_blank(cell: str) -> bool:
@@ -21,7 +23,7 @@ def is_blank(cell: str) -> bool:
 def parse_number(cell: str) -> float | None:
     """NaN if the cell is blank, and None if it is not a number. The decimal mark is a point or a comma."""
     try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        return float(cell.translate(_NUMBER_MARKS))
     except ValueError:
         return math.nan if is_blank(cell) else None
 

@@ -47,6 +47,7 @@ WRITERS = {
     "table.json": lambda path: pd.DataFrame(COLUMNS).to_json(path, orient="table", index=False),
     "lines.JSONL": lambda path: path.write_text("\n\n".join(map(json.dumps, records()))),
     "lines.json": lambda path: path.write_text("\n".join(map(json.dumps, records()))),
+    "array.jsonl": lambda path: path.write_text(json.dumps(records(), indent=1)),
     "plain.parquet": lambda path: frame().to_parquet(path),
     "indexed.parquet": lambda path: frame().set_index("image").to_parquet(path),
     "categories.feather": lambda path: frame().astype({"camera": "category"}).to_feather(path),
@@ -82,7 +83,13 @@ def test_small_json_shapes(tmp_path):
 def test_other_content_is_refused(tmp_path, name, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path / name, text)
-    assert not holds_labels(tmp_path / name)
+    assert holds_labels(tmp_path / name) == name.endswith(".parquet")
+
+
+def test_a_json_table_with_a_fault_is_not_taken_for_some_other_file(tmp_path):
+    with pytest.raises(InputError, match="lost its last digits"):
+        read(tmp_path / "data.json", '{"id": [9.82e+17, 7]}')
+    assert holds_labels(tmp_path / "data.json")
 
 
 def test_without_pyarrow_the_error_names_the_file_and_the_extra(tmp_path, monkeypatch):
@@ -177,6 +184,7 @@ def test_uncomputed_formulas_matter_only_in_labels(tmp_path):
     [
         (",b.jpg,a.jpg\nq.jpg,0.5,1\np.jpg,-2,3\n", ["q.jpg", "p.jpg"], ["b.jpg", "a.jpg"]),
         ("Run 3\nquery;b;a\nq;0,5;1\np;-2;3\n", ["q", "p"], ["b", "a"]),
+        (",b,a\n,-,(m)\nq,0.5,1,\np,-2,3,\nTotal,-1.5,4,\n", ["q", "p"], ["b", "a"]),
         ('"b" "a"\n"q" 0.5 1\n"p" -2 3\n', ["q", "p"], ["b", "a"]),
         ("# b.jpg a.jpg\n0.5 1\n-2 3\n", None, ["b.jpg", "a.jpg"]),
         (",1,0\n1,0.5,1\n0,-2,3\n", ["1", "0"], ["1", "0"]),

@@ -102,7 +102,7 @@ def test_tables_as_people_save_them(read, text, name):
         ("q.csv", 'id\n1\n""\n\n2\n""\n\n', {"id": ["1", "", "", "2", ""]}),
         ("q.csv", "id\n\n1\n\n2\n\n", {"id": ["1", "2"]}),
         ("q.csv", "id\nDan B\nEve C\n", {"id": ["Dan B", "Eve C"]}),
-        ("q.csv", "id,cam\n#12,1\n#N/A,2\n", {"id": ["#12", "#N/A"], "camera": ["1", "2"]}),
+        ("q.csv", "id,cam\n#12,1\n#13,2\n", {"id": ["#12", "#13"], "camera": ["1", "2"]}),
         (
             "q.csv",
             "id;Light Level\nDan;night\nEve;0,5\n",
@@ -158,6 +158,7 @@ def test_renames_win(read):
         ("\nid,camera,ID\n1,2,3\n", "line 2 has the header 'id' twice"),
         ('id,camera\n1,"2\n3,4\n', "line 2 opens a quotation"),
         ('id,camera\n"1,2\n3",4\n', "runs over several lines"),
+        ("id,cam\n#12,1\n#N/A,2\n", "spreadsheet error #N/A"),
         ("1,2\n3,4\n", "no known header"),
         ("image,id\n", "no rows"),
         ("", "no rows"),

@@ -1,4 +1,4 @@
-"""Bytes as arrays. The one place where a file's shapes and strides meet memory."""
+"""Makes arrays from bytes, after checking that the file's shapes and strides stay inside them."""
 
 import math
 from collections.abc import Callable
@@ -76,4 +76,5 @@ def typed(load: Callable[[], Array], dtype: np.dtype[Any], shape: tuple[int, ...
 def packed(
     data: Bytes, dtype: np.dtype[Any], shape: tuple[int, ...], source: Source, *, fortran: bool = False
 ) -> Entry:
+    """An entry for an array whose bytes lie in one piece."""
     return typed(lambda: view(data(), dtype, shape, fortran=fortran), dtype, shape, source)

@@ -63,6 +63,9 @@ def _close_file(number: int) -> None:
 @cache
 def _child(process_id: int) -> Child:
     """One for each process, so that a fork does not talk on its parent's pipes."""
-    child = Child({"HDF5_PLUGIN_PRELOAD": "::"})
-    atexit.register(lambda: os.getpid() == process_id and child.close())
-    return child
+    return Child({"HDF5_PLUGIN_PRELOAD": "::"})
+
+
+@atexit.register
+def _stop_child() -> None:
+    _child(os.getpid()).close()

@@ -59,7 +59,7 @@ class _Walker:
         try:
             return self.node(_follow(group, name, 0))
         except Exception as error:
-            # A spent budget ends the whole read; any other fault stays with its entry.
+            # Passing the limit of work ends the whole read. Any other error affects only this entry.
             self._source.spend(0)
             return refused(error)
 

@@ -51,7 +51,7 @@ def _load(source: Source, names: list[str] | None) -> dict[str, Any]:
         # MATLAB stores doubles that are whole numbers as bytes. This restores their type.
         mat_dtype=True,
         chars_as_strings=False,
-        uint16_codec="utf-16-le" if source.data[126:128] == b"IM" else "utf-16-be",
+        uint16_codec="utf-16-le" if bytes(source.data[126:128]) == b"IM" else "utf-16-be",
     )
     return {name: value for name, value in variables.items() if not name.startswith("__")}
 

@@ -12,7 +12,7 @@ from reid_audit.support.arrays import Array
 
 
 def char_rows(codes: Callable[[], Array], shape: tuple[int, ...], source: Source) -> Entry:
-    """A string for each row of a char matrix, less the blanks that pad it."""
+    """A string for each row of a char matrix, without the blanks that pad it."""
     rows = (1,) if shape == (0, 0) else shape[:-1]
 
     def load() -> Array:

@@ -1,4 +1,4 @@
-"""What every format is read into: a tree of arrays not yet loaded, and the rules that make lists arrays."""
+"""The tree of unloaded arrays that every format is read into, and the rules that turn lists into arrays."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ _AnyNode = TypeVar("_AnyNode", bound=Node)
 
 
 def refused(error: Exception) -> Entry:
-    """An entry that fails only the reader who asks for it."""
+    """An entry that raises the error when it is loaded, so that the file's other entries stay usable."""
     refusal = as_refusal(error)
     cause, remedy = refusal.cause, refusal.remedy
 
@@ -108,7 +108,7 @@ def from_cells(items: Sequence[Node], shape: tuple[int, ...], source: Source) ->
 
 
 def plain_entries(items: Sequence[Node]) -> list[Entry]:
-    """The items if all are arrays of numbers or text, else nothing."""
+    """The items if all are arrays of numbers or text. Otherwise an empty list."""
     entries = [item for item in items if isinstance(item, Entry) and item.kind != OTHER]
     return entries if len(entries) == len(items) else []
 

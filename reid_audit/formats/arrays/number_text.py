@@ -4,31 +4,32 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from reid_audit.formats.arrays.refusals import Refusal, reading
+from reid_audit.formats.tables.layout import is_total, is_units
 from reid_audit.formats.text import codec_name, wrong_encoding
 from reid_audit.model.cells import parse_number
 from reid_audit.model.names import IMAGE_SUFFIXES
 from reid_audit.support.arrays import Array
 
 _HEAD_LINES = 30
-_LEAST_TO_TELL = 8
+_MIN_SIZE_TO_FIND_LABELS = 8
 _SKIPPED_LINE = re.compile(r'[\s,;"]*+$|\s*#(\s|$)')
 _INTEGER = re.compile(r"[+-]?\d+")
 _LABEL_COLUMN = re.compile(r"(p|person|v|vehicle|cam|camera)?[ _]?ids?|labels?|identity|cam|camera", re.I)
 _NUMBERS_ONLY = "Save only the numbers, as np.save or np.savetxt does."
-_HEAD_THEM = "Put labels in their own table, or head the columns as in id,camera,f0,f1,f2..."
+_SEPARATE_LABELS = "Put labels in their own table, or head the columns as in id,camera,f0,f1,f2..."
 
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]  # Less the empty ones at the end.
-    width: int  # With them.
+    cells: list[str]  # Without the empty cells at the end.
+    width: int  # The number of cells, the empty ones included.
 
 
 class NamedMatrix(NamedTuple):
@@ -56,7 +57,7 @@ def text_lines(path: Path, encoding: str | None) -> Iterator[Iterator[Row]]:
     """The rows one by one, since a matrix as text may not fit in memory."""
     with reading(path), path.open(encoding=codec_name(encoding)) as file:
         try:
-            yield _rows(chain([_first_line(file.readline())], file))
+            yield _without_units_and_total(_rows(chain([_first_line(file.readline())], file)))
         except UnicodeError as error:
             raise wrong_encoding(path, encoding) from error
 
@@ -68,6 +69,13 @@ def _first_line(text: str) -> str:
     # np.savetxt writes its header as a comment.
     names_images = sum(map(text.lower().count, IMAGE_SUFFIXES)) > 1
     return text.removeprefix("# ") if names_images else text
+
+
+def _without_units_and_total(rows: Iterator[Row]) -> Iterator[Row]:
+    """Leaves out a spreadsheet's row of units below the header, and its last row of sums."""
+    for position, (row, following) in enumerate(pairwise(chain(rows, [None]))):
+        if row and not (position == 1 and is_units(row.cells)) and (following or not is_total(row.cells)):
+            yield row
 
 
 def _rows(file: Iterable[str]) -> Iterator[Row]:
@@ -101,12 +109,12 @@ def _matrix(rows: Iterator[Row]) -> NamedMatrix:
         head = list(islice(rows, len(head)))
     header, head = _split_header(head)
     has_index = _has_index(header, head)
-    if has_index and len(header) == head[-1].width - 1:
+    if has_index and header[0] and len(header) == max(len(row.cells) for row in head) - 1:
         # R puts no cell above the row names.
         header = ["", *header]
     for name in header[has_index:]:
         if _LABEL_COLUMN.fullmatch(name):
-            raise Refusal(f"has the label column {name!r} among its numbers", _HEAD_THEM)
+            raise Refusal(f"has the label column {name!r} among its numbers", _SEPARATE_LABELS)
     body = list(parsed(chain(head, rows), skip=has_index))
     width = max(len(header) - has_index, *(len(values) for _, values in body))
     if short := next((row for row, _ in body if row.width - has_index < width), None):
@@ -128,28 +136,29 @@ def _has_index(header: list[str], head: list[Row]) -> bool:
     """Whether the header shows that the first column names the rows."""
     if not header:
         return False
-    if not header[0] or (_counts(header[1:], 0) and header[0] != "0"):
+    if not header[0] or (_counts_from(header[1:], 0) and header[0] != "0"):
         return True
     are_names = all(parse_number(row.cells[0]) is None and len(row.cells) > 1 for row in head)
     return are_names and not _LABEL_COLUMN.fullmatch(header[0])
 
 
 def _names(cells: list[str], count: int) -> list[str] | None:
-    if not cells or _counts(cells, 0):
+    if not cells or _counts_from(cells, 0):
         return None
     return cells + [""] * (count - len(cells))
 
 
 def _refuse_labels_at_an_edge(matrix: Array) -> None:
-    """As `np.column_stack([ids, features])` leaves them. Taken for a feature, they would raise the score."""
+    """`np.column_stack([ids, features])` puts labels there. Read as a feature, they would raise the score."""
     is_whole = (matrix[:_HEAD_LINES] == matrix[:_HEAD_LINES].round()).all(axis=0)
-    if min(matrix.shape) < _LEAST_TO_TELL or is_whole.mean() > 0.5:
+    if min(matrix.shape) < _MIN_SIZE_TO_FIND_LABELS or is_whole.mean() > 0.5:
         return
     for name, at in (("first", 0), ("last", -1)):
         # A dead or a saturated unit has one or two values.
         if np.array_equal(matrix[:, at], matrix[:, at].round()) and len(np.unique(matrix[:, at])) > 2:
             raise Refusal(
-                f"has whole numbers in its {name} column, unlike the rest, so they may be labels", _HEAD_THEM
+                f"has whole numbers in its {name} column, unlike the rest, so they may be labels",
+                _SEPARATE_LABELS,
             )
 
 
@@ -181,13 +190,14 @@ def _is_numbered_header(cells: list[str], below: list[Row]) -> bool:
             return True
         could_be = all(map(_INTEGER.fullmatch, cells[1:]))
     elif parse_number(cells[0]) is None:
-        return _counts(cells[1:], 0)
+        return _counts_from(cells[1:], 0)
     else:
-        could_be = _counts(cells, 0)
+        could_be = _counts_from(cells, 0)
     if could_be and _all_integers(below):
         start = ", ".join(cells[:3])
         raise Refusal(
-            f"starts with the row {start:.40}..., which may be a header or data", _either_way("header")
+            f"starts with the row {start:.40}..., which may be a header or data",
+            _unambiguous_saving("header"),
         )
     return could_be
 
@@ -195,17 +205,19 @@ def _is_numbered_header(cells: list[str], below: list[Row]) -> bool:
 def _is_index(column: list[str], head: list[Row]) -> bool:
     """Whether a first column with no blank heading only numbers the rows."""
     if not _all_integers(head):
-        return len(column) > 1 and (_counts(column, 0) or (len(column) > 2 and _counts(column, 1)))
-    if len(column) > 2 and _counts(column, 0):
-        raise Refusal("has the first column 0, 1, 2..., which may be an index or data", _either_way("index"))
+        return len(column) > 1 and (_counts_from(column, 0) or (len(column) > 2 and _counts_from(column, 1)))
+    if len(column) > 2 and _counts_from(column, 0):
+        raise Refusal(
+            "has the first column 0, 1, 2..., which may be an index or data", _unambiguous_saving("index")
+        )
     return False
 
 
-def _either_way(part: str) -> str:
+def _unambiguous_saving(part: str) -> str:
     return f"Save it with np.save, or as floats and without the {part}."
 
 
-def _counts(cells: list[str], start: int) -> bool:
+def _counts_from(cells: list[str], start: int) -> bool:
     return bool(cells) and all(cell == str(number) for number, cell in enumerate(cells, start))
 
 
@@ -214,7 +226,7 @@ def _all_integers(rows: list[Row]) -> bool:
 
 
 def parsed(rows: Iterable[Row], skip: int) -> Iterator[tuple[Row, Array]]:
-    """Each row's values, and of its text only the first cell, to keep memory small."""
+    """Each row with its values. Only the first cell's text is kept, to save memory."""
     first_line_with: dict[str, int] = {}
     for row in rows:
         cells = row.cells[skip:]

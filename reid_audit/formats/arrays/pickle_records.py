@@ -1,6 +1,6 @@
-"""Parses a pickle into inert records. Nothing is imported, called or hashed, and no array is copied.
+"""Parses a pickle into plain records. Nothing is imported, called or hashed, and no array is copied.
 
-The standard unpickler will not do, even with `find_class` replaced: it allocates whatever a length or memo
+The standard unpickler is not safe, even with `find_class` replaced: it allocates whatever a length or memo
 index asks for, hashing a deeply nested key overflows its stack, and it must load all data to list the keys.
 """
 
@@ -68,7 +68,7 @@ class Parsed:
 
 
 class NotPlainPickle(Refusal):
-    """A sound file that cannot be parsed to its end."""
+    """An undamaged file that cannot be parsed to its end."""
 
 
 _LONG_TEXT = 1024

@@ -47,7 +47,7 @@ class Interpreter:
         try:
             return self._convert(record)
         except Exception as error:
-            # A spent budget ends the whole read; any other fault stays with its entry.
+            # Passing the limit of work ends the whole read. Any other error affects only this entry.
             self._source.spend(0)
             return refused(error)
         finally:

@@ -1,4 +1,4 @@
-"""Pickles and torch files, told apart by their first bytes: either is saved under the other's suffix."""
+"""Pickles and torch files, told apart by their first bytes, since people use the suffixes for both."""
 
 from functools import cache, partial
 

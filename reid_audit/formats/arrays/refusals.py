@@ -1,4 +1,4 @@
-"""How a reader says no."""
+"""The errors of the array readers, and how they become an `InputError` that names the file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ def damaged(detail: str) -> Refusal:
 
 
 def as_refusal(error: Exception) -> Refusal:
-    """Parsers fail on damaged bytes with every kind of exception, so all kinds are the file's fault."""
+    """Parsers fail on damaged bytes with every kind of exception, so each is reported as damage."""
     if isinstance(error, Refusal):
         return error
     if isinstance(error, MemoryError):

@@ -35,12 +35,14 @@ class Source:
         self.bytes_left -= size
 
     def spend(self, steps: int) -> None:
+        """Counts work against the limit. With 0, it only raises if the limit was already passed."""
         self.steps_left -= steps
         if self.steps_left < 0:
-            raise Refusal("holds far more items than its size can account for")
+            raise Refusal("holds far more items than a file of its size should")
 
 
 def take(data: memoryview, start: int, length: int) -> memoryview:
+    """A slice that must lie wholly inside the data."""
     if start < 0 or length < 0:
         raise damaged("it gives a negative size or position")
     if start + length > len(data):

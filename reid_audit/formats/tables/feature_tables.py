@@ -69,7 +69,7 @@ def feature_table(path: Path, renames: Mapping[str, str], encoding: str | None =
         with text_lines(path, encoding) as rows:
             head = [row for row in islice(rows, _MOST_TITLES + 1) if len(row.cells) > _LEAST_FEATURES]
     except InputError:
-        # Whichever reader takes the file says why.
+        # The reader that takes the file next will report the problem.
         return None
     if len(head) < 2 or any(map(is_image_name, head[0].cells)):
         return None

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +24,7 @@ ARROW_SUFFIXES = (".parquet", ".feather")
 FRAME_SUFFIXES = (*JSON_SUFFIXES, *ARROW_SUFFIXES)
 # A list of up to this many values, such as a box, is kept as text. A longer one is a vector or a caption.
 _LONGEST_LIST = 8
+_NOT_SPACE = re.compile(r"\S")
 _WRITE_RECORDS = 'Write one object for each image, as in [{"image": "a.jpg", "id": 7, "camera": 1}, ...].'
 
 
@@ -107,22 +109,21 @@ def _has_columns(data: dict[str, Any]) -> bool:
 def _json_value(path: Path, encoding: str | None) -> Any:
     """Whole numbers stay text. pandas' own parser would round long ones, and drop zeros from "007"."""
     text = read_text(path, encoding=encoding)
-    decode = json.JSONDecoder(parse_int=str).decode
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    # JSON Lines is often saved under the suffix .json.
-    is_by_line = path.suffix.lower() != ".json" or (
-        len(lines) > 1 and all(line[0] == "{" and line.rstrip()[-1] == "}" for _, line in lines[:2])
-    )
-    values = []
-    for first_line, part in lines if is_by_line else [(1, text)]:
-        try:
-            values.append(decode(part))
-        except json.JSONDecodeError as error:
-            cause = f"line {first_line + error.lineno - 1} is not valid JSON ({error.msg})"
-            raise InputError(path, cause, _WRITE_RECORDS) from error
-        except RecursionError as error:
-            raise InputError(path, "it is nested too deeply", _WRITE_RECORDS) from error
-    return values if is_by_line else values[0]
+    decoder = json.JSONDecoder(parse_int=str)
+    # JSON Lines is several values, one after another. Either format is saved under either suffix.
+    values, position = [], 0
+    try:
+        while start := _NOT_SPACE.search(text, position):
+            value, position = decoder.raw_decode(text, start.start())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            path, f"line {error.lineno} is not valid JSON ({error.msg})", _WRITE_RECORDS
+        ) from error
+    except RecursionError as error:
+        raise InputError(path, "it is nested too deeply", _WRITE_RECORDS) from error
+    is_whole = len(values) == 1 and (path.suffix.lower() == ".json" or isinstance(values[0], list))
+    return values[0] if is_whole else values
 
 
 def _text(value: object) -> str:

@@ -11,11 +11,12 @@ from reid_audit.formats.tables.columns import (
     COLUMN_PARTS,
     bare_header,
     canonical_column,
+    holds_images,
     is_image_name,
     name_columns,
     own_name,
 )
-from reid_audit.formats.tables.frames import FRAME_SUFFIXES, frame_columns
+from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES, frame_columns
 from reid_audit.formats.tables.layout import (
     NUMBER,
     Headers,
@@ -25,6 +26,8 @@ from reid_audit.formats.tables.layout import (
     holds_numbers,
     is_data,
     is_remark,
+    is_total,
+    is_units,
     line_number,
     top_rows,
     usual,
@@ -36,7 +39,6 @@ from reid_audit.support.arrays import Table
 # `read_table` also reads FRAME_SUFFIXES. Most JSON files are not tables, so ask `holds_labels` about those.
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", *LIST_SUFFIXES)
 
-_UNIT = re.compile(r"\s*(?:[-%°]|[(\[]\D{0,20}[)\]]|m|s|ms|deg|px|UTC)?\s*")
 _ADD_HEADER = "Add a first line that names the columns, as in image,id,camera."
 
 
@@ -61,12 +63,23 @@ def read_table(path: Path, renames: Mapping[str, str] = {}, encoding: str | None
 
 
 def holds_labels(path: Path, renames: Mapping[str, str] = {}, encoding: str | None = None) -> bool:
-    """Whether a file whose name says nothing, such as `data.json`, is a table of images, ids or cameras."""
+    """Whether a file with one of FRAME_SUFFIXES may be a table of images, ids or cameras.
+
+    A table with a fault counts, and so does a Parquet file that cannot be opened: `read_table` reports both.
+    """
+    headers = Headers(frozenset(map(bare_header, renames.values())))
     try:
-        table = read_table(path, renames, encoding)
+        by_header = frame_columns(path, headers, encoding)
     except InputError:
-        return False
-    return any(len(table[part]) > 1 for part in ("image", "id", "camera") if part in table)
+        return path.suffix.lower() in ARROW_SUFFIXES
+    return any(
+        canonical_column(header) in ("image", "id", "camera")
+        or bare_header(header) in headers.renamed
+        or holds_images(cells)
+        or (list(by_header) == ["0"] and holds_numbers(cells))
+        for header, cells in by_header.items()
+        if len(cells) > 1
+    )
 
 
 def _refuse_broken_cells(path: Path, table: Table) -> None:
@@ -113,7 +126,7 @@ def _columns_by_header(path: Path, rows: Rows, top: int) -> dict[str, Sequence[s
             "Rename or remove one.",
         )
     only_ids = len(header) == 1 and canonical_column(header[0]) == "id"
-    # In a lone column of ids an empty line is a blank id, unless the whole file is double-spaced.
+    # In a single column of ids an empty line is a blank id, unless the whole file is double-spaced.
     columns = _columns(path, rows, top + 1, len(header), keep_blanks=only_ids and any(rows[top + 1 :: 2]))
     by_header = {}
     for number, (name, cells) in enumerate(zip(header, columns, strict=True), 1):
@@ -185,7 +198,7 @@ def _columns(path: Path, rows: Rows, start: int, width: int, keep_blanks: bool) 
             )
     if body and start and _continues_header(body[0], rows[start - 1]):
         del body[0]
-    if body and _is_total(body):
+    if body and is_total(body[-1]) and sum(row[0] == body[-1][0] for row in body) == 1:
         del body[-1]
     if not body or not width:
         raise InputError(path, "it has no rows", "Write one row for each image.")
@@ -205,11 +218,4 @@ def _is_comment(row: list[str], width: int) -> bool:
 def _continues_header(row: list[str], header: list[str]) -> bool:
     """Whether a row only gives units, such as `(m)`, or repeats headers that are merged over two rows."""
     words = {cell for cell in header if not NUMBER.fullmatch(cell)}
-    return len(row) > 1 and all(cell in words or _UNIT.fullmatch(cell) for cell in row)
-
-
-def _is_total(body: list[list[str]]) -> bool:
-    """Whether the last row is a spreadsheet's sum of the others."""
-    first = body[-1][0]
-    is_sum = len(body[-1]) > 1 and first.strip().lower().rstrip(":") in ("total", "totals", "grand total")
-    return is_sum and not any(map(is_image_name, body[-1])) and sum(row[0] == first for row in body) == 1
+    return len(row) > 1 and is_units([cell for cell in row if cell not in words])

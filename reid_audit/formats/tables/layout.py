@@ -1,4 +1,4 @@
-"""Tells a table's header from the titles above it and the data below."""
+"""Finds a table's header, among the titles above it and the data below it."""
 
 import re
 from collections import Counter
@@ -20,6 +20,7 @@ from reid_audit.model.names import labels_from_names
 SAMPLE_ROWS = 50
 NUMBER = re.compile(r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _NUMBERED_NAME = re.compile(r"(?:\S*/)?-?\d+_\w+$")
+_UNIT = re.compile(r"\s*(?:[-%°]|[(\[]\D{0,20}[)\]]|m|s|ms|deg|px|UTC)?\s*")
 
 Rows = list[list[str]]
 
@@ -46,7 +47,7 @@ class Headers:
             if extent(row) == width if is_remark(row) else not is_data(row):
                 above[index] = row
         else:
-            # In a lone column of words, nothing marks any but the first as a header.
+            # In a single column of words, only the first word can be the header.
             if width == 1:
                 above = {index: row for index, row in above.items() if not is_remark(row)}
                 above = dict(islice(above.items(), 1))
@@ -60,7 +61,7 @@ class Headers:
         }
         if known:
             return max(known, key=known.__getitem__)
-        # Unknown headers are words, but for the 0 that pandas puts over an unnamed column.
+        # An unknown header has no numbers, except the 0 that pandas puts over an unnamed column.
         if full and (above[full[0]] == ["", "0"] or not any(map(NUMBER.fullmatch, above[full[0]]))):
             return full[0]
         return None
@@ -82,6 +83,17 @@ def is_data(row: list[str]) -> bool:
         return False
     first = next(filter(None, row), "")
     return any(map(is_image_name, row)) or bool(NUMBER.fullmatch(first) or _NUMBERED_NAME.match(first))
+
+
+def is_units(row: Sequence[str]) -> bool:
+    """Whether a row only gives units, such as `(m)`."""
+    return all(map(_UNIT.fullmatch, row))
+
+
+def is_total(row: list[str]) -> bool:
+    """Whether a row is headed as a spreadsheet's sum of the others."""
+    is_sum = len(row) > 1 and row[0].strip().lower().rstrip(":") in ("total", "totals", "grand total")
+    return is_sum and not any(map(is_image_name, row))
 
 
 def holds_names(cells: Sequence[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Labels that have passed through a program which took them for quantities."""
+"""Labels that a spreadsheet or another program took for quantities, and rewrote or damaged."""
 
 import re
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,](?P<decimals>[0-9]+))?[eE]\+(?P<exponen
 # R writes a round number this way, and all others in full.
 _ROUND_NUMBER = re.compile(r"-?[0-9]e\+0[0-9]")
 _FULL_WIDTH = re.compile(r"-?[\uff10-\uff19]{1,15}")
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 # Spreadsheets count days from here. The range covers the years 2000 to 2049.
 _DAY_ZERO, _LIKELY_DAYS = date(1899, 12, 30), range(36526, 54789)
 
@@ -22,6 +23,11 @@ _DAY_ZERO, _LIKELY_DAYS = date(1899, 12, 30), range(36526, 54789)
 def plain_labels(path: Path, part: str, cells: Sequence[str]) -> Sequence[str]:
     """Whole numbers in plain digits. An id such as `1e5` stays text. Rounded labels are refused."""
     distinct = list(dict.fromkeys(cells))
+    if part in ("id", "camera") and (errors := _SPREADSHEET_ERRORS.intersection(distinct)):
+        cause = f"the {part} column holds the spreadsheet error {min(errors)}"
+        raise InputError(
+            path, cause, f"Correct the formula, or leave the cell empty if the {part} is unknown."
+        )
     if rounded := next(filter(_has_too_few_digits, distinct), None) or _cut_to_15_digits(distinct):
         raise InputError(
             path,

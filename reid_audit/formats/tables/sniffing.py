@@ -1,4 +1,4 @@
-"""Tells from its first lines what a text file is, so that logs and tables of results are never read whole."""
+"""Judges what a text file is from its first lines, so that logs and results are never read whole."""
 
 import os
 import re
@@ -14,12 +14,12 @@ _SEPARATOR = re.compile(r'[,;\t|"]')
 
 
 def first_lines(path: Path, encoding: str | None = None) -> list[str]:
-    """Empty if the file cannot be read."""
+    """The first lines that are not empty. There are none if the file cannot be read."""
     if not os.path.isfile(path):
         return []
     try:
         with path.open(encoding=codec_name(encoding), errors="replace") as file:
-            # Without its NULs, UTF-16 shows what it is, and is then refused for its encoding.
+            # Without its NULs, a table in UTF-16 is still found. Its reader then asks for the encoding.
             text = file.read(8192).replace("\0", "")
     except (OSError, UnicodeError):
         return []
@@ -42,7 +42,7 @@ def shows_labels(lines: list[str], own_headers: Iterable[str]) -> bool:
 
 
 def is_numbered_list(lines: list[str]) -> bool:
-    """Bare ids, or names without an extension."""
+    """Whether the lines are ids alone, or names without an extension."""
     return all(len(line.split()) <= 3 and re.search(r"\d", line) and "," not in line for line in lines)
 
 

@@ -23,7 +23,7 @@ from reid_audit.formats.text import read_text
 LIST_SUFFIXES = (".txt", ".list", ".lst")
 _DELIMITERS = "\t;,|"
 # A listing of a folder has these among its images, as that of Market-1501 does.
-_FOLDER_LITTER = ("Thumbs.db", ".DS_Store", "desktop.ini")
+_SYSTEM_FILES = ("Thumbs.db", ".DS_Store", "desktop.ini")
 _MAX_LINE = 200_000
 
 
@@ -71,7 +71,7 @@ def _spaced_table(lines: list[str], sample: list[str], headers: Headers) -> Rows
 
 
 def _delimiter(sample: list[str], headers: Headers, is_list: bool) -> str | None:
-    """The delimiter that reveals the most known headers; failing any, the first that most lines hold."""
+    """The delimiter that reveals the most known headers, or else the first that most lines hold."""
     scores = {}
     for delimiter in _DELIMITERS:
         rows = [[cell.strip().strip('"') for cell in line.split(delimiter)] for line in sample]
@@ -109,7 +109,7 @@ def _list_rows(lines: list[str], sample: list[str]) -> Rows:
     """Rows of `name`, `name id` or `name id camera`, where a name may hold spaces."""
     words = [line.split() for line in sample if not line.startswith("#")]
     if any(is_image_name(word) for row in words for word in row):
-        return [[] if line.endswith(_FOLDER_LITTER) else _name_and_labels(line) for line in lines]
+        return [[] if line.endswith(_SYSTEM_FILES) else _name_and_labels(line) for line in lines]
     numbered = [row for row in words if len(row) > 1 and all(map(NUMBER.fullmatch, row[1:]))]
     firsts = [row[0] for row in numbered]
     if 2 * len(numbered) > len(words) and (holds_names(firsts) or all(map(NUMBER.fullmatch, firsts))):
