@@ -65,6 +65,11 @@ def test_small_json_shapes(tmp_path):
     path = tmp_path / "a.json"
     assert read(path, "[3, 4.0, 3]") == {"id": ["3", "4", "3"]}
     assert read(path, '{"a.jpg": 1, "b.jpg": 2}') == {"image": ["a.jpg", "b.jpg"], "id": ["1", "2"]}
+    assert read(path, '{"version": 1, "rows": [{"pid": 7, "camera": {"id": 2}, "meta": {"view": 3}}]}') == {
+        "id": ["7"],
+        "camera": ["2"],
+        "meta.view": ["3"],
+    }
     assert read(path, '[{"id": 1, "bbox": [1, 2, 3.5, 4]}]')["bbox"] == ["1, 2, 3.5, 4"]
 
 
@@ -88,7 +93,7 @@ def test_other_content_is_refused(tmp_path, name, text, cause):
 
 def test_a_json_table_with_a_fault_is_not_taken_for_some_other_file(tmp_path):
     with pytest.raises(InputError, match="lost its last digits"):
-        read(tmp_path / "data.json", '{"id": [9.82e+17, 7]}')
+        read(tmp_path / "data.json", '{"id": [9007199254740993.0, 7]}')
     assert holds_labels(tmp_path / "data.json")
 
 

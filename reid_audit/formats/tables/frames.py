@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ ARROW_SUFFIXES = (".parquet", ".feather")
 FRAME_SUFFIXES = (*JSON_SUFFIXES, *ARROW_SUFFIXES)
 # A list of up to this many values, such as a box, is kept as text. A longer one is a vector or a caption.
 _LONGEST_LIST = 8
+_MOST_KEYS = 50
 _NOT_SPACE = re.compile(r"\S")
 _WRITE_RECORDS = 'Write one object for each image, as in [{"image": "a.jpg", "id": 7, "camera": 1}, ...].'
 
@@ -34,18 +35,28 @@ def frame_columns(path: Path, headers: Headers, encoding: str | None) -> dict[st
     frame = _json_frame(path, headers, encoding) if is_json else _arrow_frame(path)
     if frame.empty:
         raise InputError(path, "it has no rows", "Write one row for each image.")
+    frame.columns = list(map(str, frame.columns))
     # An index is a column like any other, unless it only numbers the rows.
     if any(frame.index.names) or not all(str(key).isdecimal() for key in frame.index):
         frame = frame.reset_index(allow_duplicates=True)
     columns: dict[str, Sequence[str]] = {}
-    for header, values in frame.items():
-        cells = [
-            "" if is_missing else _text(value)
-            for value, is_missing in zip(values.tolist(), values.isna().tolist(), strict=True)
-        ]
-        if columns.setdefault(str(header), cells) != cells:
-            raise InputError(path, f"it has the header {header!r} twice", "Rename or remove one.")
+    for top_header, series in frame.items():
+        values = series.to_numpy(object, na_value=None).tolist()
+        for header, cells in _text_columns(str(top_header), values):
+            if columns.setdefault(header, cells) != cells:
+                raise InputError(path, f"it has the header {header!r} twice", "Rename or remove one.")
     return columns
+
+
+def _text_columns(header: str, values: list[object]) -> Iterator[tuple[str, list[str]]]:
+    """A column of objects becomes one column for each key, with a header such as `camera.id`."""
+    objects = [value if isinstance(value, dict) else {} for value in values]
+    keys = dict.fromkeys(key for each in objects for key in each)
+    if not 0 < len(keys) <= _MOST_KEYS:
+        yield header, list(map(_text, values))
+        return
+    for key in keys:
+        yield f"{header}.{key}", [_text(each.get(key)) for each in objects]
 
 
 def _arrow_frame(path: Path) -> "DataFrame":
@@ -69,7 +80,7 @@ def _arrow_frame(path: Path) -> "DataFrame":
 
 
 def _json_frame(path: Path, headers: Headers, encoding: str | None) -> "DataFrame":
-    data = _json_value(path, encoding)
+    data = _unwrapped(_json_value(path, encoding))
     # Claims and settings are told from tables before pandas is imported, which is slow.
     if isinstance(data, dict) and not (holds_images(list(data)) or "data" in data or _has_columns(data)):
         raise InputError(path, "it does not hold a table", _WRITE_RECORDS)
@@ -84,7 +95,7 @@ def _json_frame(path: Path, headers: Headers, encoding: str | None) -> "DataFram
             # The orientations that pandas calls split and table.
             return pd.DataFrame(data["data"], data.get("index"), data.get("columns"), dtype=object)
         if isinstance(data, dict) and holds_images(list(data)):
-            rows = [row if isinstance(row, dict) else {"id": row} for row in data.values()]
+            rows = [{"id": row} if isinstance(row, str | float | None) else row for row in data.values()]
             return pd.DataFrame(rows, list(data), dtype=object)
         frame = pd.DataFrame(data, dtype=object)
     except (ValueError, TypeError, AttributeError) as error:
@@ -96,6 +107,15 @@ def _json_frame(path: Path, headers: Headers, encoding: str | None) -> "DataFram
     if all(isinstance(key, str) and key.isdecimal() for key in keys) and keys == sorted(keys):
         frame = frame.loc[sorted(keys, key=len)]
     return frame
+
+
+def _unwrapped(data: Any) -> Any:
+    """The rows, if they stand under one key beside plain values, as in {"version": 1, "images": [...]}."""
+    if isinstance(data, dict):
+        nested = [value for value in data.values() if isinstance(value, list | dict)]
+        if len(nested) == 1 and isinstance(nested[0], list) and nested[0] and isinstance(nested[0][0], dict):
+            return nested[0]
+    return data
 
 
 def _has_columns(data: dict[str, Any]) -> bool:
@@ -132,10 +152,9 @@ def _text(value: object) -> str:
             return f"[{len(value)} values]"
         return ", ".join(map(_text, value))
     if isinstance(value, dict):
-        # Hugging Face data sets keep an image as its path beside its bytes.
-        return str(value.get("path") or f"[{len(value)} values]")
+        return f"[{len(value)} values]"
     if isinstance(value, bytes):
         return value[:1000].decode(errors="backslashreplace")
     if isinstance(value, float):
         return number_text(value) if value == value else ""
-    return str(value).strip()
+    return "" if value is None else str(value).strip()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reid_audit.errors import InputError
 
-# Above this, a float cannot hold every whole number.
+# From here on, a float cannot hold every whole number.
 LARGEST_EXACT_FLOAT = 2**53
 _SPREADSHEET_DIGITS = 15
 _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,](?P<decimals>[0-9]+))?[eE]\+(?P<exponent>[0-9]{1,3})")
@@ -50,7 +50,7 @@ def _has_too_few_digits(cell: str) -> bool:
     if not found or _ROUND_NUMBER.fullmatch(cell):
         return False
     is_short = len(found["decimals"] or "") < int(found["exponent"])
-    return is_short or abs(float(cell.replace(",", "."))) > LARGEST_EXACT_FLOAT
+    return is_short or abs(float(cell.replace(",", "."))) >= LARGEST_EXACT_FLOAT
 
 
 def _cut_to_15_digits(distinct: list[str]) -> str | None:
@@ -73,4 +73,6 @@ def plain_dates(cells: Sequence[str]) -> Sequence[str]:
 
 def number_text(value: float) -> str:
     """A whole number in plain digits, unless it is so large that the float may have lost some."""
-    return str(int(value)) if value.is_integer() and abs(value) <= LARGEST_EXACT_FLOAT else repr(value)
+    if abs(value) >= LARGEST_EXACT_FLOAT:
+        return f"{value:.16e}"
+    return str(int(value)) if value.is_integer() else repr(value)
