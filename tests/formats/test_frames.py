@@ -2,10 +2,13 @@
 
 import json
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from experiments import make_run
 
+import reid_audit
 from reid_audit.errors import InputError
 from reid_audit.formats.arrays import read_matrix
 from reid_audit.formats.tables import frames
@@ -59,6 +62,16 @@ def test_frames_keep_long_ids_and_leading_zeros(tmp_path, name):
     WRITERS[name](tmp_path / name)
     assert read(tmp_path / name) == COLUMNS
     assert holds_labels(tmp_path / name)
+
+
+@pytest.mark.parametrize(("suffix", "writer"), [("json", "to_json"), ("feather", "to_feather")])
+def test_a_folder_with_such_labels_is_audited(tmp_path, suffix, writer):
+    run = make_run()
+    for name, side in ("query", run.query), ("gallery", run.gallery):
+        np.save(tmp_path / f"{name}_features.npy", side.features)
+        getattr(pd.DataFrame(side.columns), writer)(tmp_path / f"{name}.{suffix}")
+    (tmp_path / "args.json").write_text('{"path": "runs/3", "label": "baseline"}')
+    assert reid_audit.audit(tmp_path).audited.metrics["mAP"] == pytest.approx(run.naive()["mAP"])
 
 
 def test_small_json_shapes(tmp_path):

@@ -41,14 +41,15 @@ def frame_columns(path: Path, headers: Headers, encoding: str | None) -> dict[st
         frame = frame.reset_index(allow_duplicates=True)
     columns: dict[str, Sequence[str]] = {}
     for top_header, series in frame.items():
-        values = series.to_numpy(object, na_value=None).tolist()
+        pairs = zip(series.tolist(), series.isna().tolist(), strict=True)
+        values = [None if is_missing else value for value, is_missing in pairs]
         for header, cells in _text_columns(str(top_header), values):
             if columns.setdefault(header, cells) != cells:
                 raise InputError(path, f"it has the header {header!r} twice", "Rename or remove one.")
     return columns
 
 
-def _text_columns(header: str, values: list[object]) -> Iterator[tuple[str, list[str]]]:
+def _text_columns(header: str, values: list[Any]) -> Iterator[tuple[str, list[str]]]:
     """A column of objects becomes one column for each key, with a header such as `camera.id`."""
     objects = [value if isinstance(value, dict) else {} for value in values]
     keys = dict.fromkeys(key for each in objects for key in each)
