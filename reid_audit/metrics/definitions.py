@@ -77,6 +77,14 @@ def _cut_ap(scored: Scored, rank: int) -> Floats:
     return values
 
 
+def _recall_at_one_percent(scored: Scored, _: None) -> Floats:
+    """As University-1652 computes it. Its code indexes the CMC curve from 0, which adds one rank.
+
+    CVM-Net's code for CVUSA adds that rank too, but rounds the hundredth down.
+    """
+    return scored.hits_within(round(int(scored.ranking.length.max()) * 0.01) + 1)
+
+
 _WHOLE_NUMBER = r"0*([1-9]\d{0,6})"
 
 # In the order in which a claim lists them.
@@ -89,6 +97,13 @@ METRICS = (
         lambda scored, rank: scored.hits_within(rank),
         formula="cmc",
         stops_at_rank=True,
+    ),
+    Metric(
+        ("recall@1%",),
+        "(?:recall|r)@?top1%?|(?:recall@?|r@|top)1(?:%|percent)",
+        _recall_at_one_percent,
+        formula="cmc",
+        leads=False,
     ),
     Metric(("map@{}",), f"map@{_WHOLE_NUMBER}", _cut_ap, stops_at_rank=True),
 )
