@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from reid_audit.errors import InputError
+from reid_audit.images import boxes, masks
 from reid_audit.images.boxes import shares_from_boxes
 from reid_audit.images.masks import shares_from_masks
 from reid_audit.model.cells import finite_numbers, is_blank, parse_flag, parse_number
@@ -22,8 +23,22 @@ def measured_occlusion(columns: Table, root: Path, source: str) -> Floats | None
 
     Raises `InputError` if the `occlusion` column holds something other than shares.
     """
-    plain = {re.sub(r"[\W_]", "", name.lower()): cells for name, cells in columns.items()}
+    plain = {_plain(name): cells for name, cells in columns.items()}
     return next((shares for shares in _candidates(plain, root, source) if np.isfinite(shares).any()), None)
+
+
+def occlusion_columns(columns: Table) -> list[str]:
+    """The headers of the boxes, masks and shares that `measured_occlusion` reads."""
+    given = set(map(_plain, columns))
+    kinds = (*boxes.FULL, *boxes.VISIBLE)
+    groups = [{kind + field for field in form} for kind in kinds for form in (*boxes.SIZES, *boxes.CORNERS)]
+    read = {"visibility", *masks.VISIBLE, *masks.FULL, *(kind for kind in kinds if "box" in kind)}
+    read.update(*(group for group in groups if group <= given))
+    return [header for header in columns if _plain(header) in read]
+
+
+def _plain(header: str) -> str:
+    return re.sub(r"[\W_]", "", header.lower())
 
 
 def _candidates(columns: Table, root: Path, source: str) -> Iterator[Floats]:

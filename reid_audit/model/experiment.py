@@ -13,6 +13,7 @@ from reid_audit.model.names import NamedLabels
 from reid_audit.model.places import Places, Predictions
 from reid_audit.model.record import Record
 from reid_audit.model.times import Times
+from reid_audit.model.unused import Unused
 from reid_audit.support.arrays import Array, Bools, Floats, Ints, Table, Texts
 
 SideName = Literal["query", "gallery"]
@@ -182,6 +183,7 @@ class Experiment:
     places: Places | None = None
     # Ranked lists, which take the place of features or a matrix.
     predictions: Predictions | None = None
+    unused: Unused = field(default_factory=Unused)
     _codes: dict[str, Codes] = field(default_factory=dict, init=False, repr=False)
 
     def side(self, name: SideName) -> Side:

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from reid_audit.errors import InputError
+from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.model.cells import is_blank
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side
 from reid_audit.model.labels import differ
 from reid_audit.model.names import labels_from_names
 from reid_audit.model.times import TimeKind, parse_times
-from reid_audit.reading.image_folders import Locate
+from reid_audit.reading.image_folders import Locate, folder_levels
 from reid_audit.reading.places.at_names import columns_from_at_names
 from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, with_places
 from reid_audit.reading.roles import Draft, Roles
@@ -22,6 +24,22 @@ from reid_audit.support.wording import listing
 
 _CAMERA_FOLDER = re.compile(r"(?i)cam(?:era)?[-_ ]?(\d+|[a-z])")
 _NAME_THEM = "or name yours under [paths] in reid-audit.toml."
+
+
+def with_named_columns(roles: Roles, columns: Mapping[str, str]) -> Roles:
+    """Gives the folder levels that `columns` names their parts, and requires the other named columns."""
+    for name in (name for name in (*SIDES, "train") if roles.drafts[name].table):
+        table, source = roles.drafts[name].table, roles.drafts[name].label_source
+        levels = folder_levels(table["image"]) if columns and "image" in table else {}
+        for part, header in columns.items():
+            if header in levels:
+                table = table | {part: levels[header]}
+            elif part not in table and name in SIDES:
+                given = listing((repr(each.removeprefix("other_")) for each in [*table, *levels]), 20)
+                cause = f"--column or [columns] sets {part} to {header!r}, but the {name} labels have {given}"
+                raise InputError(source, cause, "Give one of those.")
+        roles = roles.with_labels(name, table, source)
+    return roles
 
 
 def assemble(
@@ -61,7 +79,7 @@ def assemble(
     if experiment.places is None:
         _require_ids(experiment)
         if declaration.protocol.camera_rule != "off":
-            _require_cameras_on_both_sides(drafts, query, gallery)
+            _require_cameras_on_both_sides(query, gallery)
     return experiment
 
 
@@ -72,9 +90,17 @@ def _require_ids(experiment: Experiment) -> None:
                 side.label_source,
                 f"it gives no {name} ids: it has {listing(side.table, 8)}, but no id column, no coordinates, "
                 "and no file names such as 0001_c1s1_000151_01.jpg",
-                'Add an id column, or name yours under [columns] in reid-audit.toml, as in id = "animal". '
+                "Add an id column, or name yours, as in --column id=animal, or under [columns]. "
                 "For places, give both sides lat and lon, or both easting and northing, not all zero.",
             )
+    if len(names := experiment.codes("id").names) == 1:
+        others = [column for column in experiment.query.table if column not in COLUMN_PARTS]
+        remedy = f"Name the column of ids, as in --column id={(others or ['HEADER'])[0]}."
+        raise InputError(
+            experiment.query.label_source,
+            f"every image has the id {names[0]!r}, so any ranking would be perfect",
+            remedy + (f" The other columns are {listing(others, 8)}." if others[1:] else ""),
+        )
 
 
 def _as_one_set(roles: Roles) -> Roles:
@@ -100,12 +126,10 @@ def _require_scores(roles: Roles, source: str) -> None:
     query, gallery = (roles.drafts[name] for name in SIDES)
     for name, draft, other in (("query", query, gallery), ("gallery", gallery, query)):
         if draft.features is None and (roles.matrix is None or other.features is not None):
-            alone = (
-                " To score one set against itself, pass --leave-one-out."
-                if other.features is not None
-                else ""
-            )
-            cause = f"there are no {name} features" + ("" if alone else ", and no matrix of distances")
+            cause = f"there are no {name} features"
+            cause += ", and no matrix of distances" if other.features is None else ""
+            is_lone_side = other.features is not None and not draft.table
+            alone = " To score one set against itself, pass --leave-one-out." if is_lone_side else ""
             raise InputError(source, cause, f"Save them as {name}_features.npy, {_NAME_THEM}{alone}")
 
 
@@ -117,12 +141,16 @@ def _require_labels(roles: Roles, source: str) -> None:
             raise InputError(source, f"there are no {name} labels", remedy)
 
 
-def _require_cameras_on_both_sides(drafts: Mapping[str | None, Draft], query: Side, gallery: Side) -> None:
+def _require_cameras_on_both_sides(query: Side, gallery: Side) -> None:
     """Otherwise the camera rule would lapse, and the score rise, over one forgotten file."""
-    for name, other in (("query", gallery), ("gallery", query)):
-        if any(drafts[name].table.get("camera", ())) and "camera" not in other.table:
+    for name, side, other in (("query", query, gallery), ("gallery", gallery, query)):
+        if _has_cameras(side) and not _has_cameras(other):
             cause = f"it gives no cameras, though the {name} labels do"
             raise InputError(other.label_source, cause, "Add them, or pass --camera-rule off.")
+
+
+def _has_cameras(side: Side) -> bool:
+    return not all(map(is_blank, set(side.table.get("camera", ()))))
 
 
 def _side(draft: Draft, name: str | None, locate: Locate, folders_are_ids: bool = True) -> Side:

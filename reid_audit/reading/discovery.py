@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
@@ -15,9 +16,9 @@ from reid_audit.formats.tables.frames import FRAME_SUFFIXES
 from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES
 from reid_audit.model.experiment import SIDES
 from reid_audit.reading.folder import Folder
-from reid_audit.reading.opening import Opener, file_meaning, side_of_folder
+from reid_audit.reading.opening import UNREAD_SUFFIXES, Opener, file_meaning, side_of_folder
 from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece
-from reid_audit.reading.vocabulary import MATRICES, SCORES, Meaning
+from reid_audit.reading.vocabulary import MATRICES, SCORES, Meaning, column_name
 
 # Of files whose names say nothing, in one folder.
 _MOST_UNNAMED = 100
@@ -58,7 +59,7 @@ def _in_folder(opener: Opener, folder: Folder) -> list[Piece]:
     labelled = {piece.side for piece in pieces if piece.is_labels and not piece.is_vague}
     has_labels = labelled >= set(SIDES) or not labelled.isdisjoint([None, "test"])
     if has_scores and has_labels:
-        return _with_likely_features(pieces)
+        return _with_likely_features(pieces) + _labels_in_subfolders(opener, folder)
     for subfolder, names in folder.subfolder_files.items():
         nested = _among(opener, names)
         if not has_scores:
@@ -67,6 +68,17 @@ def _in_folder(opener: Opener, folder: Folder) -> list[Piece]:
             # Labels beside other scores belong to another experiment, such as the one that `fix` wrote.
             pieces += [piece for piece in nested if piece.part not in SCORES]
     return _with_likely_features(pieces)
+
+
+def _labels_in_subfolders(opener: Opener, folder: Folder) -> list[Piece]:
+    """They play no part, but must be accounted for. A subfolder with scores is another experiment."""
+    pieces = []
+    for names in folder.subfolder_files.values():
+        meanings = {name: file_meaning(name) for name in names if name.lower().endswith(_SUFFIXES)}
+        if not any(meaning.part in SCORES for meaning in meanings.values()):
+            nested = _among(opener, [name for name, meaning in meanings.items() if meaning.names_labels])
+            pieces += [] if any(map(_is_scores, nested)) else nested
+    return [replace(piece, part=OTHER) for piece in pieces]
 
 
 def _with_bundle(opener: Opener, folder: Folder, name: str) -> list[Piece]:
@@ -97,7 +109,8 @@ def _with_likely_features(pieces: list[Piece]) -> list[Piece]:
 def _among(opener: Opener, names: list[str]) -> list[Piece]:
     series = defaultdict(list)
     for name in names:
-        if name.lower().endswith(_SUFFIXES):
+        is_unread = name.lower().endswith(UNREAD_SUFFIXES)
+        if name.lower().endswith(_SUFFIXES) or (is_unread and file_meaning(name).names_labels):
             series[name.translate(_NO_DIGITS)].append(name)
     pieces, unnamed = [], 0
     # Short names that stand alone are the likeliest to have been typed.
@@ -130,8 +143,17 @@ def _in_file(opener: Opener, name: str, meaning: Meaning) -> list[Piece]:
             meaning.side in SIDES and meaning.part if meaning.other_words else meaning.side or meaning.part
         )
         # The file keeps its part, so that the audit stops if it is needed, and only then.
-        part = (meaning.part or "features") if is_needed else OTHER
-        pieces = [Piece(meaning.side, part, name, problem.source, partial(_fail, problem))]
+        part = (meaning.part or "features") if is_needed and name.lower().endswith(_SUFFIXES) else OTHER
+        pieces = [
+            Piece(
+                meaning.side,
+                part,
+                name,
+                problem.source,
+                partial(_fail, problem),
+                column_name(Path(name).stem),
+            )
+        ]
     return [replace(piece, part=OTHER) for piece in pieces] if has_no_part else pieces
 
 

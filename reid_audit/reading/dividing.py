@@ -9,6 +9,7 @@ from reid_audit.errors import InputError
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES
 from reid_audit.reading.image_folders import FOLDER_NAMES
+from reid_audit.reading.merging import file_name, rows_by_name
 from reid_audit.reading.roles import Roles
 from reid_audit.reading.split_columns import MARK_ROWS, rows_by_split
 from reid_audit.support.arrays import Ints
@@ -100,15 +101,14 @@ def _by_name(roles: Roles) -> _Division | None:
     tables = [roles.drafts[side].table for side in (None, *SIDES)]
     if not all("image" in table for table in tables):
         return None
-    for key in (str, lambda path: path.rpartition("/")[2]):
-        every, *sides = ([key(path) for path in table["image"]] for table in tables)
-        position = {name: row for row, name in enumerate(every)}
-        if len(position) == len(every) and all(name in position for side in sides for name in side):
-            query, gallery = (np.array([position[each] for each in side]) for side in sides)
-            method = "by looking each side's images up in the whole set"
-            return _Division({"query": query, "gallery": gallery}, method)
+    every, listed = tables[0]["image"], np.concatenate([table["image"] for table in tables[1:]])
+    if (rows := rows_by_name(every, listed)) is not None:
+        query, gallery = np.split(rows, [roles.drafts["query"].rows])
+        method = "by looking each side's images up in the whole set"
+        return _Division({"query": query, "gallery": gallery}, method)
     whole = roles.drafts[None]
-    if whole.features is not None and whole.rows in whole.features.shape and every != sides[0] + sides[1]:
+    in_order = list(map(file_name, every)) == list(map(file_name, listed))
+    if whole.features is not None and whole.rows in whole.features.shape and not in_order:
         cause = "it names the feature rows, but does not hold each query and gallery image exactly once"
         raise InputError(whole.label_source, cause, "Spell the names alike in all three lists.")
     return None

@@ -9,7 +9,7 @@ import numpy as np
 from reid_audit.errors import InputError
 from reid_audit.formats.arrays import read_arrays
 from reid_audit.reading.folder import entries
-from reid_audit.support.arrays import Array, Texts
+from reid_audit.support.arrays import Array, Table, Texts
 from reid_audit.support.progress import track
 
 # Given a side's name and its image names: the folder that they lie in, and their paths within it.
@@ -50,6 +50,16 @@ def list_files(folder: Path, suffixes: tuple[str, ...]) -> Texts:
             yield from walk(f"{prefix}{name}/", depth + 1)
 
     return np.array(list(walk("", 1)), dtype=object)
+
+
+def folder_levels(images: Texts) -> Table:
+    """The folders in the paths as columns: `folder-1` holds the image, `folder-2` holds that, and so on."""
+    folders = [image.split("/")[-2::-1] for image in images.tolist()]
+    depth = min(max(map(len, folders), default=0), MAX_DEPTH)
+    return {
+        f"folder-{at + 1}": np.array([each[at] if at < len(each) else "" for each in folders], object)
+        for at in range(depth)
+    }
 
 
 def locate(names: Texts, folders: Sequence[Path]) -> tuple[Path | None, Texts]:

@@ -17,19 +17,22 @@ from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment
 from reid_audit.model.geography import PLANAR, SPHERICAL
 from reid_audit.model.record import RECORD_FILE, Record, parse_record
-from reid_audit.reading.assembly import assemble
+from reid_audit.reading.assembly import assemble, with_named_columns
 from reid_audit.reading.claim_discovery import find_claim
 from reid_audit.reading.config import Config
-from reid_audit.reading.discovery import find_pieces
+from reid_audit.reading.discovery import Found, find_pieces
 from reid_audit.reading.dividing import divide
+from reid_audit.reading.extra_columns import with_extra_columns, with_named_arrays
 from reid_audit.reading.folder import Folder
 from reid_audit.reading.image_folders import locate
 from reid_audit.reading.listed_sides import Folders
+from reid_audit.reading.margins import align_by_margins
 from reid_audit.reading.opening import Opener
 from reid_audit.reading.pieces import OTHER, Piece, pieces_in_memory
 from reid_audit.reading.places.layouts import PlaceLayout, find_layout, with_layout_labels
 from reid_audit.reading.places.match_lists import read_ground_truth
 from reid_audit.reading.roles import Roles, assign_roles
+from reid_audit.reading.unused import account_for
 from reid_audit.reading.vocabulary import MATRICES, SCORES
 from reid_audit.support.wording import listing
 
@@ -51,17 +54,31 @@ class Loaded:
     files: tuple[Path, ...] = ()
 
 
-def load_arrays(arrays: Mapping[str, object], declaration: Declaration, source: str = "arrays") -> Loaded:
-    pieces = pieces_in_memory(arrays)
+def load_arrays(
+    arrays: Mapping[str, object],
+    declaration: Declaration,
+    source: str = "arrays",
+    columns: Mapping[str, str] = {},
+) -> Loaded:
+    """`columns` maps a part, such as "camera", to the header or the array that plays it."""
+    ruled = (*declaration.protocol.ignore_same, *declaration.protocol.require_same)
+    pieces = with_named_arrays(pieces_in_memory(arrays, columns, ruled), columns, columns)
     roles, places = read_ground_truth(assign_roles(pieces), pieces, PlaceLayout(), declaration)
-    roles = divide(roles, declaration)
+    roles = with_named_columns(_in_sides(roles, pieces, columns, declaration), columns)
     experiment = assemble(roles, source, declaration, lambda side, names: locate(names, [Path()]), places)
+    experiment = replace(experiment, unused=account_for(Found(pieces, []), roles, experiment, declaration))
     return Loaded(experiment, roles.names, division=roles.division, layout=_other_truth(experiment))
 
 
 def load_path(
-    path: Path, config: Config, declaration: Declaration, wants_claim: bool, predictions: Path | None = None
+    path: Path,
+    config: Config,
+    declaration: Declaration,
+    wants_claim: bool,
+    predictions: Path | None = None,
+    columns: Mapping[str, str] = {},
 ) -> Loaded:
+    """`columns` are those of `--column`, which win over the config's."""
     if not os.path.exists(path):
         raise InputError(
             path, "there is no such file or folder", "Give the folder that holds the features and labels."
@@ -74,7 +91,9 @@ def load_path(
         predictions = folder.path / str(prediction_file)
     folders = Folders(folder, chosen_folders)
 
-    pieces = find_pieces(Opener(folder.path, config.columns), folder, files).pieces
+    renames = {**config.columns, **columns}
+    found = find_pieces(Opener(folder.path, renames, config.encoding), folder, files)
+    pieces = with_named_arrays(found.pieces, renames, columns)
     layout = find_layout(folder, pieces, predictions)
     roles = assign_roles(layout.still_needed(pieces))
     roles = folders.with_image_lists(with_layout_labels(roles, layout, declaration.protocol))
@@ -83,14 +102,16 @@ def load_path(
         if not roles.has_scores:
             raise _nothing_to_score(path, pieces)
     roles, places = read_ground_truth(roles, pieces, layout, declaration)
-    roles = divide(roles, declaration)
+    roles = _in_sides(roles, pieces, renames, declaration)
+    # A repository's config may name the headers of its tables, and serve runs that have none.
+    has_tables = any(piece.is_labels and piece.is_table_file for piece in roles.used)
+    roles = with_named_columns(roles, renames if has_tables else _levels(renames) | dict(columns))
     try:
         experiment = assemble(roles, str(path), declaration, folders.locator(roles), places, config.day_first)
     except InputError as problem:
         if problem.source != str(path):
             raise
         raise _missing_part(problem, roles, pieces, is_bundle) from problem
-    experiment = replace(experiment, record=_record(folder, roles))
 
     used = roles.names | folders.names(roles, experiment)
     if layout.predictions is not None:
@@ -98,10 +119,13 @@ def load_path(
     claim = None
     if wants_claim and claim_file is not None:
         claim, used["claim"] = read_claim(folder.path / str(claim_file)), str(claim_file)
-    elif wants_claim and not is_bundle and (found := find_claim(folder, set(used.values()))):
-        claim, used["claim"] = found
+    elif wants_claim and not is_bundle and (beside := find_claim(folder, set(used.values()))):
+        claim, used["claim"] = beside
+    pieces = [piece for piece in pieces if piece.name not in (used.get("claim"), used.get("predictions"))]
+    unused = account_for(replace(found, pieces=pieces), roles, experiment, declaration)
+    experiment = replace(experiment, record=_record(folder, roles), unused=unused)
     scores = [folder.path / piece.file for piece in roles.used if piece.part in SCORES]
-    read = [*(piece.file for piece in roles.used), *used.values(), RECORD_FILE]
+    read = [*(piece.file for piece in (*roles.used, *pieces)), *used.values(), RECORD_FILE]
     return Loaded(
         experiment,
         used,
@@ -112,6 +136,18 @@ def load_path(
         score_folder=scores[0].parent if len({each.parent for each in scores}) == 1 else folder.path,
         files=tuple(filter(os.path.isfile, (folder.path / name for name in dict.fromkeys(read)))),
     )
+
+
+def _in_sides(
+    roles: Roles, pieces: list[Piece], renames: Mapping[str, str], declaration: Declaration
+) -> Roles:
+    """Extra columns are added before dividing, as one may mark the sides, and then to each side."""
+    roles = divide(with_extra_columns(roles, pieces, renames), declaration)
+    return align_by_margins(with_extra_columns(roles, pieces, renames))
+
+
+def _levels(renames: Mapping[str, str]) -> dict[str, str]:
+    return {part: header for part, header in renames.items() if header.startswith("folder-")}
 
 
 def _chosen_paths(

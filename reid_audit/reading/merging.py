@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.formats.tables.layout import holds_names
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import differ
+from reid_audit.model.names import IMAGE_SUFFIXES
 from reid_audit.reading.pieces import Piece, rivalry
-from reid_audit.support.arrays import Table, Texts
+from reid_audit.support.arrays import Ints, Table, Texts
 
 # The columns that mark what `--per-query` and `--per-image` write.
 _OWN_OUTPUTS = ({"row", "ap", "unscored"}, {"side", "row", "phash"})
@@ -50,6 +53,24 @@ def row_count(table: Table) -> int:
     return len(next(iter(table.values()), ()))
 
 
+def rows_by_name(names: Texts, wanted: Texts) -> Ints | None:
+    """Where each wanted image stands among the names: by its path, its file name, or that name's stem."""
+    for key in (str, file_name, _stem):
+        position = {key(name): row for row, name in enumerate(names)}
+        if len(position) == len(names) and all(key(name) in position for name in wanted):
+            return np.array([position[key(name)] for name in wanted])
+    return None
+
+
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def _stem(path: str) -> str:
+    name = file_name(path)
+    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+
+
 def _candidates(
     pieces: list[Piece], fits: Callable[[Table], bool], optional: bool
 ) -> list[tuple[Piece, Table]]:
@@ -68,9 +89,9 @@ def _candidates(
         if piece.part == "id" and len(table) > 1 and not piece.is_chosen:
             # `labels.csv` turns out to hold more than ids.
             piece = replace(piece, part="table")
-        if piece.is_chosen or (_holds_labels(piece, table) and not _is_own_output(table)):
+        if piece.is_chosen or (_holds_labels(piece, table) and not is_own_output(table)):
             labels.append((piece, table))
-        elif not piece.is_vague and not _is_own_output(table):
+        elif not piece.is_vague and not is_own_output(table):
             others.append((piece, table))
     plain = [(piece, table) for piece, table in labels if not piece.is_vague]
     # A vague name beside a plain one is a rival only if it names a side too, as `query_old.csv` does.
@@ -96,7 +117,7 @@ def _holds_labels(piece: Piece, table: Table) -> bool:
     return any(column in table for column in COLUMN_PARTS if column not in ("image", "time", "split"))
 
 
-def _is_own_output(table: Table) -> bool:
+def is_own_output(table: Table) -> bool:
     return any(table.keys() >= columns for columns in _OWN_OUTPUTS)
 
 
@@ -106,5 +127,5 @@ def _is_pixels(piece: Piece) -> bool:
 
 def _agree(column: str, one: Texts, other: Texts) -> bool:
     if column == "image":
-        return [name.rpartition("/")[2] for name in one] == [name.rpartition("/")[2] for name in other]
+        return list(map(file_name, one)) == list(map(file_name, other))
     return len(one) == len(other) and not differ(one, other).any()

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.formats.arrays import ARRAY_SUFFIXES, read_arrays, read_numbers
+from reid_audit.formats.arrays import ARRAY_SUFFIXES, NamedMatrix, read_arrays, read_matrix
 from reid_audit.formats.tables.columns import holds_images
 from reid_audit.formats.tables.feature_tables import feature_table
 from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES
@@ -31,6 +31,8 @@ from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, part_by_type
 from reid_audit.reading.vocabulary import AXES, MATRICES, SCORES, Meaning, column_name, meaning_of
 from reid_audit.support.arrays import Array, Table
 
+# Labels come in these formats too, so a file that is named as labels is accounted for.
+UNREAD_SUFFIXES = (".xls", ".ods", ".xml", ".yaml", ".yml", ".gz", ".rds", ".dat")
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".npy", ".npz")
 _CHECKPOINT_KEY = re.compile(
     r"[./](weight|bias|running_mean)$|(^|/)(state_dict|optimizer|param_groups|model_weights)/"
@@ -52,6 +54,8 @@ class Opener:
             return self._in_text(name, meaning)
         if name.lower().endswith(FRAME_SUFFIXES):
             return self._in_frame(name, meaning)
+        if name.lower().endswith(UNREAD_SUFFIXES):
+            raise InputError(self.root / name, "this kind of file is not read", "Save its labels as CSV.")
         arrays = self._arrays(name)
         if _is_by_image(arrays):
             return self._by_image(name, meaning.side)
@@ -189,18 +193,18 @@ class Opener:
         renames = {
             column: header
             for column, header in self._renames.items()
-            if column in wanted and part in ("table", "id", "split", column)
+            if column in wanted and part in ("table", "id", "split", OTHER, column)
         }
 
         @cache
-        def load() -> Array | Table:
+        def load() -> Array | Table | NamedMatrix:
             if part not in MATRICES and (table := feature_table(path, self._renames, self._encoding)):
                 return table.features() if part in ("features", MAYBE_FEATURES) else table.labels(renames)
             is_numbers = part in SCORES or (
                 part in AXES and shows_only_numbers(first_lines(path, self._encoding))
             )
             if is_numbers:
-                return read_numbers(path, self._encoding)
+                return read_matrix(path, self._encoding)
             return read_table(path, renames, self._encoding)
 
         return Piece(side, part, name, str(path), load, column_name(path.stem))

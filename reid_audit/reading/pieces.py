@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.formats.arrays import ARRAY_SUFFIXES
+from reid_audit.formats.arrays import ARRAY_SUFFIXES, NamedMatrix
 from reid_audit.formats.tables.columns import COLUMN_PARTS, holds_images, name_columns
 from reid_audit.formats.tables.frames import FRAME_SUFFIXES
 from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES
 from reid_audit.formats.tables.layout import holds_names
 from reid_audit.formats.tables.text_rows import LIST_SUFFIXES
 from reid_audit.model.labels import as_texts
-from reid_audit.reading.vocabulary import AXES, GROUND_TRUTH, SCORES, meaning_of
+from reid_audit.reading.vocabulary import AXES, GROUND_TRUTH, SCORES, Meaning, column_name, meaning_of
 from reid_audit.support.arrays import Array, Table, Texts
 
 # The part of a piece whose name gives it none.
@@ -36,7 +36,7 @@ class Piece:
     name: str
     # As error messages name it.
     where: str
-    load: Callable[[], Array | Table]
+    load: Callable[[], Array | Table | NamedMatrix]
     # Its name without the side, as `--column` names an array.
     column: str = ""
     # Its name leaves room for doubt, so its content must bear the name out.
@@ -68,6 +68,17 @@ class Piece:
         suffix = Path(self.file).suffix.lower()
         return suffix in (*TABLE_SUFFIXES, *FRAME_SUFFIXES) and suffix not in LIST_SUFFIXES
 
+    @property
+    def is_output(self) -> bool:
+        return meaning_of(self.column).is_output
+
+    @cached_property
+    def columns_if_any(self) -> Table:
+        try:
+            return self.columns()
+        except InputError:
+            return {}
+
     @cached_property
     def problem(self) -> InputError | None:
         """Why it cannot be read, if so."""
@@ -79,7 +90,8 @@ class Piece:
 
     def numbers(self) -> Array:
         """As a matrix of features or scores."""
-        array = self.load()
+        loaded = self.load()
+        array = loaded.values if isinstance(loaded, NamedMatrix) else loaded
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
             raise InputError(
                 self.where, f"the {self.part} are not real numbers", "Save them as a float array."
@@ -97,6 +109,9 @@ class Piece:
     def columns(self) -> Table:
         """As columns of labels."""
         loaded = self.load()
+        part = (self.column or self.name) if self.part == OTHER else self.part
+        if isinstance(loaded, NamedMatrix):
+            loaded = loaded.values
         if isinstance(loaded, dict):
             # A lone column under no header, or an unknown one, is what its file's name says.
             if len(loaded) != 1 or self.part == "table":
@@ -104,7 +119,7 @@ class Piece:
             ((column, cells),) = loaded.items()
             is_guess = column == "id" or (column == "image" and not holds_names(cells.tolist()))
             is_unknown = column not in COLUMN_PARTS and self.part in COLUMN_PARTS and not self.is_vague
-            return {self.part: cells} if is_guess or is_unknown else loaded
+            return {part: cells} if is_guess or is_unknown else loaded
         if (
             loaded.dtype == object
             and loaded.ndim == 1
@@ -118,7 +133,7 @@ class Piece:
             return {name: _cells(name, loaded[:, at]) for at, name in enumerate(_RECORD[: loaded.shape[1]])}
         if sum(size > 1 for size in loaded.shape) > 1:
             raise InputError(self.where, f"the labels have shape {loaded.shape}", "Save one label per image.")
-        return {self.part: _cells(self.part, loaded)}
+        return {part: _cells(part, loaded)}
 
     def _positions(self, array: Array) -> Table:
         axes = AXES[self.part]
@@ -170,16 +185,24 @@ def rivalry(one: Piece, other: Piece) -> InputError:
     )
 
 
-def pieces_in_memory(given: Mapping[str, object]) -> list[Piece]:
-    """From keyword arguments, which may have any of the names that files have."""
-    return [_in_memory(name, value) for name, value in given.items() if value is not None]
+def pieces_in_memory(
+    given: Mapping[str, object], renames: Mapping[str, str] = {}, ruled: Iterable[str] = ()
+) -> list[Piece]:
+    """From keyword arguments, named as files are, or after a column that a rename or a rule names."""
+    named = set(map(column_name, [*renames.values(), *ruled]))
+    return [_in_memory(name, value, renames, named) for name, value in given.items() if value is not None]
 
 
-def _in_memory(name: str, value: Any) -> Piece:
-    meaning = meaning_of(name)
+def _in_memory(name: str, value: Any, renames: Mapping[str, str], named: set[str]) -> Piece:
+    meaning, column = meaning_of(name), column_name(name)
     if meaning.other_words or not (meaning.side or meaning.part):
-        remedy = "Use names such as query_features, gallery_ids, query_cameras, query_images or distances."
-        raise InputError(name, "this argument is not known", remedy)
+        if column not in named:
+            remedy = (
+                "Use names such as query_features, gallery_ids, query_cameras, query_images or distances. "
+                'Or give it a part, as in columns={"camera": "view"} for query_view.'
+            )
+            raise InputError(name, "this argument is not known", remedy)
+        meaning = Meaning(meaning.side, OTHER)
     if meaning.part not in SCORES and (isinstance(value, Mapping) or hasattr(value, "columns")):
         headers = getattr(value, "columns", value)
         cells = {str(header): as_texts(to_array(value[header], name)).tolist() for header in headers}
@@ -187,14 +210,14 @@ def _in_memory(name: str, value: Any) -> Piece:
             raise InputError(
                 name, "the table is empty, or its columns differ in length", "Give one row per image."
             )
-        table = name_columns(Path(name), cells, {})
+        table = name_columns(Path(name), cells, renames)
         return Piece(meaning.side, "table", name, name, lambda: table)
     if meaning.part == "positives" and isinstance(value, list | tuple):
         # One list per query, and they may differ in length.
         value = np.fromiter((to_array(each, name) for each in value), object, len(value))
     array = to_array(value, name)
     part = part_by_type(array) if meaning.part in (None, "table") else str(meaning.part)
-    return Piece(meaning.side, part, name, name, lambda: array)
+    return Piece(meaning.side, part, name, name, lambda: array, column)
 
 
 def to_array(value: Any, name: str) -> Array:

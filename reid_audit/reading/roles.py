@@ -10,7 +10,6 @@ import numpy as np
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.layout import holds_names
 from reid_audit.model.experiment import SIDES, Matrix
-from reid_audit.model.labels import differ
 from reid_audit.model.names import labels_from_names
 from reid_audit.reading.merging import merge_labels, row_count
 from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, only
@@ -46,6 +45,8 @@ class Roles:
     used: tuple[Piece, ...] = ()
     # The folders that were listed, by their `[paths]` setting.
     folders: Mapping[str, Path] = field(default_factory=dict)
+    # The columns without a part that came from further pieces, and those pieces' names.
+    extra_columns: Mapping[str, list[str]] = field(default_factory=dict)
     # For the report: the known layout that gave the labels, and how one set of rows was divided.
     layout: str = ""
     division: str = ""
@@ -137,30 +138,7 @@ def _with_whole_labels(roles: Roles, pieces: Sequence[Piece]) -> Roles:
         return replace(roles, query_count=_query_count(piece)).using(piece) if piece else roles
     if _may_look_up_names(roles.drafts):
         return _with_labels(roles, pieces, None, optional=True)
-    if any("camera" in table or "image" in table for table in tables):
-        return roles
-    return _with_shared_cameras(
-        roles, [each for each in _of(pieces, None, "id", "camera") if not each.is_vague]
-    )
-
-
-def _with_shared_cameras(roles: Roles, pieces: list[Piece]) -> Roles:
-    """From one array for both sides, queries first. Left unused, it would switch the camera rule off."""
-    query, gallery = (roles.drafts[side] for side in SIDES)
-    cameras = [piece for piece in pieces if piece.part == "camera"]
-    whole = merge_labels(pieces, bool, optional=True)[0] if cameras else {}
-    if (
-        len(whole.get("camera", ())) != query.rows + gallery.rows
-        or "id" not in query.table.keys() & gallery.table
-    ):
-        return roles
-    if "id" in whole and differ(whole["id"], np.concatenate([query.table["id"], gallery.table["id"]])).any():
-        cause = "it gives both sides' cameras, but the ids beside it are not in the order queries, gallery"
-        raise InputError(cameras[0].where, cause, "Save query_cameras.npy and gallery_cameras.npy.")
-    for side, cells in zip(SIDES, np.split(whole["camera"], [query.rows]), strict=True):
-        draft = roles.drafts[side]
-        roles = roles.with_labels(side, draft.table | {"camera": cells}, draft.label_source)
-    return replace(roles, division=f"the first {query.rows:,} cameras are the queries'").using(cameras[0])
+    return roles
 
 
 def with_test_placed(pieces: Sequence[Piece]) -> list[Piece]:

@@ -143,8 +143,7 @@ def test_renames_win(read):
         "other_id": ["1", "1"],
     }
     assert read("pid,label\n1,a\n1,b\n", id="label") == {"id": ["a", "b"], "pid": ["1", "1"]}
-    with pytest.raises(InputError, match=r"sets id to 'who'.*'pid', 'label'"):
-        read("pid,label\n1,a\n", id="who")
+    assert read("id,label\n1,a\n", id="who") == {"other_id": ["1"], "label": ["a"]}
 
 
 @pytest.mark.parametrize(

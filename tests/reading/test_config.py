@@ -38,7 +38,7 @@ from reid_audit.reading.config_search import find_config
         ("[thresholds]\nsharpness = nan", "thresholds.sharpness"),
         ('[thresholds]\nphash-radius = "wide"', "thresholds.phash-radius"),
         ('[columns]\nday-first = "no"', "true or false"),
-        ('[columns]\nid = "animal"', "the headers are 'id', 'camera'"),
+        ('[columns]\nid = "animal"', "the query labels have 'camera' and 'id'"),
         ("[paths]\nquery = 3", "not a path"),
         ('[paths]\nquery = "absent.csv"', "no such file"),
         ('[paths]\nbundle = "absent.npz"', "absent.npz"),

@@ -76,9 +76,12 @@ def holds_images(cells: Sequence[str]) -> bool:
 
 
 def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Mapping[str, str]) -> Table:
-    """The columns under the names of their parts, and the others under their own."""
+    """The columns under the names of their parts, and the others under their own.
+
+    A part that `renames` gives a header is played by that column or by none, as another file may hold it.
+    """
     columns = [_Column(header, cells) for header, cells in by_header.items()]
-    parts = {part: _renamed(path, part, header, columns) for part, header in renames.items()}
+    parts = {part: column for part, header in renames.items() if (column := _headed(header, columns))}
     taken = {column.header for column in parts.values()}
     free = [column for column in columns if column.header not in taken]
     for part in _HEADERS:
@@ -88,7 +91,7 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
             rivals = _image_columns(rivals, free)
         # Beside a plainer header, `cid` is the clothes or the class.
         rivals = [column for column in rivals if bare_header(column.header) != "cid"] or rivals
-        if rivals and part not in parts:
+        if rivals and part not in renames:
             parts[part] = _one_column(path, part, rivals)
             # The halves of a path or a time say nothing more once they are joined.
             taken |= {column.header for column in (rivals if part in ("image", "time") else [parts[part]])}
@@ -108,17 +111,12 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
     return {name: np.array(cells, dtype=object) for name, cells in named.items()}
 
 
-def _renamed(path: Path, part: str, header: str, columns: list[_Column]) -> _Column:
+def _headed(header: str, columns: list[_Column]) -> _Column | None:
     for spelling in (own_name, bare_header):
         found = [column for column in columns if spelling(column.header) == spelling(header)]
         if len(found) == 1:
             return found[0]
-    headers = ", ".join(repr(column.header) for column in columns[:20])
-    raise InputError(
-        path,
-        f"--column or [columns] sets {part} to {header!r}, but the headers are {headers}",
-        "Give one of those headers.",
-    )
+    return None
 
 
 def _image_columns(rivals: list[_Column], free: list[_Column]) -> list[_Column]:

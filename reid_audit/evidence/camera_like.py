@@ -1,0 +1,74 @@
+"""Whether a column acts like a camera: among an identity's images, those that share its value look alike.
+
+Ignoring any share of the matches lowers mAP and rank-1, so a lower figure alone shows nothing: a column of
+random numbers gives one too. The column is therefore compared with shuffles of itself within each identity.
+"""
+
+import numpy as np
+
+from reid_audit.model.labels import BLANK, Codes
+from reid_audit.scoring.result import Result
+from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.tasks.truth import Truth
+
+# In standard deviations of the shuffles. A column without an effect passes about once in 5,000 tries.
+_LEAST_EVIDENCE = 3.7
+_SHUFFLES = 100
+_MOST_PAIRS = 20_000
+# A column is a copy of the ids if each predicts the other for this share of the images.
+_COPY_SHARE = 0.6
+
+
+def acts_like_a_camera(column: Codes, truth: Truth, result: Result) -> bool:
+    query, gallery, closeness = _matches(truth, result)
+    shared = column.same(query, gallery)
+    lead, share = closeness[shared].sum(), shared.mean() if len(shared) else 0
+    # Most columns are far from the limit, and need no shuffles.
+    if lead <= max(1e-6, np.sqrt(share * (1 - share) * (closeness**2).sum())):
+        return False
+    ids = truth.experiment.codes("id")
+    if _copies_the_ids(column, ids):
+        return False
+    # In one set, a row has the same value as a query and as a gallery image.
+    gallery = gallery + (0 if truth.experiment.one_set else len(ids.query))
+    rows, pairs = np.unique(np.stack([query, gallery]), return_inverse=True)
+    shuffled = _shuffled_leads(column.both[rows], ids.both[rows], pairs.reshape(2, -1), closeness)
+    return bool(lead - shuffled.mean() > _LEAST_EVIDENCE * shuffled.std() + 1e-6)
+
+
+def _matches(truth: Truth, result: Result) -> tuple[Ints, Ints, Floats]:
+    """The scored matches of some queries, and how near the top each is among its query's, around zero."""
+    pairs, scores = result.counts.pairs, result.counts.scores
+    query, gallery = (rows[pairs] for rows in truth.pairs)
+    kept: Bools = truth.counted(result.protocol)[pairs] & np.isfinite(scores)
+    draws = np.random.default_rng(0).random(len(truth.experiment.query))
+    kept &= draws[query] * kept.sum() < _MOST_PAIRS
+    query, gallery, scores = query[kept], gallery[kept], scores[kept]
+    # The pairs stand best first within a query. Tied ones share their mean place.
+    ties = np.cumsum((np.diff(query, prepend=-1) != 0) | (np.diff(scores, prepend=np.nan) != 0)) - 1
+    places = np.arange(len(query))
+    sizes = np.bincount(query)[query]
+    tied_place = np.bincount(ties, places)[ties] / np.bincount(ties)[ties]
+    return query, gallery, (np.bincount(query, places)[query] / sizes - tied_place) / sizes
+
+
+def _shuffled_leads(values: Ints, ids: Ints, pairs: Ints, closeness: Floats) -> Floats:
+    random, by_id = np.random.default_rng(0), np.argsort(ids, kind="stable")
+    leads, shuffled = np.zeros(_SHUFFLES), np.empty_like(values)
+    for shuffle in range(_SHUFFLES):
+        shuffled[by_id] = values[np.argsort(ids + random.random(len(ids)))]
+        query, gallery = shuffled[pairs]
+        leads[shuffle] = closeness[(query == gallery) & (query != BLANK)].sum()
+    return leads
+
+
+def _copies_the_ids(column: Codes, ids: Codes) -> bool:
+    """As predicted labels and clusters do. They follow from the scores, and no rule should ignore them."""
+    asked = np.isin(ids.both, ids.query)
+    pairs, sizes = np.unique(np.stack([column.both, ids.both])[:, asked] + 1, axis=1, return_counts=True)
+    for groups in pairs:
+        largest = np.zeros(groups.max() + 1, int)
+        np.maximum.at(largest, groups, sizes)
+        if largest.sum() < _COPY_SHARE * sizes.sum():
+            return False
+    return True

@@ -1,0 +1,93 @@
+"""Accounts for the input: each column, array and label file that is not used is listed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.images.visibility import occlusion_columns
+from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import SIDES, Experiment
+from reid_audit.model.unused import Unused
+from reid_audit.reading.discovery import Found
+from reid_audit.reading.margins import unused_margins
+from reid_audit.reading.merging import is_own_output
+from reid_audit.reading.opening import file_meaning
+from reid_audit.reading.pieces import OTHER, Piece
+from reid_audit.reading.roles import Roles
+from reid_audit.reading.split_columns import split_under_another_header
+
+_POSITIONS = {"easting", "northing", "lat", "lon", "city"}
+_ALWAYS_USED = set(COLUMN_PARTS) - _POSITIONS | {"row"}
+_PLACE_LABELS = {"key", "zone", "frame", "pano", "place", "place_id", "cluster", "unique_cluster"}
+# A file of these kinds that cannot be read, and whose name says nothing, is a model or a note.
+_SELDOM_LABELS = (".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".txt", ".csv", ".tsv")
+
+
+def account_for(found: Found, roles: Roles, experiment: Experiment, declaration: Declaration) -> Unused:
+    columns = _unused_columns(roles, experiment, declaration)
+    pieces = _unused_pieces(found.pieces, roles, columns)
+    names = [
+        # A column that came from a file of its own is listed by that file's name.
+        *(_header(column) for column in columns if column not in roles.extra_columns),
+        *(_name(piece, roles.used) for piece in pieces),
+        *(piece.name for piece in found.displaced if piece.name not in roles.names.values()),
+        *unused_margins(roles),
+    ]
+    labels = [each for each in pieces if each.side != "train" and (each.is_labels or each.part == OTHER)]
+    return Unused(
+        tuple(dict.fromkeys(names)),
+        tuple(filter(experiment.has, columns)),
+        tuple(each.problem for each in labels if _may_hold_labels(each) and each.problem),
+        tuple(each.name for each in labels if not each.is_output and "camera" in each.columns_if_any),
+    )
+
+
+def _unused_columns(roles: Roles, experiment: Experiment, declaration: Declaration) -> list[str]:
+    header, stands_for = split_under_another_header(roles.drafts[None])
+    used = {*_ALWAYS_USED, *declaration.protocol.ignore_same, *declaration.protocol.require_same, header}
+    used.update(SIDES if "is_query" in stands_for else ())
+
+    occlusion = {name for _, side in experiment.sides() for name in occlusion_columns(side.table)}
+
+    def is_used(column: str) -> bool:
+        if experiment.places is None:
+            return column in used or column in occlusion
+        return column in used | _POSITIONS | _PLACE_LABELS or column.startswith("subtask_")
+
+    sides = (experiment.query, experiment.gallery, experiment.train, experiment.multi_query)
+    columns = dict.fromkeys(column for side in sides if side is not None for column in side.table)
+    return [column for column in columns if not is_used(column)]
+
+
+def _unused_pieces(pieces: Sequence[Piece], roles: Roles, unused_columns: list[str]) -> list[Piece]:
+    others = {piece.name for piece in roles.used if not piece.is_labels}
+    labels = {piece.name for piece in roles.used if piece.is_labels}
+    labels.update(*(names for column, names in roles.extra_columns.items() if column not in unused_columns))
+
+    def is_used(piece: Piece) -> bool:
+        if piece.is_labels or piece.part == OTHER:
+            return piece.name in labels or (piece.is_table_file and is_own_output(piece.columns_if_any))
+        return piece.name in others
+
+    return [piece for piece in pieces if not is_used(piece)]
+
+
+def _header(column: str) -> str:
+    """A column that another took the place of is kept as `other_id` and the like."""
+    plain = column.removeprefix("other_")
+    return plain if plain in COLUMN_PARTS else column
+
+
+def _name(piece: Piece, used: Sequence[Piece]) -> str:
+    is_part_of_a_table = any(each.name == piece.name for each in used)
+    return f"the numbered columns of {piece.name}" if is_part_of_a_table else piece.name
+
+
+def _may_hold_labels(piece: Piece) -> bool:
+    if piece.is_output:
+        return False
+    if piece.is_labels or piece.side in SIDES or file_meaning(piece.file).names_labels:
+        return True
+    if Path(piece.file).suffix.lower() not in _SELDOM_LABELS:
+        return True
+    return piece.is_table_file and piece.problem is not None and "--encoding" in piece.problem.remedy
