@@ -112,6 +112,7 @@ class Rescorer:
                     Step(deviation, form, variant, (deviation.check,))
                     for form, variant in deviation.forms.items()
                     if self._changes_something(variant)
+                    and not replace(self.protocol, **dict(variant.settings)).reranks_without_distance
                 ]
         return steps
 

@@ -178,6 +178,11 @@ class Protocol:
         return self.rerank or self.query_expansion
 
     @property
+    def reranks_without_distance(self) -> bool:
+        """Re-ranking is not defined for these metrics, so such a protocol cannot be scored."""
+        return self.rerank and self.metric in ("dot", "hamming")
+
+    @property
     def needs_features(self) -> bool:
         """A matrix of scores is not enough for it."""
         return self.multi_query or self.is_post_processed

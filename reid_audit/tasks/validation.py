@@ -103,7 +103,7 @@ def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
         raise InputError(
             experiment.source, "the protocol limits time gaps, but there are no times", "Add a time column."
         )
-    if protocol.rerank and protocol.metric in ("dot", "hamming"):
+    if protocol.reranks_without_distance:
         raise InputError(
             "protocol",
             f"re-ranking starts from cosine or Euclidean distance, not from {protocol.metric}",
