@@ -5,7 +5,7 @@ import os
 import sys
 from typing import Any, TextIO
 
-from reid_audit.errors import InputError
+from reid_audit.support.files import is_closed_pipe, unwritable
 
 
 class _Redirected(io.FileIO):
@@ -15,11 +15,9 @@ class _Redirected(io.FileIO):
         except OSError as problem:
             with open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), self.fileno())
-            if isinstance(problem, BrokenPipeError):
+            if is_closed_pipe(problem):
                 return len(data)
-            raise InputError(
-                "standard output", f"it cannot be written ({problem.strerror})", "Send it elsewhere."
-            ) from problem
+            raise unwritable("standard output", problem) from problem
 
 
 def guard_streams() -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -28,10 +28,11 @@ from reid_audit.reading.pieces import to_array
 from reid_audit.reading.vocabulary import SCORES
 from reid_audit.support.arrays import Array, Table
 from reid_audit.support.csv_text import csv_text
-from reid_audit.support.files import staged
+from reid_audit.support.files import locked, require_writable, staged
 from reid_audit.support.ragged import spans
 from reid_audit.tasks import truth_of
 from reid_audit.tasks.validation import require_consistent_shapes
+from reid_audit.writing.outputs import require_separate_files
 
 Contents = dict[str, Array | str]
 
@@ -59,7 +60,7 @@ def save(
     `gallery` and `train` take a table or a list of file names. Torch tensors are taken as they are.
 
     An earlier `save` in the folder is replaced. A file that it did not write, or that has been changed since,
-    is replaced only with `overwrite=True`.
+    is replaced only with `overwrite=True`. Processes that save to one folder at once take turns.
     """
     path = Path(folder)
     declaration = parse_declaration(protocol, "protocol") if protocol else Declaration()
@@ -68,22 +69,30 @@ def save(
     if not any(find_padding(experiment, name) for name in SIDES):
         require_consistent_shapes(experiment)
     further: Contents = {} if claim is None else {CLAIM_FILE: _claim_text(claim)}
-    untouched, config = _as_last_saved(path, overwrite), path / CONFIG_FILE
-    # People add their own settings to the config, which stands so long as it declares the same.
-    is_declared = CONFIG_FILE not in untouched and _declares(config, declaration)
-    if protocol and not is_declared:
-        further[CONFIG_FILE] = tomli_w.dumps({"protocol": protocol})
-    contents = plain_form(experiment, path, further)
+    with locked(path):
+        untouched = _as_last_saved(path, overwrite)
+        # People add their own settings to the config. It stays if it declares the same protocol.
+        is_declared = CONFIG_FILE not in untouched and _declares(path / CONFIG_FILE, declaration)
+        if protocol and not is_declared:
+            further[CONFIG_FILE] = tomli_w.dumps({"protocol": protocol})
+        _replace_files(path, plain_form(experiment, path, further), untouched, overwrite)
+    return path
+
+
+def _replace_files(path: Path, contents: Contents, untouched: set[str], overwrite: bool) -> None:
+    """No old file is replaced until every new one is complete."""
     for name in () if overwrite else contents.keys() - {RECORD_FILE, *untouched}:
         if os.path.lexists(path / name):
             remedy = "Save to another folder, or pass overwrite=True."
             raise InputError(path / name, "it exists, and is not as an earlier save left it", remedy)
+    require_separate_files([path / name for name in contents])
+    for name in untouched:
+        require_writable(path / name)
     with ExitStack() as stack:
         for name, content in contents.items():
             write_content(stack.enter_context(staged(path / name)), content)
     for name in untouched - contents.keys():
         (path / name).unlink(missing_ok=True)
-    return path
 
 
 def _claim_text(claim: Mapping[str, object]) -> str:
@@ -173,19 +182,20 @@ def _ground_truth(experiment: Experiment) -> Contents:
 
 def write_content(path: Path, content: Array | str) -> None:
     with path.open("wb") as file:
-        _write(file, content)
+        _write(file.write, content)
 
 
-def _write(file: Any, content: Array | str) -> None:
+def _write(write: Callable[[bytes], object], content: Array | str) -> None:
     if isinstance(content, str):
-        file.write(content.encode(errors="replace"))
+        write(content.encode(errors="replace"))
     else:
-        np.save(file, content, allow_pickle=False)
+        # Given a real file, NumPy writes by itself, and loses the cause of a failure such as a full disk.
+        np.save(SimpleNamespace(write=write), content, allow_pickle=False)
 
 
 def _sha256(content: Array | str) -> str:
     digest = hashlib.sha256()
-    _write(SimpleNamespace(write=digest.update), content)
+    _write(digest.update, content)
     return digest.hexdigest()
 
 
