@@ -73,7 +73,10 @@ def random_run(random, task):
         kind = pick(random, ["radius", "radius", "frame", "place"])
         for side in run.sides.values():
             ids = side.columns["id"] + 1
-            positions = {"easting": 345_000 + 20.0 * ids + random.random(len(ids)), "northing": 6e6 + 0.3 * ids}
+            positions = {
+                "easting": 345_000 + 20.0 * ids + random.random(len(ids)),
+                "northing": 6e6 + 0.3 * ids,
+            }
             side.columns |= positions if kind == "radius" else {kind: ids}
         return run.without("id", "camera", "image")
     return run.without("camera") if random.random() < 0.2 else run
@@ -100,7 +103,7 @@ def random_files(random, run):
         damage = pick(random, DAMAGE.values())
         for array in arrays.values() if random.random() < 0.5 else [pick(random, arrays.values())]:
             damage(array)
-    return arrays | tables
+    return arrays | tables | ({"threshold.npy": np.array(1)} if "frame" in run.query.columns else {})
 
 
 def random_claim(random):

@@ -31,9 +31,10 @@ def with_centroids(experiment: Experiment, of_unit_rows: bool, queries_too: bool
     ids: Codes = experiment.codes("id")
 
     def centroids(side: Side, codes: Ints) -> Side:
-        means, sizes = _means(side, codes, len(ids.names), of_unit_rows)
+        means, _ = _means(side, codes, len(ids.names), of_unit_rows)
         names = np.array(ids.names, dtype=object)
-        held = (sizes > 0) & (names != JUNK_ID)
+        # An identity whose features are all broken keeps a row, which is broken too.
+        held = np.isin(np.arange(len(names)), codes) & (names != JUNK_ID)
         return Side({"id": names[held]}, means[held])
 
     query = centroids(experiment.query, ids.query) if queries_too else experiment.query
