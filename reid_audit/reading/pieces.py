@@ -14,8 +14,9 @@ from reid_audit.formats.tables.columns import COLUMN_PARTS, holds_images, name_c
 from reid_audit.formats.tables.frames import FRAME_SUFFIXES
 from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES
 from reid_audit.formats.tables.layout import holds_names
+from reid_audit.formats.tables.numeric_labels import refuse_rounded_floats
 from reid_audit.formats.tables.text_rows import LIST_SUFFIXES
-from reid_audit.model.labels import as_texts
+from reid_audit.model.labels import GROUPINGS, as_texts
 from reid_audit.reading.vocabulary import AXES, GROUND_TRUTH, SCORES, Meaning, column_name, meaning_of
 from reid_audit.support.arrays import Array, Table, Texts
 
@@ -133,6 +134,8 @@ class Piece:
             return {name: _cells(name, loaded[:, at]) for at, name in enumerate(_RECORD[: loaded.shape[1]])}
         if sum(size > 1 for size in loaded.shape) > 1:
             raise InputError(self.where, f"the labels have shape {loaded.shape}", "Save one label per image.")
+        if part in GROUPINGS:
+            refuse_rounded_floats(self.where, part, loaded)
         return {part: _cells(part, loaded)}
 
     def _positions(self, array: Array) -> Table:

@@ -20,7 +20,7 @@ from checkout import FIXTURES
 from formats.test_arrays import MATRIX, NAMES, RAGGED, WRITERS, matlab_dataset, objects, save_hdf5, save_v73
 
 from reid_audit.errors import InputError
-from reid_audit.formats.arrays import child_reader, read_arrays, read_numbers, source
+from reid_audit.formats.arrays import child_reader, read_arrays, read_matrix, source
 
 FILES = FIXTURES / "formats"
 MUTATIONS = int(os.environ.get("REID_AUDIT_MUTATIONS", "60"))
@@ -100,7 +100,7 @@ def test_mutated_text(tmp_path):
     for _ in range(5 * MUTATIONS):
         path.write_bytes(mutated(b',0,1\n0,0.5,"1.5"\n1,2.5,3.5\n', rng))
         with suppress(InputError):
-            assert read_numbers(path).ndim == 2
+            assert read_matrix(path).values.ndim == 2
 
 
 def doubling_list():

@@ -164,6 +164,23 @@ def test_labels_with_all_their_digits_are_kept(tmp_path, cell, label):
     assert read(tmp_path / "a.csv", f"image;id\na.jpg;{cell}\n")["id"] == [label]
 
 
+@pytest.mark.parametrize(("dtype", "first"), [("float16", 4000), ("float32", 10**8), ("float64", LONG)])
+def test_ids_that_a_float_array_rounded_are_refused(dtype, first):
+    run = make_run()
+
+    def audit_with_ids_from(start):
+        arrays = {}
+        for name, side in run.sides.items():
+            arrays[f"{name}_features"] = side.features
+            arrays[f"{name}_cameras"] = side.columns["camera"]
+            arrays[f"{name}_ids"] = (np.asarray(side.columns["id"], np.int64) + start).astype(dtype)
+        return reid_audit.audit(arrays)
+
+    assert audit_with_ids_from(1000).audited.metrics["mAP"] == pytest.approx(run.naive()["mAP"])
+    with pytest.raises(InputError, match=f"stored as {dtype}"):
+        audit_with_ids_from(first)
+
+
 def test_a_date_column_of_day_counts(tmp_path):
     assert read(tmp_path / "a.csv", "id,date\n1,45293\n2,\n")["time"] == ["2024-01-02", ""]
     assert read(tmp_path / "a.csv", "id,time\n1,45293\n")["time"] == ["45293"]

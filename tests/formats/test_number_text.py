@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from reid_audit.errors import InputError
-from reid_audit.formats.arrays import read_numbers
+from reid_audit.formats.arrays import read_matrix
 
 
 @given(
@@ -35,7 +35,7 @@ def test_whatever_pandas_writes(tmp_path_factory, shape, marks, header, index, n
         encoding=encoding,
         lineterminator=ending,
     )
-    assert_array_equal(read_numbers(path), matrix, strict=True)
+    assert_array_equal(read_matrix(path).values, matrix, strict=True)
 
 
 @pytest.mark.parametrize("shape", [(1, 4), (4, 1), (50, 3)])
@@ -43,7 +43,7 @@ def test_whatever_pandas_writes(tmp_path_factory, shape, marks, header, index, n
 def test_whatever_savetxt_writes(tmp_path, shape, delimiter):
     matrix = np.random.default_rng(0).normal(size=shape)
     np.savetxt(tmp_path / "a.txt", matrix, delimiter=delimiter, header="run 3, 2024", footer="end")
-    assert_array_equal(read_numbers(tmp_path / "a.txt"), matrix, strict=True)
+    assert_array_equal(read_matrix(tmp_path / "a.txt").values, matrix, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_whatever_savetxt_writes(tmp_path, shape, delimiter):
 )
 def test_other_spellings(tmp_path, text):
     (tmp_path / "a.csv").write_text(text)
-    assert read_numbers(tmp_path / "a.csv").tolist() == [[0.5, 1], [-2, 3.25]]
+    assert read_matrix(tmp_path / "a.csv").values.tolist() == [[0.5, 1], [-2, 3.25]]
 
 
 @pytest.mark.parametrize(
@@ -84,4 +84,4 @@ def test_other_spellings(tmp_path, text):
 def test_refusals_name_the_cause(tmp_path, data, cause):
     (tmp_path / "a.csv").write_bytes(data)
     with pytest.raises(InputError, match=cause):
-        read_numbers(tmp_path / "a.csv")
+        read_matrix(tmp_path / "a.csv")

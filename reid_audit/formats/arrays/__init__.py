@@ -5,12 +5,12 @@ from importlib import import_module
 from pathlib import Path
 
 from reid_audit.formats.arrays.nesting import Entry, flatten
-from reid_audit.formats.arrays.number_text import NamedMatrix, read_matrix, read_numbers
+from reid_audit.formats.arrays.number_text import NamedMatrix, read_matrix
 from reid_audit.formats.arrays.refusals import Refusal, reading
 from reid_audit.formats.arrays.source import Source
 from reid_audit.support.arrays import Array
 
-__all__ = ["ARRAY_SUFFIXES", "NamedMatrix", "read_arrays", "read_matrix", "read_numbers"]
+__all__ = ["ARRAY_SUFFIXES", "NamedMatrix", "read_arrays", "read_matrix"]
 
 # Each of these modules has `contents(source) -> Node`.
 _MODULES = {

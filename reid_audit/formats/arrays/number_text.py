@@ -47,11 +47,6 @@ def read_matrix(path: Path, encoding: str | None = None) -> NamedMatrix:
         return matrix
 
 
-def read_numbers(path: Path, encoding: str | None = None) -> Array:
-    """The values alone. Use `read_matrix` wherever names could give the rows another order."""
-    return read_matrix(path, encoding).values
-
-
 @contextmanager
 def text_lines(path: Path, encoding: str | None) -> Iterator[Iterator[Row]]:
     """The rows one by one, since a matrix as text may not fit in memory."""

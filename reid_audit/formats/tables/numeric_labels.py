@@ -6,7 +6,10 @@ from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
+
 from reid_audit.errors import InputError
+from reid_audit.support.arrays import Array
 
 # From here on, a float cannot hold every whole number.
 LARGEST_EXACT_FLOAT = 2**53
@@ -42,6 +45,20 @@ def plain_labels(path: Path, part: str, cells: Sequence[str]) -> Sequence[str]:
     }
     plain = {cell: str(int(number)) for cell, number in numbers.items() if number == int(number)}
     return [plain.get(cell, cell) for cell in cells] if plain else cells
+
+
+def refuse_rounded_floats(where: str, part: str, labels: Array) -> None:
+    """Floats skip whole numbers from some size on: float16 from 2,048, and float32 from 16,777,216."""
+    if labels.dtype.kind != "f":
+        return
+    limit = 2 ** (np.finfo(labels.dtype).nmant + 1)
+    if (np.abs(labels) > limit).any():
+        raise InputError(
+            where,
+            f"the {part} values are stored as {labels.dtype}, which rounds whole numbers above {limit:,}, "
+            "so different ones may have become one",
+            "Save them again from their source, as int64 or as text.",
+        )
 
 
 def _has_too_few_digits(cell: str) -> bool:
