@@ -60,7 +60,14 @@ BENCHMARKS = (
     Benchmark("mars", "MARS", 1980, 11_310, 626, "official", junk=870),
     Benchmark("mars", "MARS", 1980, 9330, 626, "toolbox", caveat="Its gallery lacks the query tracklets."),
     *(
-        Benchmark("vehicleid", "VehicleID", identities=identities, variant=str(identities), images=images)
+        Benchmark(
+            "vehicleid",
+            "VehicleID",
+            identities=identities,
+            variant=str(identities),
+            images=images,
+            rules={"camera_rule": "off"},
+        )
         for identities, images in ((800, 6493), (1600, 13_377), (2400, 19_777))
     ),
     *(
