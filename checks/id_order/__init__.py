@@ -5,8 +5,9 @@ The report gives the SHA-256 of the label order and of the features, and compare
 the usual slips are tried: text against natural name order, rows gathered from several GPUs, a shifted row,
 and swapped sides. Rows are put back only on the evidence of hashes or shapes, or when the files as they
 stand are near chance. Any other order that scores clearly better is a warning. Scores are judged with the
-camera rule off, since misplaced labels let same-camera matches in, which can raise mAP. For places, a steady
-offset or a drift between the best match and the labelled frame is a warning.
+camera rule off, since misplaced labels let same-camera matches in, which can raise mAP. A run at chance is an
+error, or a warning if it goes with a camera or another group on which the model may fail. For places, a
+steady offset or a drift between the best match and the labelled frame is a warning.
 
 Remedy: take labels and features from the same loop over the data, without shuffling, and write them with
 `reid_audit.save`.
@@ -138,17 +139,18 @@ def scores_at_chance(chance: Chance, health: Health, route_offset: Offset | None
             REMEDY,
         )
     elif not chance.at_chance and (run := chance.lost_run):
-        doubt = (
-            " They are all that their cameras took, so the model may simply fail there."
-            if run.whole_cameras
-            else ""
-        )
-        yield (warning if run.whole_cameras else error)(
+        rows = np.arange(run.start, run.end)
+        message = (
             f"The matches of {run.side} rows {run.start:,} to {run.end - 1:,} rank at chance, "
-            "while the other rows' "
-            f"rank well, as if that block were shuffled or shifted.{doubt}",
-            REMEDY,
-        ).on(run.side, np.arange(run.start, run.end))
+            "while the other rows' rank well"
+        )
+        if run.failing_group:
+            yield warning(
+                f"{message}. That goes with {run.failing_group}, so the model may simply fail there.",
+                "Look at those images. If they are sound, check that their rows are in step with the labels.",
+            ).on(run.side, rows)
+        else:
+            yield error(f"{message}, as if that block were shuffled or shifted.", REMEDY).on(run.side, rows)
     else:
         yield passed("No run of rows is at chance, and no known reordering fits better.")
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from reid_audit.plugin import (
     BATCH_SIZES,
+    CHANCE,
     GPU_COUNTS,
     Agreement,
     Alignment,
@@ -23,6 +24,7 @@ from reid_audit.plugin import (
 # Any of the scrambles would leave agreement far below this, so above it only shifts are tried.
 _UNSCRAMBLED = 0.9
 _SCREENING_CASES = 192
+_FEWEST_KEPT = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +64,27 @@ def better_order(experiment: Experiment, alignment: Alignment, task: Task) -> Be
     agreement, best = max(
         ((alignment.under(each.order), each) for each in candidates), key=lambda entry: entry[0].mean
     )
+    if not task.follows_a_route and _leaves_rows_wrong(experiment, best.order, agreement):
+        return None
     moved = {"query": agreement.queries, "gallery": agreement.gallery}
     proven = agreement.rescues(
         standing, best.near_chance, max(len(np.unique(moved[name])) for name in best.sides)
     )
     is_suspect = not task.follows_a_route and agreement.clearly_beats(standing)
     return BetterOrder(best, agreement, proven) if proven or is_suspect else None
+
+
+def _leaves_rows_wrong(experiment: Experiment, order: Ints, agreement: Agreement) -> bool:
+    """Under the true order, rows that keep their id fit as well as the rest.
+
+    If they are the ones that stay wrong, the ids are at fault, and the order only hides a part of that.
+    """
+    ids = experiment.codes("id").both
+    keeps_id = ids[order] == ids
+    kept = keeps_id[agreement.queries] & keeps_id[len(experiment.query) + agreement.gallery]
+    if len(np.unique(agreement.queries[kept])) < _FEWEST_KEPT or kept.all():
+        return False
+    return bool(agreement.wins[kept].mean() - CHANCE < 0.4 * (agreement.wins[~kept].mean() - CHANCE))
 
 
 def _shifts(experiment: Experiment) -> Iterator[RowOrder]:

@@ -1,11 +1,16 @@
 """Ids and cameras that are wrong.
 
-Labels may be renumbered, so long as one numbering serves both sides. Where they group the images otherwise
-than benchmark-style file names do, as when each side or shard is renumbered on its own or camera 10 is read
-as 1, the names win. So do a recognised benchmark's own cameras.
-One image under two ids is an error. One camera spelled two ways is merged, with a warning. Cameras that count
-from 0 on one side and from 1 on the other are a warning. A camera, sequence or outfit written as `n/a`, `nan`
-or `None` is blank; an id is not.
+Labels may be renumbered, so long as one numbering serves both sides. Where a table groups the images
+otherwise than benchmark-style file names do, the table is scored. A note gives the figure by the names, or a
+warning if over a tenth of the rows differ. The names win only over a known fault: each side or shard numbered
+on its own, camera 10 read as 1, placeholder cameras, junk numbered as a person, or ids that do not fit the
+scores while the names do. A recognised benchmark's own cameras win in the same way.
+
+Without names, ids that count from 0 on one side and from 1 on the other are an error, and are renumbered if
+the scores are near chance as they stand. Cameras counted in those two ways are renumbered with a warning,
+unless the scores speak against it. Tracklets whose numbers start again in each camera are told apart. One
+image under two ids is an error. One camera spelled two ways is merged, with a warning. A camera, sequence or
+outfit written as `n/a`, `nan` or `None` is blank; an id is not.
 
 Remedy: read ids and cameras from the file names, or number them once for queries and gallery together.
 """
@@ -20,10 +25,6 @@ import numpy as np
 
 from reid_audit.plugin import (
     BLANK,
-    Alignment,
-    Chance,
-    Change,
-    Codes,
     Copies,
     Excuse,
     Experiment,
@@ -44,14 +45,11 @@ from reid_audit.plugin import (
     warning,
 )
 
-from .names import contradictions, likely_cause
+from .relabelling import NUMBER_ONCE, relabelling, renamed
 
-NUMBER_ONCE = "Read the labels from the file names, or number them once for queries and gallery together."
-_CAMERA = re.compile(r"(?i)(?:c|cam|camera)?[-_ ]?0*(\d+)")
+_CAMERA = re.compile(r"(?i)(?:(?:c|cam|camera)[-_ ]?)?0*(\d+)")
 # Columns in which two rows that both say "n/a" would pass for having one value.
 GROUPING_COLUMNS = ("camera", "sequence", "clothes")
-# With fewer cameras, or fewer images for each, a side may lack its last camera by chance.
-FEWEST_CAMERAS, FEWEST_IMAGES_EACH = 3, 6
 
 
 @check("labels", Stage.PADDING)
@@ -70,48 +68,7 @@ def words_for_no_value(experiment: Experiment) -> Iterator[Finding]:
         )
 
 
-@check("labels", Stage.LABELS, only="identities")
-def against_the_names(experiment: Experiment, alignment: Alignment) -> Iterator[Finding]:
-    query, gallery = experiment.query.named, experiment.gallery.named
-    if query is None or gallery is None:
-        yield passed("The file names hold no labels to compare with.")
-        return
-    wrong, causes = {}, []
-    for column in ("id", "camera"):
-        # A column that came from the names cannot contradict them.
-        if any(
-            side.table[column] is not side.named.columns[column]
-            for _, side in experiment.sides()
-            if side.named
-        ):
-            named = Codes.of(query.columns[column], gallery.columns[column])
-            if (differing := contradictions(experiment, column, named, query.camera_is_per_identity)).any():
-                wrong[column] = differing
-                causes.append(likely_cause(column, experiment.codes(column), named))
-    if not wrong:
-        yield passed(f"Ids and cameras agree with the {query.grammar} file names.")
-        return
-    at = np.flatnonzero(np.any(list(wrong.values()), axis=0))
-    rows = experiment.by_side(at)
-    message = f"The labels contradict the file names in {count(at.size, 'row')}: {listing(causes)}."
-    relabelled = _from_names(list(wrong), experiment)
-    if alignment.standing.rescues(alignment.of(relabelled).standing, share=0.5):
-        remedy = "List the file names in the order of the features."
-        yield error(
-            f"{message} The features follow the labels, so the names are out of step and were not used.",
-            remedy,
-            *rows,
-        )
-    else:
-        repair = Repair(
-            "labels left contradicting the names",
-            partial(_from_names, list(wrong)),
-            changes=_changes(experiment, relabelled),
-        )
-        yield error(f"{message} They were read again from the names.", NUMBER_ONCE, *rows, fix=repair)
-
-
-@check("labels", Stage.LABELS, only="identities")
+@check("labels", Stage.NUMBERING, only="identities")
 def spellings(experiment: Experiment) -> Iterator[Finding]:
     for column, key in (("camera", _camera_key), ("id", str.casefold)):
         codes, spelled = experiment.codes(column), dict[str, list[str]]()
@@ -130,11 +87,7 @@ def spellings(experiment: Experiment) -> Iterator[Finding]:
                 *rows,
             )
         else:
-            repair = Repair(
-                "camera spellings kept apart",
-                partial(_respelled, merged),
-                changes=_changes(experiment, _respelled(merged, experiment)),
-            )
+            repair = relabelling("camera spellings kept apart", partial(_respelled, merged), experiment)
             yield warning(
                 f"{count(len(groups), 'camera', 'are')} spelled in more than one way ({examples}). "
                 "The spellings were merged.",
@@ -144,7 +97,7 @@ def spellings(experiment: Experiment) -> Iterator[Finding]:
             )
 
 
-@check("labels", Stage.LABELS, only="identities")
+@check("labels", Stage.NUMBERING, only="identities")
 def against_the_benchmark(
     experiment: Experiment, foreign_cameras: ForeignCameras | None
 ) -> Iterator[Finding]:
@@ -152,10 +105,9 @@ def against_the_benchmark(
         return
     message = f"The ids are those of {found.official.title}, but the cameras are not: {found.cause}."
     if found.corrected is None:
-        yield error(f"{message} Without file names this cannot be repaired.", NUMBER_ONCE)
+        yield error(f"{message} They were scored as they stand.", NUMBER_ONCE)
         return
     relabel = partial(_with_cameras, experiment, found.corrected)
-    changes = _changes(experiment, relabel(experiment))
     query, gallery = (
         np.flatnonzero(differ(side.column("camera"), found.corrected[name]))
         for name, side in experiment.sides()
@@ -165,7 +117,7 @@ def against_the_benchmark(
         NUMBER_ONCE,
         query,
         gallery,
-        fix=Repair("cameras left as they were numbered", relabel, changes=changes),
+        fix=relabelling("cameras left as they were numbered", relabel, experiment),
     )
 
 
@@ -206,38 +158,6 @@ def one_image_under_two_ids(
     )
 
 
-@check("labels", only="identities")
-def cameras_counted_two_ways(experiment: Experiment) -> Iterator[Finding]:
-    cameras = experiment.codes("camera")
-    size = len(cameras.names) - 1
-    if size < FEWEST_CAMERAS or cameras.names != [str(number) for number in range(size + 1)]:
-        return
-    if experiment.query.named or min(len(cameras.query), len(cameras.gallery)) < FEWEST_IMAGES_EACH * size:
-        return
-    query, gallery = np.unique(cameras.query), np.unique(cameras.gallery)
-    if (
-        len(query) == len(gallery) == size
-        and (np.abs(query - gallery) == 1).all()
-        and min(query[0], gallery[0]) == 0
-    ):
-        yield warning(
-            f"The query cameras run from {query[0]} to {query[-1]} and the gallery's from {gallery[0]} to "
-            f"{gallery[-1]}. If they are the same cameras, the camera rule ignores the wrong images.",
-            NUMBER_ONCE,
-        )
-
-
-@check("labels", only="identities")
-def renumbered_without_names(chance: Chance) -> Iterator[Finding]:
-    if chance.renumbered_per_side:
-        yield error(
-            "The ids seem renumbered for each side on its own: each side's ids count up without a gap and "
-            "group its own images well, but across the sides their matches rank at chance. "
-            "Without file names this cannot be repaired.",
-            NUMBER_ONCE,
-        )
-
-
 def _blanked(words: set[str], experiment: Experiment) -> Experiment:
     for name, side in experiment.sides():
         table = dict(side.table)
@@ -248,13 +168,6 @@ def _blanked(words: set[str], experiment: Experiment) -> Experiment:
             agree = named is not None and not differ(table[column][~blank], named[~blank]).any()
             table[column] = np.where(blank, named if named is not None and agree else "", table[column])
         experiment = experiment.with_side(name, replace(side, table=table))
-    return experiment
-
-
-def _from_names(columns: list[str], experiment: Experiment) -> Experiment:
-    for name, side in experiment.sides():
-        assert side.named is not None
-        experiment = experiment.with_columns(name, {column: side.named.columns[column] for column in columns})
     return experiment
 
 
@@ -273,16 +186,5 @@ def _camera_key(name: str) -> str:
 
 def _respelled(merged: dict[str, str], experiment: Experiment) -> Experiment:
     for name, side in experiment.sides():
-        cells = np.array([merged.get(cell, cell) for cell in side.column("camera")], dtype=object)
-        experiment = experiment.with_columns(name, {"camera": cells})
+        experiment = experiment.with_columns(name, renamed(side, "camera", merged))
     return experiment
-
-
-def _changes(before: Experiment, after: Experiment) -> list[Change]:
-    changes = []
-    for (name, side), column in product(before.sides(), ("id", "camera")):
-        old, new = side.column(column), after.side(name).column(column)
-        rows = np.flatnonzero(differ(old, new))
-        for row, was, now in zip(side.file_rows(rows).tolist(), old[rows], new[rows], strict=True):
-            changes.append(Change(name, row, "relabelled", f"{column} {was} becomes {now}"))
-    return changes

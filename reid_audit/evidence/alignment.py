@@ -93,6 +93,14 @@ class Alignment:
             own, other = self._similarities(rows[0], rows[1:], transposed)
         return Agreement(CHANCE + ((own > other) * 0.5 - (own < other) * 0.5), query, match)
 
+    def similarities(self, query: Ints, gallery: Ints) -> Floats:
+        """Of single pairs, from the matrix or else as cosines. Higher is more alike."""
+        experiment = self._experiment
+        if experiment.matrix is not None:
+            return self._similarities(query, len(experiment.query) + gallery, transposed=False)
+        cosines: Floats = np.vecdot(experiment.query.unit_rows(query), experiment.gallery.unit_rows(gallery))
+        return cosines
+
     def _similarities(self, query: Ints, others: Ints, transposed: bool) -> Floats:
         cut, matrix = len(self._experiment.query), self._experiment.matrix
         if matrix is not None:

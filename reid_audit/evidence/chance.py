@@ -10,7 +10,8 @@ from reid_audit.metrics.formulas import first_match_within
 from reid_audit.model.experiment import SIDES, SideName
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
-from reid_audit.support.arrays import Floats, Ints
+from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.wording import listing
 from reid_audit.tasks import task_of
 
 # Fewer identities than this can be at chance by bad luck.
@@ -18,6 +19,7 @@ _FEWEST_IDENTITIES = 8
 # Depths: a working model stays under the first, and a lost run lies above the last.
 _GOOD, _BETWEEN, _LOST = 0.2, 0.3, 0.4
 _SHORTEST_RUN = 12
+_NEARLY_ALL = 0.8
 # In standard errors. The run is the worst of all that there are, so it needs many.
 _SURPRISING = 7
 
@@ -29,8 +31,8 @@ class LostRun:
     side: SideName
     start: int
     end: int
-    # Its cameras have no other rows, so a camera that the model cannot handle would look the same.
-    whole_cameras: bool
+    # Names the cameras, or other groups of rows, that fail as a whole and so account for the run.
+    failing_group: str | None
 
 
 class Chance:
@@ -95,7 +97,9 @@ class Chance:
             # A whole sequence at chance is common: at night, or driven the other way.
             return None
         runs = [found for name in SIDES if self._depth.size and (found := self._worst_run(name))]
-        return min(runs, key=lambda found: found[0])[1] if runs else None
+        return (
+            min(runs, key=lambda found: (found[1].failing_group is not None, found[0]))[1] if runs else None
+        )
 
     def _worst_run(self, name: SideName) -> tuple[float, LostRun] | None:
         rows, depths = _means(self._depth, self._rows[name])
@@ -117,14 +121,28 @@ class Chance:
         surprise = (by_identity.mean() - elsewhere.mean()) / error
         if len(by_identity) < _FEWEST_IDENTITIES // 2 or surprise < _SURPRISING:
             return None
-        cameras = getattr(self._experiment.codes("camera"), name)
-        alone = (
-            self._experiment.has("camera")
-            and np.isin(cameras[start:end], np.delete(cameras, slice(start, end))).mean() < 0.5
-        )
         # Both sides are often sorted by id, so both show the run. In the faulty one, namesakes differ too.
         coherence = self.coherence(name, slice(start, end))
-        return 0.75 if coherence is None else coherence, LostRun(name, start, end, bool(alone))
+        return 0.75 if coherence is None else coherence, LostRun(
+            name, start, end, self._failing_group(within)
+        )
+
+    def _failing_group(self, in_run: Bools) -> str | None:
+        """As in "camera 9", if nearly all of the run's matches involve it and it fails as a whole."""
+        for column in sorted(self._experiment.query.table.keys() - {"id", "image", "time"}):
+            codes, failing, involved = self._experiment.codes(column), set(), np.zeros_like(in_run)
+            for name in SIDES:
+                own = getattr(codes, name)
+                groups, depths = _means(self._depth, own[self._rows[name]] + 1)
+                is_large = np.bincount(own + 1)[groups] >= _SHORTEST_RUN
+                lost = (
+                    groups[is_large & (groups > 0) & (depths > _NEARLY_ALL * self._depth[in_run].mean())] - 1
+                )
+                involved |= np.isin(own[self._rows[name]], lost)
+                failing |= set(lost.tolist())
+            if involved[in_run].mean() > _NEARLY_ALL:
+                return f"{column} {listing(codes.names[code] for code in sorted(failing))}"
+        return None
 
     def coherence(self, name: SideName, rows: slice = slice(None)) -> float | None:
         """How often a row is more like a namesake on its own side than like a random row; None if unknown."""
@@ -150,7 +168,7 @@ class Chance:
             and (ids.both >= 0).all()
             and all(name.isdecimal() for name in ids.names)
         )
-        if not numbered or not (self.at_chance or self.lost_run):
+        if not numbered or not (self.at_chance or (self.lost_run and not self.lost_run.failing_group)):
             return False
         query, gallery = (
             sorted(int(ids.names[code]) for code in np.unique(codes)) for codes in (ids.query, ids.gallery)

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from reid_audit.evidence.images import Images
-from reid_audit.evidence.self_scores import copies_by_score
+from reid_audit.evidence.self_scores import are_true_cameras, copies_by_score
 from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.labels import BLANK, JUNK_ID, Codes
 from reid_audit.model.repairs import Repair
@@ -18,8 +18,10 @@ from reid_audit.scoring.twins import first_twins
 from reid_audit.support.arrays import Array, Bools, Floats, Ints
 from reid_audit.support.ragged import run_starts
 
-# One image embedded twice differs by rounding, far less than this share of its length.
-_ROUNDING = 1e-4
+# One image embedded twice differs by rounding. As a share of its length: in 16 bits, and in 32 bits.
+_ROUNDING, _FINE_ROUNDING = 3e-3, 1e-5
+# In the order of their sketches, a row's copy is one of this many that follow it.
+_NEIGHBOURS = 3
 # Two embeddings of one image are this many times closer than two images of one identity.
 _STANDS_OUT = 300
 # Fewer non-zero values than this can point one way by chance.
@@ -135,47 +137,57 @@ class Copies:
         """As from an oracle, or a simulation without noise."""
         if self._experiment.one_set or np.mean(self.twins != self._rows) < 0.05:
             return False
-        ids, cameras = self._experiment.codes("id"), self._experiment.codes("camera")
+        ids = self._experiment.codes("id")
         groups = ids.both + 1
         sizes = np.bincount(groups)[groups]
         asked = np.flatnonzero(np.isin(ids.query, ids.gallery) & (ids.query != BLANK))
         if not asked.size or np.mean(distinct_in_group(groups, self.twins)[asked] == 1) < 0.9:
             return False
-        # One query and one gallery row could be a copied file, unless true cameras tell them apart.
-        true_cameras = np.ptp(cameras.query) > 0 or np.ptp(cameras.gallery) > 0
-        seen_twice = distinct_in_group(groups, cameras.both) > 1
-        return bool(np.mean(((sizes > 2) | (seen_twice & true_cameras))[asked]) > 0.25)
+        return bool(np.mean(((sizes > 2) | self._seen_by_several_cameras(groups))[asked]) > 0.25)
+
+    def _seen_by_several_cameras(self, groups: Ints) -> Bools:
+        """One query and one gallery row could be a copied file, unless true cameras tell them apart."""
+        cameras = self._experiment.codes("camera")
+        several: Bools = (distinct_in_group(groups, cameras.both) > 1) & are_true_cameras(cameras)
+        return several
 
     @property
     def _twins_that_are_copies(self) -> Ints:
         return np.where(self.identities_sharing <= 2, self.twins, self._rows)
 
     def _same_but_for_rounding(self) -> Ints:
-        """A query embedded again as a gallery image, in another batch, differs in its last bits."""
+        """An image that is embedded again, in another batch or precision, differs in its last bits."""
+        ids, sketch = self._experiment.codes("id").both, self._sketch()
+        order = np.lexsort((sketch[:, 0], ids))
+        one, other = np.hstack([[order[:-lag], order[lag:]] for lag in range(1, _NEIGHBOURS + 1)])
+        steps = np.abs(sketch[one] - sketch[other]).max(axis=1)
+        namesakes = (ids[one] == ids[other]) & (self.twins[one] != self.twins[other]) & (steps >= 0)
+        close = namesakes & (steps < 4 * _ROUNDING)
+        if not close.any():
+            return self._rows
+        usual = np.median(steps[namesakes & ~close]) if (namesakes & ~close).any() else 1.0
+        pairs = np.column_stack([one, other])[close]
+        vectors = self._unit(pairs[:, 0])
+        # Rows without an id are places, where a camera that stands still takes nearly equal frames.
+        reach = np.where(ids[pairs[:, 0]] == BLANK, _FINE_ROUNDING, min(_ROUNDING, usual / _STANDS_OUT))
+        same = np.linalg.norm(vectors - self._unit(pairs[:, 1]), axis=1) < reach
+        first = connect(len(ids), pairs[same & (np.count_nonzero(vectors, axis=1) >= _FEWEST_VALUES)])
+        sizes = np.bincount(first)[first]
+        # If most rows are this close to several others, or across cameras, the model is just that sure.
+        largest = 4 if self._experiment.one_set else 2
+        is_sure = np.mean((sizes > largest) | self._seen_by_several_cameras(first)) > 0.5
+        return self._rows if is_sure else first
+
+    def _sketch(self) -> Floats:
+        """Each row, scaled to length 1 and projected on four random directions."""
         query, gallery = self._experiment.query, self._experiment.gallery
         directions = np.random.default_rng(0).standard_normal((gallery.stored.shape[1], 4)).astype(np.float32)
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
-            sketch = np.concatenate(
+            sketch: Floats = np.concatenate(
                 [chunk @ directions for side in (query, gallery) for chunk in side.chunks()]
             )
             sketch /= np.concatenate([query.norms, gallery.norms])[:, None]
-            ids = self._experiment.codes("id").both
-            order = np.lexsort((sketch[:, 0], ids))
-            steps = np.abs(np.diff(sketch[order], axis=0)).max(axis=1)
-        namesakes = (ids[order[1:]] == ids[order[:-1]]) & (ids[order[1:]] != BLANK) & (steps > 0)
-        close = np.flatnonzero(namesakes & (steps < 4 * _ROUNDING))
-        link = self._rows.copy()
-        # Where most namesakes are this close, the model is just that sure.
-        if 0 < len(close) < 0.6 * namesakes.sum():
-            one, other = order[close], order[close + 1]
-            vectors = self._unit(one)
-            reach = min(
-                _ROUNDING, float(np.median(steps[namesakes & (steps >= 4 * _ROUNDING)])) / _STANDS_OUT
-            )
-            same = np.linalg.norm(vectors - self._unit(other), axis=1) < reach
-            same &= np.count_nonzero(vectors, axis=1) >= _FEWEST_VALUES
-            link[other[same]] = one[same]
-        return link
+        return np.where(np.isfinite(sketch), sketch, np.nan)
 
     def _same_name(self) -> Ints:
         """One path on disk. Without the files, the lists may have different roots, so features must agree."""

@@ -3,17 +3,23 @@
 import numpy as np
 
 from reid_audit.model.experiment import Experiment
+from reid_audit.model.labels import Codes
 from reid_audit.support.arrays import Ints
 from reid_audit.support.ragged import equal_pairs
 from reid_audit.tasks import task_of
 
 _FEWEST_QUERIES, _SAMPLED_QUERIES = 3, 32
 # As shares of the usual distance. The root of a rounding error is as large as the first.
-_NO_DISTANCE, _ASYMMETRY, _ROUNDING = 3e-3, 1e-4, 1e-6
+_NO_DISTANCE, _ASYMMETRY, _ROUNDING = 3e-3, 1e-3, 1e-6
 # The usual match is at least this many times further away than a copy.
 _STANDS_OUT = 30
 # Above this share of matches at no distance, the model is just that sure.
 _MOST_COPIES = 0.75
+
+
+def are_true_cameras(cameras: Codes) -> bool:
+    """Placeholders have one value for a whole side."""
+    return bool(np.ptp(cameras.query) > 0 or np.ptp(cameras.gallery) > 0)
 
 
 def copies_by_score(experiment: Experiment) -> tuple[Ints, Ints]:
@@ -49,7 +55,13 @@ def copies_by_score(experiment: Experiment) -> tuple[Ints, Ints]:
         return nothing
     reach = max(2 * distances[sample].max(), _ROUNDING * scale)
     copied, others = distances <= reach, distances[distances > reach]
-    if copied.mean() > _MOST_COPIES or not others.size or np.median(others) < _STANDS_OUT * reach:
+    if copied.mean() > _MOST_COPIES:
+        # With one image for each id, a gallery that is the queries again has no other match.
+        cameras = experiment.codes("camera")
+        is_elsewhere = are_true_cameras(cameras) and cameras.same(query, gallery).mean() < _MOST_COPIES
+        if is_elsewhere or len(np.unique(ids.query[query])) < len(query):
+            return nothing
+    elif np.median(others) < _STANDS_OUT * reach:
         return nothing
     between = matrix.at(query[sample, None], gallery[sample]).astype(np.float64)
     with np.errstate(invalid="ignore"):

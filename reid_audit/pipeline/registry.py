@@ -27,9 +27,11 @@ class Stage(IntEnum):
     # From here on, each label row has its row of features or scores.
     LABELS = 4
     DIRECTION = 5
-    ROW_ORDER = 6
-    FEATURES = 7
-    RESULT = 8
+    # From here on, a matrix is the right way round, so scores can be evidence about the labels.
+    NUMBERING = 6
+    ROW_ORDER = 7
+    FEATURES = 8
+    RESULT = 9
 
 
 @dataclass(frozen=True)
