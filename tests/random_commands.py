@@ -58,7 +58,12 @@ def random_flags(random, task):
 
 
 def random_run(random, task):
-    sizes = {"people": (1, 2, 5, 9, 9), "queries": (1, 2, 3), "gallery": (1, 2, 3, 5), "cameras": (1, 2, 6)}
+    sizes = {
+        "people": (1, 2, 2, 3, 5, 5, 9, 9, 14),
+        "queries": (1, 2, 3),
+        "gallery": (1, 2, 3, 5),
+        "cameras": (1, 2, 6),
+    }
     sizes |= {"dimensions": (1, 2, 16, 16), "junk": (0, 0, 3), "distractors": (0, 0, 4), "noise": (0.2, 1, 2)}
     run = make_run(random.integers(1000), **{name: pick(random, each) for name, each in sizes.items()})
     if random.random() < 0.3:

@@ -78,7 +78,7 @@ def _plain_leeway(result: Result, name: str) -> float:
         together = result.protocol.gallery == "one-per-id"
         groups = result.identities.ids.query + 1 if together else np.arange(len(values))
         spreads = np.bincount(groups, np.sqrt(values * (1 - values)) * result.weights)
-        return _CENTRAL * float(np.linalg.norm(spreads) / result.weights.sum() / np.sqrt(_DRAWS))
+        return _CENTRAL * float(np.linalg.norm(spreads) / (result.weights.sum() or 1) / np.sqrt(_DRAWS))
     if result.protocol.rerank:
         return reranking_leeway(result, name)
     if k is None:

@@ -206,6 +206,8 @@ def _in_memory(name: str, value: Any, renames: Mapping[str, str], named: set[str
             )
             raise InputError(name, "this argument is not known", remedy)
         meaning = Meaning(meaning.side, OTHER)
+    if meaning.part not in SCORES:
+        value = _by_column(value)
     if meaning.part not in SCORES and (isinstance(value, Mapping) or hasattr(value, "columns")):
         headers = getattr(value, "columns", value)
         cells = {str(header): as_texts(to_array(value[header], name)).tolist() for header in headers}
@@ -223,6 +225,19 @@ def _in_memory(name: str, value: Any, renames: Mapping[str, str], named: set[str
     return Piece(meaning.side, part, name, name, lambda: array, column)
 
 
+def _by_column(value: Any) -> Any:
+    """A table's other forms, by column: records, and a DataFrame whose index holds a column."""
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return {name: value[name] for name in value.dtype.names}
+    if isinstance(value, list) and value and all(isinstance(row, Mapping) for row in value):
+        names = dict.fromkeys(name for row in value for name in row)
+        return {name: [row.get(name) for row in value] for name in names}
+    if hasattr(value, "columns") and hasattr(value, "reset_index"):
+        indexed = [name for name in value.index.names if name is not None and name not in value.columns]
+        return value.reset_index(indexed) if indexed else value
+    return value
+
+
 def to_array(value: Any, name: str) -> Array:
     """A NumPy array from an array, a torch tensor on any device, or a list of them, one per batch."""
     if hasattr(value, "detach"):
@@ -237,7 +252,9 @@ def to_array(value: Any, name: str) -> Array:
     if isinstance(value, Iterator | ValuesView | KeysView):
         value = list(value)
     if not isinstance(value, list | tuple) or not value:
-        return np.asarray(value)
+        array = np.asarray(value)
+        # NumPy's strings of any length.
+        return array.astype(object) if array.dtype.kind == "T" else array
     if not all(hasattr(item, "shape") or isinstance(item, list | tuple) for item in value):
         # As objects, so that a mix of text, numbers and None stays what it is.
         return (

@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import pytest
 from layouts import RUN, assert_right, keyed
@@ -76,7 +77,9 @@ def test_a_read_only_file_is_neither_replaced_nor_removed(name, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["str", "string[python]", "string[pyarrow]", "category"])
-@pytest.mark.parametrize("form", ["table", "columns", "batches", "names"])
+@pytest.mark.parametrize(
+    "form", ["table", "columns", "batches", "names", "numpy", "indexed", "rows", "records"]
+)
 def test_text_columns_of_pandas(dtype, form, tmp_path):
     arrays = keyed("{}_{}", parts=["features"])
     for name, side in RUN.sides.items():
@@ -87,6 +90,10 @@ def test_text_columns_of_pandas(dtype, form, tmp_path):
             "columns": {key: cells.array for key, cells in columns.items()},
             "batches": {key: [cells[:7], cells[7:]] for key, cells in columns.items()},
             "names": {name: table["image"]},
+            "numpy": {name: np.array(list(table["image"]), np.dtypes.StringDType())},
+            "indexed": {name: table.set_index("image")},
+            "rows": {name: table.to_dict("records")},
+            "records": {name: table.to_records(index=False)},
         }[form]
     assert_right(save(tmp_path, **arrays))
     saved = open_experiment(tmp_path).loaded.experiment.query.table["image"]
