@@ -9,7 +9,6 @@ import numpy as np
 
 from reid_audit.api import open_experiment
 from reid_audit.claims.blame import blame
-from reid_audit.claims.recipes import Rescorer
 from reid_audit.claims.search import ClaimSearch, ClaimStatus
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Finding, Status
@@ -20,9 +19,10 @@ KINDS = {"mAP alone": (True, None), "mAP with the true rank-1": (True, False), "
 
 def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]:
     """Per kind of claim, how many of `count` met each fate. Claims are 1 to 15 points off, to one decimal."""
-    evidence = open_experiment(experiment, claim=False).run()[0].evidence
+    (audit,), _ = open_experiment(experiment, claim=False).run()
+    evidence = audit.evidence
     search, truth, random = (
-        ClaimSearch({"": Rescorer(evidence.scorer, evidence.audited)}),
+        ClaimSearch({"": audit.rescorer()}),
         evidence.audited.metrics,
         np.random.default_rng(seed),
     )

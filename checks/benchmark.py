@@ -6,10 +6,14 @@ Market-1501 without its distractors, is a warning, and so are swapped roles. Eit
 other split, when `--benchmark NAME` says which split this should be. A signature from another split,
 given to `--protocol`, is a warning.
 
+Where you declare nothing, a recognised benchmark supplies the rules that its papers use, and a note says so.
+A declared setting that contradicts them is a warning. So are too few trials, and trials that are copies.
+
 Remedy: evaluate on the official lists, or say in the paper how yours differ.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from reid_audit.plugin import (
     Benchmark,
@@ -17,10 +21,11 @@ from reid_audit.plugin import (
     Finding,
     Protocol,
     Recognition,
-    Truth,
+    Trial,
     check,
     count,
     error,
+    listing,
     note,
     passed,
     warning,
@@ -74,10 +79,62 @@ def _details(benchmark: Recognition) -> dict[str, object]:
 
 
 @check("benchmark")
-def split_of_the_signature(declaration: Declaration, truth: Truth, protocol: Protocol) -> Iterator[Finding]:
-    if declaration.split is not None and (own := truth.fingerprint(protocol)) != declaration.split:
+def split_of_the_signature(declaration: Declaration, split: str) -> Iterator[Finding]:
+    if declaration.split is not None and split != declaration.split:
         yield warning(
-            f"The signature was made on another split ({declaration.split}) than this one ({own}), "
+            f"The signature was made on another split ({declaration.split}) than this one ({split}), "
             "so the two figures are not comparable.",
             "Evaluate on the same queries and gallery, or take split= off the end of the signature.",
         )
+
+
+@check("benchmark")
+def rules_of_the_benchmark(
+    benchmark: Recognition | None, declaration: Declaration, protocol: Protocol
+) -> Iterator[Finding]:
+    if benchmark is None:
+        return
+    title, used = benchmark.official.title, protocol.settings()
+    official = replace(protocol, **declaration.from_benchmark).settings()
+    rules = [name.replace("_", "-") for name in declaration.from_benchmark]
+    stated = {name.replace("_", "-") for name in declaration.stated}
+
+    def spelled(names: list[str], settings: dict[str, str]) -> str:
+        return listing(f"{name}={settings[name]}" for name in names)
+
+    if supplied := [name for name in rules if name not in stated]:
+        yield note(
+            f"It is scored as papers on {title} score it, with {spelled(supplied, official)}.",
+            "Nothing to change. A declared setting takes the place of the benchmark's.",
+        )
+    if changed := [name for name in rules if used[name] != official[name]]:
+        yield warning(
+            f"The declared protocol has {spelled(changed, used)}, "
+            f"but papers on {title} use {spelled(changed, official)}.",
+            "Leave the setting out, or say that this figure is not comparable with papers.",
+        )
+
+
+@check("benchmark")
+def enough_trials(benchmark: Recognition | None, trials: Sequence[Trial]) -> Iterator[Finding]:
+    if benchmark is not None and benchmark.id is not None and len(trials) < benchmark.official.trials:
+        # One trial by itself is a usual step on the way; a mean of a few looks like the official figure.
+        report = note if len(trials) == 1 else warning
+        yield report(
+            f"Papers on {benchmark.official.title} report the mean of {benchmark.official.trials} trials, "
+            f"and this is {'one trial' if len(trials) == 1 else f'the mean of {len(trials)}'}.",
+            "Save each trial in a folder of its own, as trial0, trial1 and so on, and audit their parent.",
+        )
+    alike: dict[object, list[str]] = {}
+    for trial in trials:
+        alike.setdefault((trial.split, *trial.metrics.values()), []).append(trial.name)
+    # A perfect score is the same on every gallery.
+    if copies := [names for names in alike.values() if len(names) > 1 and not _is_perfect(trials, names[0])]:
+        yield warning(
+            f"{listing(copies[0])} have the same labels and the same figures, so they repeat one trial.",
+            "Draw each trial's gallery or split with a seed of its own.",
+        )
+
+
+def _is_perfect(trials: Sequence[Trial], name: str) -> bool:
+    return any(trial.name == name and min(trial.metrics.values()) > 1 - 1e-9 for trial in trials)

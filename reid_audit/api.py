@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,13 +17,16 @@ from reid_audit.model.settings import Gate, Settings
 from reid_audit.pipeline.registry import documentation_by_id, installed_checks
 from reid_audit.pipeline.reporting import build_report
 from reid_audit.pipeline.steps import Audit, run_audit
+from reid_audit.pipeline.trials import mean_claim
 from reid_audit.reading.config import Config
 from reid_audit.reading.config_search import find_config, given_config
 from reid_audit.reading.loading import Loaded, load_arrays, load_path
+from reid_audit.reading.trial_folders import claim_in, trial_folders
 from reid_audit.report.report import Report
 from reid_audit.scoring.cluster import on_cluster
 from reid_audit.support.choices import choose
 from reid_audit.support.files import relative_path
+from reid_audit.support.wording import listing
 from reid_audit.tasks import task_of
 
 PathLike = str | os.PathLike[str]
@@ -38,6 +42,8 @@ class Opened:
     config: Config
     # The address of a Dask scheduler whose workers are to do the scoring.
     scheduler: str | None = None
+    # For a folder of trials: each by name. `loaded` is then the first, and the claim is about their mean.
+    trials: Mapping[str, "Opened"] = field(default_factory=dict)
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -48,6 +54,7 @@ class Opened:
         }
         claim, root = self.settings.claim, self._root.resolve()
         further = {
+            "trials": self.trials and f"{listing(self.trials, 4)}; the files named here are the first one's",
             "layout": self.loaded.layout,
             "sides": self.loaded.division,
             "claim": claim and claim.source,
@@ -61,6 +68,8 @@ class Opened:
         return source if source.is_dir() else source.parent
 
     def require_not_an_input(self, output: Path) -> None:
+        for trial in self.trials.values():
+            trial.require_not_an_input(output)
         inputs = [
             self._root / name
             for each in self.loaded.paths.values()
@@ -71,11 +80,13 @@ class Opened:
         ):
             raise InputError(output, "it is one of the experiment's own files", "Write the output elsewhere.")
 
-    def run(self) -> tuple[Audit, Report]:
-        checks = installed_checks()
+    def run(self) -> tuple[list[Audit], Report]:
+        """The audit of each trial, and the report."""
+        checks, opened = installed_checks(), self.trials or {"": self}
+        trials = {name: (each.loaded.experiment, each.settings) for name, each in opened.items()}
         with on_cluster(self.scheduler):
-            finished = run_audit(self.loaded.experiment, self.settings, checks)
-            return finished, build_report(finished, self.inputs, documentation_by_id(checks))
+            audits = run_audit(trials, self.settings.claim, checks)
+            return audits, build_report(audits, self.inputs, documentation_by_id(checks))
 
 
 def audit(experiment: PathLike | Mapping[str, object] | None = None, /, **options: Any) -> Report:
@@ -100,16 +111,54 @@ def open_experiment(
         return _opened(
             experiment, Config() if config is None else given_config(Path(config), None), **options
         )
-    folder = Path(experiment) if os.path.isdir(experiment) else Path(experiment).parent
-    if config is not None:
-        return _opened(experiment, given_config(Path(config), folder), **options)
-    opened = _opened(experiment, find_config(folder), **options)
+    path = Path(experiment)
+    if not (folders := trial_folders(path)):
+        return _open_path(path, config, options)
+    # Folders such as fold0 may also hold checkpoints, beside an experiment.
+    with suppress(InputError):
+        if (opened := _open_path(path, config, options)).loaded.score_folder == path:
+            return opened
+    return _open_trials(path, folders, config, options)
+
+
+def _open_path(path: Path, config: PathLike | None, options: Mapping[str, Any]) -> Opened:
+    folder = path if os.path.isdir(path) else path.parent
+    opened = _opened(path, _config_of(folder, config), **options)
     # Only now is it known where the scores lie, and a config beside them may change how they are read.
-    if opened.loaded.score_folder != folder:
+    if config is None and opened.loaded.score_folder != folder:
         nearest = find_config(folder, opened.loaded.score_folder)
         if nearest.files != opened.config.files:
-            return _opened(experiment, nearest, **options)
+            return _opened(path, nearest, **options)
     return opened
+
+
+def _open_trials(
+    path: Path, folders: list[Path], config: PathLike | None, options: Mapping[str, Any]
+) -> Opened:
+    """A claim for the whole folder is about the mean, so no trial takes it for its own."""
+    shared, given = _config_of(path, config), options.get("claim")
+    own_options = {**options, "claim": False if given is False else None}
+    trials = {
+        folder.name: _opened(folder, _without_claim_of(shared, _config_of(folder, config)), **own_options)
+        for folder in folders
+    }
+    first, claim = trials[folders[0].name], None
+    if given is not False:
+        claim = _claim(given) or shared.settings.claim or claim_in(path, shared)
+        claim = claim or mean_claim([trial.settings.claim for trial in trials.values()])
+    if claim is not None:
+        claim = claim.renamed(task_of(first.loaded.experiment).metric_name)
+    return replace(first, settings=replace(first.settings, claim=claim), trials=trials)
+
+
+def _config_of(folder: Path, given: PathLike | None) -> Config:
+    return find_config(folder) if given is None else given_config(Path(given), folder)
+
+
+def _without_claim_of(shared: Config, config: Config) -> Config:
+    claim = None if config.settings.claim == shared.settings.claim else config.settings.claim
+    paths = {key: value for key, value in config.paths.items() if key != "claim" or key not in shared.paths}
+    return replace(config, settings=replace(config.settings, claim=claim), paths=paths)
 
 
 def _opened(

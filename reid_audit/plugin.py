@@ -26,6 +26,7 @@ from reid_audit.model.protocol import Protocol
 from reid_audit.model.repairs import Change, Repair, StrictRule, swap_features, transpose_matrix
 from reid_audit.model.settings import Limits
 from reid_audit.model.times import TimeKind, Times, parse_times
+from reid_audit.model.trials import Trial
 from reid_audit.pipeline.registry import Stage, check, evidence
 from reid_audit.reading.image_folders import repadded
 from reid_audit.scoring import predicted
@@ -48,6 +49,7 @@ __all__ = [  # noqa: RUF022
     "encode", "means_no_value", "natural_key", "times_in_names", "TimeKind", "Times", "parse_times",
     "Bools", "Floats", "Ints", "Table", "Texts",
     # The types of the evidence.
+    "Trial",
     "Benchmark", "ForeignCameras", "Recognition", "ClaimStatus", "Verdict", "CHANCE", "Agreement",
     "Alignment", "Chance", "Copies", "Health", "Images", "Occlusion", "Padding", "StoredScores", "WhatIf",
     "Declaration", "Protocol", "Limits", "Result", "Scorer", "RadiusTruth", "Task", "Truth",

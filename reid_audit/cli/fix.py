@@ -34,11 +34,11 @@ def fix(
     show_progress()
     require_new_folder(out)
     # The claim has no bearing on the repairs, and is not carried over.
-    audit, report = open_experiment(experiment, claim=False, **options).run()
+    audits, report = open_experiment(experiment, claim=False, **options).run()
     if report.exit_code == EXIT_CRASHED:
         typer.echo(f"{report.headline} Nothing was written.", err=True)
         raise typer.Exit(EXIT_CRASHED)
-    fixed = write_fixed(audit, out, strict, requery)
+    fixed = write_fixed(audits, out, strict, requery)
 
     lines = fixed.summary or ["Nothing could be repaired." if fixed.unrepaired else "Nothing needed repair."]
     rows = defaultdict(list)

@@ -136,10 +136,10 @@ def _audit_and_print(
         opened.require_not_an_input(path)
         if path in outputs[:at] and not path.is_char_device():
             raise InputError(path, "two outputs would be written to it", "Give each a file of its own.")
-    audit, report = opened.run()
+    audits, report = opened.run()
     for target, table in ((per_query, row_tables.per_query), (per_image, row_tables.per_image)):
         if target:
-            write_text(target, csv_text(table(audit.evidence)))
+            write_text(target, csv_text(row_tables.of_all_trials(table, audits)))
     if format == Format.TERMINAL:
         from rich.console import Console
 

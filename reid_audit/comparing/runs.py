@@ -29,6 +29,8 @@ class Run:
     def __init__(self, name: str, source: Source, options: Mapping[str, Any]) -> None:
         self.name, self._source, self._options = name, source, options
         opened = open_experiment(source, claim=False, **options)
+        if opened.trials:
+            raise InputError(str(source), "it holds several trials", "Compare one trial's folder.")
         original, checks = opened.loaded.experiment, installed_checks()
         # With no record to check, that stage would only hash the features for the report.
         idle = (Stage.RESULT,) if original.record else (Stage.RESULT, Stage.RECORD)
@@ -73,7 +75,7 @@ class Run:
 
     def entry(self, further_metrics: Sequence[str] = ()) -> Entry:
         names = list(dict.fromkeys([self.lead_metric, *self.result.metric_names, *further_metrics]))
-        found = intervals(self.result, self.truth, names)
+        found = intervals([(self.result, self.truth)], names)
         return Entry(
             self.name,
             "run",

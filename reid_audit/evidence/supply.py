@@ -1,6 +1,6 @@
 """Hands each check the evidence that its parameters name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +25,7 @@ from reid_audit.model.experiment import SIDES, Experiment, SideName
 from reid_audit.model.finding import Effect, Unavailable
 from reid_audit.model.protocol import Protocol, parse_settings
 from reid_audit.model.settings import Limits, Settings
+from reid_audit.model.trials import Trial, joint_split
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.tasks import task_of
@@ -85,6 +86,8 @@ class Evidence:
     declaration: Declaration
     # On the claim. None if there is no claim, and for the data checks, which run before it is explained.
     verdict: Verdict | None
+    # Every trial of the result, this one included. Most results have one. Empty for the data checks.
+    trials: Sequence[Trial]
 
     def __init__(self, experiment: Experiment, settings: Settings, earlier: "Evidence | None" = None) -> None:
         self.experiment = experiment
@@ -93,6 +96,7 @@ class Evidence:
         self.limits = settings.limits
         self.declaration = settings.declaration
         self.verdict = None
+        self.trials = ()
         self._settings = settings
         self._images: ImageStore = earlier._images if earlier else ImageStore()
         self._provided: dict[str, object] = {}
@@ -111,10 +115,10 @@ class Evidence:
         ruled.benchmark = found
         return ruled
 
-    def with_verdict(self, verdict: Verdict) -> "Evidence":
-        explained = copy(self)
-        explained.verdict, explained._provided = verdict, {}
-        return explained
+    def for_result_checks(self, verdict: Verdict | None, trials: Sequence[Trial]) -> "Evidence":
+        complete = copy(self)
+        complete.verdict, complete.trials, complete._provided = verdict, trials, {}
+        return complete
 
     def supply(self, name: str, providers: Mapping[str, Provider]) -> object:
         if name in BUILT_IN_EVIDENCE:
@@ -136,6 +140,11 @@ class Evidence:
     def is_scored(self) -> bool:
         """False when the right answers are withheld, so that the files can only be validated."""
         return self.protocol.truth != "none"
+
+    @property
+    def split(self) -> str:
+        """The fingerprint in the signature, which covers all trials."""
+        return joint_split([trial.split for trial in self.trials] or [self.truth.fingerprint(self.protocol)])
 
     @cached_property
     def scorer(self) -> Scorer:

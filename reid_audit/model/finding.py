@@ -57,6 +57,8 @@ class Finding:
     # Further figures for the JSON report.
     details: Mapping[str, object] = field(default_factory=dict)
     excuse: Excuse | None = None
+    # In a result with several trials: the one that its rows are from.
+    trial: str = ""
 
     def on(self, side: str, rows: Rows) -> "Finding":
         """The same finding, about these rows of the "query" or the "gallery"."""

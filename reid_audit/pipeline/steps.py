@@ -1,20 +1,23 @@
 """The audit, step by step: repair, score, explain the claim, check the result."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from reid_audit.claims.recipes import Rescorer, Unrepaired
-from reid_audit.claims.search import ClaimSearch
+from reid_audit.claims.search import ClaimSearch, Verdict
 from reid_audit.evidence.supply import Evidence
+from reid_audit.model.claim import Claim
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.finding import Finding
 from reid_audit.model.repairs import Repair
 from reid_audit.model.settings import Settings
+from reid_audit.model.trials import Trial
 from reid_audit.pipeline.gate import require_known_checks
 from reid_audit.pipeline.registry import Check, Stage
 from reid_audit.pipeline.runner import run_check
 from reid_audit.pipeline.severities import Findings, assign_severities
+from reid_audit.pipeline.trials import own_claim_findings, require_one_protocol, trial_of
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.tasks.validation import require_consistent_shapes, require_matches, require_protocol_inputs
 
@@ -25,8 +28,10 @@ Found = list[tuple[str, Finding]]
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """What the steps found. Rows in findings are numbered as in the user's files."""
+    """What the steps found in one trial. Rows in findings are numbered as in the user's files."""
 
+    # The name of its trial; blank for a result without trials.
+    name: str
     settings: Settings
     repaired: Experiment
     # About the rows that are ranked. For a place task those may be windows of frames.
@@ -35,17 +40,27 @@ class Audit:
     # The experiment without each repair alone, by the repair's title, and then without all of them.
     unrepaired: dict[str, Unrepaired]
 
+    def rescorer(self) -> Rescorer:
+        return Rescorer(self.evidence.scorer, self.evidence.audited, self.unrepaired)
 
-def run_audit(experiment: Experiment, settings: Settings, checks: Sequence[Check]) -> Audit:
-    require_known_checks(settings.gate, {each.id for each in checks})
-    repaired, data_findings = repair(experiment, settings, checks)
-    evidence = score(repaired)
-    unrepaired = without_repairs(evidence, data_findings)
-    if settings.claim is not None and evidence.is_scored:
-        rescorer = Rescorer(evidence.scorer, evidence.audited, unrepaired)
-        evidence = evidence.with_verdict(ClaimSearch({"": rescorer}).explain(settings.claim))
-    findings = check_result(evidence, settings, checks, data_findings)
-    return Audit(settings, repaired.experiment, evidence, findings, unrepaired)
+
+def run_audit(
+    trials: Mapping[str, tuple[Experiment, Settings]], claim: Claim | None, checks: Sequence[Check]
+) -> list[Audit]:
+    """Audits each trial of a result, and holds the claim to their mean. Most results have only one."""
+    audits = []
+    for name, (experiment, settings) in trials.items():
+        require_known_checks(settings.gate, {each.id for each in checks})
+        repaired, found = repair(experiment, settings, checks)
+        evidence = score(repaired)
+        findings = _by_check(found, checks)
+        audits.append(
+            Audit(name, settings, repaired.experiment, evidence, findings, without_repairs(evidence, found))
+        )
+    require_one_protocol({audit.name: audit.evidence for audit in audits})
+    verdict = explain(claim, audits)
+    scored = [trial_of(audit.name, audit.evidence) for audit in audits if audit.evidence.is_scored]
+    return [check_result(audit, verdict, scored, checks) for audit in audits]
 
 
 def repair(experiment: Experiment, settings: Settings, checks: Sequence[Check]) -> tuple[Evidence, Found]:
@@ -93,14 +108,30 @@ def without_repairs(evidence: Evidence, data_findings: Found) -> dict[str, Unrep
     return unrepaired
 
 
+def explain(claim: Claim | None, audits: Sequence[Audit]) -> Verdict | None:
+    """Confirms the claim, or searches for the deviations that give it."""
+    if claim is None or not audits[0].evidence.is_scored:
+        return None
+    return ClaimSearch({audit.name: audit.rescorer() for audit in audits}).explain(claim)
+
+
 def check_result(
-    evidence: Evidence, settings: Settings, checks: Sequence[Check], data_findings: Found
-) -> Findings:
-    """Runs the result checks, and gives the findings of all checks, by check id."""
-    findings: Findings = {each.id: [] for each in checks}
-    for check_id, finding in data_findings:
-        findings[check_id].append(finding)
+    audit: Audit, verdict: Verdict | None, trials: Sequence[Trial], checks: Sequence[Check]
+) -> Audit:
+    """Adds the findings of the result checks."""
+    evidence, gate = audit.evidence.for_result_checks(verdict, trials), audit.settings.gate
+    findings = {check_id: list(own) for check_id, own in audit.findings.items()}
     for check in checks:
-        if check.stage == Stage.RESULT and settings.gate.reports(check.id):
+        if check.stage == Stage.RESULT and gate.reports(check.id):
             findings[check.id] += run_check(check, evidence)[0]
-    return assign_severities(findings, evidence, settings.gate)
+    # A trial may have a claim of its own, which a right mean does not make right.
+    if len(trials) > 1 and not (verdict and verdict.has_failed):
+        findings["claim"] += own_claim_findings(explain(audit.settings.claim, [audit]))
+    return replace(audit, evidence=evidence, findings=assign_severities(findings, evidence, gate))
+
+
+def _by_check(found: Found, checks: Sequence[Check]) -> Findings:
+    findings: Findings = {each.id: [] for each in checks}
+    for check_id, finding in found:
+        findings[check_id].append(finding)
+    return findings

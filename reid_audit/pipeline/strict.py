@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,13 +16,14 @@ from reid_audit.support.arrays import Bools
 
 class Strict:
     def __init__(self, audit: Audit) -> None:
-        self._audited, experiment = audit.evidence.audited, audit.evidence.experiment
+        self.audited, experiment = audit.evidence.audited, audit.evidence.experiment
         self.rules = [
             (check_id, finding.fix)
             for check_id, findings in audit.findings.items()
             for finding in findings
             if isinstance(finding.fix, StrictRule) and audit.settings.gate.reports(check_id)
         ]
+        self._truth = audit.evidence.truth
         self._rows = np.arange(len(experiment.gallery))
         self._dropping = [rule for _, rule in self.rules if len(rule.drop_gallery)]
         removable = [self.dropped([rule]) for rule in self._dropping]
@@ -32,12 +34,21 @@ class Strict:
     def all_rules(self) -> list[StrictRule]:
         return [rule for _, rule in self.rules]
 
+    @cached_property
+    def together(self) -> Result:
+        """Under all the rules."""
+        return self.result(self.all_rules)
+
+    @property
+    def split(self) -> str:
+        return self._truth.fingerprint(self.together.protocol, self.dropped(self.all_rules))
+
     def dropped(self, rules: Sequence[StrictRule]) -> Bools:
         return np.isin(self._rows, np.concatenate([[], *(rule.drop_gallery for rule in rules)]))
 
     def protocol(self, rules: Sequence[StrictRule]) -> Protocol:
         return replace(
-            self._audited.protocol, **{name: value for rule in rules for name, value in rule.settings.items()}
+            self.audited.protocol, **{name: value for rule in rules for name, value in rule.settings.items()}
         )
 
     def result(self, rules: Sequence[StrictRule]) -> Result:
@@ -45,4 +56,4 @@ class Strict:
         return self._scorer.score(self.protocol(rules), without)
 
     def loses_half(self, result: Result) -> bool:
-        return bool(2 * result.matched.sum() <= self._audited.matched.sum())
+        return bool(2 * result.matched.sum() <= self.audited.matched.sum())

@@ -9,6 +9,7 @@ from typing import Any
 from reid_audit.errors import EXIT_PASSED
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Effect, Finding, Row, Status
+from reid_audit.model.trials import Trial, standard_deviations
 from reid_audit.report.illustrations import Illustrations
 
 SCHEMA = 1
@@ -108,6 +109,8 @@ class Outcome:
     ignored_checks: Sequence[str] = ()
     benchmark: str | None = None
     sampling: Sampling | None = None
+    # Empty unless the figures are means of several trials.
+    trials: Sequence[Trial] = ()
     breakdowns: Mapping[str, Any] = field(default_factory=dict)
     # Given the findings' rows to show and whether pictures are wanted, computes what only the page needs.
     illustrate: Callable[[Sequence[Row], bool], Illustrations] | None = field(default=None, compare=False)
@@ -161,6 +164,7 @@ class Outcome:
             "strict": self.strict and _figures(self.strict),
             "strict_remark": self.strict_remark,
             "claim": claim,
+            "trials": _trials(self.trials) if self.trials else None,
             "effects": {kind: _effects(effects) for kind, effects in self.effects.items()},
             "checks": [_check(each) for each in self.checks],
             "ignored": list(self.ignored_checks),
@@ -192,6 +196,10 @@ def json_safe(value: object, depth: int = 0) -> object:
 
 def _figures(figures: Figures) -> dict[str, Any]:
     return {"signature": figures.signature, "metrics": dict(figures.metrics), "scored": figures.scored}
+
+
+def _trials(trials: Sequence[Trial]) -> dict[str, Any]:
+    return {"count": len(trials), "sd": standard_deviations(trials), "each": [vars(each) for each in trials]}
 
 
 def _effects(effects: Effects) -> dict[str, Any]:

@@ -50,16 +50,21 @@ class PairedTest:
     p: float
 
 
-def intervals(result: Result, truth: Truth, names: Sequence[str] | None = None) -> Intervals:
-    groups, names = truth.query_groups(), names or result.metric_names
-    scored = np.unique(groups.codes[result.weights > 0])
+def intervals(trials: Sequence[tuple[Result, Truth]], names: Sequence[str] | None = None) -> Intervals:
+    """Of the mean over the trials. A group that several trials share is resampled once for all of them."""
+    results, groups = [result for result, _ in trials], [truth.query_groups() for _, truth in trials]
+    codes = np.concatenate([each.codes for each in groups])
+    scored = np.unique(codes[np.concatenate([result.weights for result in results]) > 0])
     bounds = {}
     if len(scored) > 1:
         draws = _draws(min(len(scored), _MOST_UNITS))
-        for name in names:
-            values, weights = result.weighted(name)
-            bounds[name] = mean_interval(values, weights, groups.codes, bool(rank_of(name)), draws)
-    return Intervals(bounds, len(scored), groups.unit)
+        for name in names or results[0].metric_names:
+            values, weights = zip(*(result.weighted(name) for result in results), strict=True)
+            # Each trial weighs the same, however many queries it has.
+            equalised = [each * (weights[0].sum() / each.sum()) for each in weights]
+            pooled = np.concatenate(values), np.concatenate(equalised)
+            bounds[name] = mean_interval(*pooled, codes, bool(rank_of(name)), draws)
+    return Intervals(bounds, len(scored), groups[0].unit)
 
 
 def mean_interval(

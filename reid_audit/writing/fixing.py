@@ -54,8 +54,23 @@ def require_new_folder(out: Path) -> None:
         )
 
 
-def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
+def write_fixed(audits: Sequence[Audit], out: Path, strict: bool, requery: bool) -> Fixed:
+    """Each trial goes into a subfolder of its own name."""
     require_new_folder(out)
+    contents: Contents = {}
+    whole = Fixed([], [], [])
+    for audit in audits:
+        own, fixed = _repaired_files(audit, out / audit.name, strict, requery)
+        contents |= {Path(audit.name, name).as_posix(): content for name, content in own.items()}
+        prefix = f"{audit.name}, " if audit.name else ""
+        whole.summary.extend(prefix + line for line in fixed.summary)
+        whole.changes.extend((change, prefix + reason) for change, reason in fixed.changes)
+        whole.unrepaired.extend(prefix + line for line in fixed.unrepaired)
+    _write_folder(out, contents)
+    return whole
+
+
+def _repaired_files(audit: Audit, out: Path, strict: bool, requery: bool) -> tuple[Contents, Fixed]:
     experiment, protocol = _with_mask_paths(_with_plain_times(audit.repaired)), audit.evidence.protocol
     settings = _settings_to_keep(audit)
     summary, unrepaired = [], []
@@ -91,8 +106,7 @@ def write_fixed(audit: Audit, out: Path, strict: bool, requery: bool) -> Fixed:
     if experiment.has_predictions or (experiment.places is not None and experiment.has("key") and not strict):
         further[PREDICTIONS_FILE] = predictions_text(_ranked_keys(audit.evidence))
         summary.append(f"{PREDICTIONS_FILE} holds the ranked lists in the MSLS toolbox's format")
-    _write_folder(out, plain_form(experiment, out, further))
-    return Fixed(summary, changes, unrepaired)
+    return plain_form(experiment, out, further), Fixed(summary, changes, unrepaired)
 
 
 def _write_folder(out: Path, contents: Contents) -> None:
@@ -103,8 +117,8 @@ def _write_folder(out: Path, contents: Contents) -> None:
                 write_content(stack.enter_context(staged(out / name)), content)
         else:
             draft = stack.enter_context(staged(out))
-            draft.mkdir()
             for name, content in contents.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 write_content(draft / name, content)
 
 
@@ -123,6 +137,8 @@ def _require_a_match(experiment: Experiment, protocol: Protocol) -> None:
 def _settings_to_keep(audit: Audit) -> dict[str, object]:
     """What the written folder must declare if it is to give the audited figures."""
     settings, protocol = dict[str, object](audit.settings.declaration.settings), audit.evidence.protocol
+    # After --strict or --requery, the benchmark is no longer recognised.
+    settings |= {name: getattr(protocol, name) for name in audit.evidence.declaration.from_benchmark}
     if audit.repaired.same_image is not None:
         # A query's own image must stay in the gallery, where it is a match or a miss for the other queries.
         settings["leave_one_out"] = protocol.leave_one_out

@@ -1,6 +1,7 @@
 """The tables behind `--per-query` and `--per-image`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -8,8 +9,20 @@ from reid_audit.errors import InputError
 from reid_audit.evidence.supply import Evidence
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.finding import Unavailable
+from reid_audit.pipeline.steps import Audit
 
 Columns = dict[str, Iterable[object]]
+
+
+def of_all_trials(table_of: Callable[[Evidence], Columns], audits: Sequence[Audit]) -> Columns:
+    """With several trials, their rows follow each other, and a first column names the trial."""
+    tables = [{name: list(cells) for name, cells in table_of(audit.evidence).items()} for audit in audits]
+    sizes = [len(table["row"]) for table in tables]
+    joined: Columns = {"trial": np.repeat([audit.name for audit in audits], sizes)} if len(audits) > 1 else {}
+    for name in dict.fromkeys(name for table in tables for name in table):
+        parts = (table.get(name, [""] * size) for table, size in zip(tables, sizes, strict=True))
+        joined[name] = list(chain.from_iterable(parts))
+    return joined
 
 
 def per_query(evidence: Evidence) -> Columns:

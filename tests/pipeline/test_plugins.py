@@ -81,7 +81,7 @@ def test_built_in_checks_that_cannot_load_stop_the_run(monkeypatch):
 
 @pytest.fixture
 def evidence():
-    return open_experiment(make_run().write("run")).run()[0].evidence
+    return open_experiment(make_run().write("run")).run()[0][0].evidence
 
 
 @pytest.mark.parametrize("name", ["rank1", "map", "Rank-1", "rank-0", "accuracy", "balanced-"])

@@ -18,8 +18,8 @@ from reid_audit.tasks import truth_of
 def intervals_of(run, **options):
     arrays = {name: side.columns for name, side in run.sides.items()}
     arrays |= {f"{name}_features": side.features for name, side in run.sides.items()}
-    evidence = open_experiment(arrays, select="claim", **options).run()[0].evidence
-    return intervals(evidence.audited, evidence.truth), evidence.audited.metrics
+    evidence = open_experiment(arrays, select="claim", **options).run()[0][0].evidence
+    return intervals([(evidence.audited, evidence.truth)]), evidence.audited.metrics
 
 
 @pytest.mark.parametrize("hits", [0, 37, 99, 100])

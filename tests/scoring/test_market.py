@@ -6,7 +6,6 @@ import pytest
 from experiments import alarms, as_claim, cli, cli_json
 
 from reid_audit.api import open_experiment
-from reid_audit.claims.recipes import Rescorer
 from reid_audit.claims.search import ClaimSearch
 from reid_audit.model.claim import Claim
 
@@ -14,7 +13,7 @@ from reid_audit.model.claim import Claim
 @pytest.fixture(scope="module")
 def market(reference_data):
     expected = json.loads((reference_data / "expected.json").read_text())["market-osnet"]
-    audit, report = open_experiment(reference_data / "market-osnet").run()
+    (audit,), report = open_experiment(reference_data / "market-osnet").run()
     return expected, audit, report
 
 
@@ -28,13 +27,17 @@ def test_audited_figures_with_no_alarm(market):
 
 def test_each_known_row_gets_its_own_deviations_first(market):
     expected, audit, _ = market
-    search = ClaimSearch({"": Rescorer(audit.evidence.scorer, audit.evidence.audited)})
+    search = ClaimSearch({"": audit.rescorer()})
     for row, figures in expected.items():
         if row == "audited":
             continue
         recipe = search.explain(Claim.parse(as_claim(figures, decimals=1), "test")).explanations[0]
         assert recipe.ids == row.partition(" (")[0].split(" + ")
-        found = search.rescorer.figures(recipe, [name for name in figures if name != "scored"])
+        found = {
+            name: search.rescorer.result(recipe.variant, name).metric(name)
+            for name in figures
+            if name != "scored"
+        }
         assert found == pytest.approx(
             {name: figures[name] for name in found}, abs=5e-4 if "reranked" in row else 2e-6
         ), row

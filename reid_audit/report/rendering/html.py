@@ -19,8 +19,14 @@ _MOST_ILLUSTRATED = 30
 
 
 def render_html(report: Outcome, thumbnails: bool = False) -> str:
+    # Only the first trial's rows can be shown.
+    at_hand = ("", *(trial.name for trial in report.trials[:1]))
     findings = [
-        (check_id, finding, _shown_rows(finding) if at < _MOST_ILLUSTRATED else [])
+        (
+            check_id,
+            finding,
+            _shown_rows(finding) if at < _MOST_ILLUSTRATED and finding.trial in at_hand else [],
+        )
         for at, (check_id, finding) in enumerate(report.findings())
     ]
     rows = [row for _, _, groups in findings for group in groups for row in group]

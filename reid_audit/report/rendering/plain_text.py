@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from reid_audit.metrics.definitions import headline_names
 from reid_audit.model.finding import Effect, Finding, Status
+from reid_audit.model.trials import standard_deviations
 from reid_audit.report.values import CheckOutcome, Effects, Outcome
 from reid_audit.support.wording import count, listing, percent, points
 
@@ -96,6 +97,19 @@ def sampling_text(report: Outcome) -> str:
     ).rstrip()
 
 
+def trials_text(report: Outcome) -> str:
+    if not report.trials:
+        return ""
+    spreads, parts = standard_deviations(report.trials), []
+    for name in headline_names(spreads):
+        values = [trial.metrics[name] for trial in report.trials]
+        parts.append(
+            f"{name} runs from {percent(min(values))} to {percent(max(values))}, "
+            f"with a standard deviation of {percent(spreads[name], 2)}"
+        )
+    return f"over {len(report.trials)} trials, {'; '.join(parts)}. Breakdowns are of {report.trials[0].name}."
+
+
 def effect_text(finding: Finding, report: Outcome) -> str:
     effect = (finding.effect or {}).get(report.lead_metric)
     return "" if effect is None else f"{report.lead_metric} {points(effect)}"
@@ -127,6 +141,8 @@ def skipped_by_reason(report: Outcome) -> list[tuple[list[CheckOutcome], str]]:
 
 def breakdown_lines(report: Outcome) -> Iterator[tuple[str, str]]:
     """A title and one line for each breakdown that has something to say."""
+    if trials := trials_text(report):
+        yield "Trials", trials
     if sampling := sampling_text(report):
         yield "95% intervals", sampling
     for key, title in PLACE_TITLES.items():
