@@ -6,6 +6,7 @@ from reid_audit.catalog.recognition import Recognition
 from reid_audit.claims.blame import caveats, earlier_result, stated
 from reid_audit.claims.fitting import tolerance
 from reid_audit.claims.search import ClaimStatus, Verdict
+from reid_audit.errors import InputError
 from reid_audit.evidence.alignment import CHANCE, Agreement, Alignment
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies, connect, distinct_in_group, resolved_paths
@@ -43,7 +44,7 @@ from reid_audit.tasks.truth import Truth
 __all__ = [  # noqa: RUF022
     # Declaring a check, and what it reports.
     "Stage", "check", "evidence", "Excuse", "Finding", "Status", "Unavailable", "error", "note", "passed",
-    "warning", "Change", "Repair", "StrictRule",
+    "warning", "Change", "Repair", "StrictRule", "InputError",
     # The experiment and its labels.
     "SIDES", "Experiment", "Side", "SideName", "BLANK", "DISTRACTOR_ID", "JUNK_ID", "Codes", "differ",
     "encode", "means_no_value", "natural_key", "times_in_names", "TimeKind", "Times", "parse_times",

@@ -9,7 +9,7 @@ from reid_audit.comparing.comparison import Field
 from reid_audit.model.protocol import Protocol
 
 # They pick what is reported, or which split this is.
-_NOT_RULES = ("truth", "ranks", "balanced", "cities")
+_NOT_RULES = ("truth", "ranks", "balanced", "cities", "first-row")
 
 
 def rules_of(protocol: Protocol) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Coordinates as numbers, as points in metres, and as the height of the sun."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from reid_audit.model.times import TimeKind
 from reid_audit.support.arrays import Bools, Floats, Ints, Table, Texts
 
 PLANAR, SPHERICAL = ("easting", "northing"), ("lon", "lat")
+# Of a pose. Which two of its axes span the ground differs by data set, so distances use all three.
+THIRD_AXIS = "third_axis"
+# As a share of one frame.
+_ROUNDING = 0.05
 # The WGS 84 ellipsoid.
 _EQUATORIAL_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
 # Puts cities and zones further apart than any radius.
@@ -76,20 +81,64 @@ def coordinate_columns(experiment: Experiment) -> tuple[str, str] | None:
 def positions(experiment: Experiment, as_frames: bool = False) -> tuple[Floats, Floats]:
     """For queries and gallery: points whose distances are metres, or frames. NaN where unknown."""
     columns = coordinate_columns(experiment)
-    if columns is not None:
-        query, gallery = (coordinates(side, columns) for _, side in experiment.sides())
-    elif not as_frames:
-        query, gallery = (np.full((len(side), 2), np.nan) for _, side in experiment.sides())
-    elif experiment.has("frame"):
-        query, gallery = (numbers(side, "frame")[:, None] for _, side in experiment.sides())
+    if as_frames:
+        points = _frame_numbers(experiment)[:, None]
+    elif columns is None:
+        points = np.full((len(experiment.query) + len(experiment.gallery), 2), np.nan)
+    elif columns == SPHERICAL:
+        points = earth_centred(all_coordinates(experiment, columns))
     else:
-        query, gallery = (np.arange(len(side), dtype=float)[:, None] for _, side in experiment.sides())
-    if columns == SPHERICAL:
-        return earth_centred(query), earth_centred(gallery)
-    stacked, areas = np.concatenate([query, gallery]), _areas(experiment)
-    if areas.any():
-        stacked = np.column_stack([stacked, areas * _APART])
-    return stacked[: len(query)], stacked[len(query) :]
+        points = _planar_points(experiment)
+    if (as_frames or columns != SPHERICAL) and (areas := _areas(experiment)).any():
+        points = np.column_stack([points, areas * _APART])
+    return points[: len(experiment.query)], points[len(experiment.query) :]
+
+
+def _all_numbers(experiment: Experiment, column: str) -> Floats:
+    return np.concatenate([numbers(side, column) for _, side in experiment.sides()])
+
+
+def _planar_points(experiment: Experiment) -> Floats:
+    axes = (*PLANAR, THIRD_AXIS) if experiment.has(THIRD_AXIS) else PLANAR
+    return np.column_stack([_all_numbers(experiment, axis) for axis in axes])
+
+
+def _frame_numbers(experiment: Experiment) -> Floats:
+    if experiment.has("frame"):
+        return _all_numbers(experiment, "frame")
+    if (route := route_frames(experiment)) is not None:
+        return route.frames
+    return np.concatenate([side.row_numbers for _, side in experiment.sides()], dtype=float)
+
+
+class Route(NamedTuple):
+    # Queries first.
+    frames: Floats
+    frame_length: float
+
+
+def route_frames(experiment: Experiment) -> Route | None:
+    """The frames that coordinates stand for, if the gallery's are evenly spaced along a straight line.
+
+    Data sets without positions write frame i as (i, 0), (i, i) or (0, 2.4 i).
+    """
+    if experiment.has("frame") or coordinate_columns(experiment) != PLANAR:
+        return None
+    points = _planar_points(experiment)
+    stops = np.unique(points[len(experiment.query) :], axis=0)
+    stops = stops[np.isfinite(stops).all(axis=1)]
+    if len(stops) < 2:
+        return None
+    extent = stops[-1] - stops[0]
+    gaps = np.linalg.norm(np.diff(stops, axis=0), axis=1)
+    step = extent / np.rint(gaps / np.median(gaps)).sum()
+    frames = (points - stops[0]) @ step / (step @ step)
+    # Coordinates are rounded when they are written.
+    frames = np.where(np.abs(frames - np.rint(frames)) < _ROUNDING, np.rint(frames), frames)
+    length = float(np.linalg.norm(step))
+    off_line = np.linalg.norm(points - stops[0] - frames[:, None] * step, axis=1) > _ROUNDING * length
+    between_frames = np.nan_to_num(frames[len(experiment.query) :]) % 1 != 0
+    return None if off_line.any() or between_frames.any() else Route(frames, length)
 
 
 def _areas(experiment: Experiment) -> Ints:

@@ -37,3 +37,10 @@ class Places:
     listed: tuple[Ints, Ints] | None = None
     # The MSLS toolbox drops queries with no match; everyone else counts them as misses.
     drops_unmatched: bool = False
+    # How far apart two frames are, in the unit of the coordinates that count them.
+    frame_length: float = 1.0
+    # The file of `listed`, and whether nothing shows that it counts rows from 0.
+    source: str = ""
+    may_count_from_one: bool = False
+    # For the report: what was made of the ground truth, where that is not plain.
+    notes: tuple[str, ...] = ()

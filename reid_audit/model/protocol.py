@@ -28,6 +28,8 @@ class Setting:
     is_repeatable: bool = False
     # The one task that it applies to.
     only: TaskName | None = None
+    # A signature names it only when it is not at its default, so that signatures older than it still hold.
+    is_optional: bool = False
 
     def checked(self, name: str, value: object, source: str) -> Any:
         if self.choices:
@@ -130,6 +132,13 @@ class Protocol:
         placeholder="FRAMES",
         only="places",
     )
+    first_row: str = _setting(
+        "auto",
+        "Places: the number that lists of gallery rows give to the first row.",
+        *("auto", "0", "1"),
+        only="places",
+        is_optional=True,
+    )
     task: str = _setting(
         "im2im",
         "Places: whether queries and gallery are images or windows of frames.",
@@ -172,6 +181,11 @@ class Protocol:
     @property
     def task_name(self) -> TaskName:
         return "identities" if self.truth == "id" else "places"
+
+    @property
+    def reach(self) -> float:
+        """How far from the query a match may be, in metres or in frames; 0 if no distance decides."""
+        return self.radius or self.tolerance or 0
 
     @property
     def is_post_processed(self) -> bool:

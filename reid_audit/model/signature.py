@@ -3,14 +3,20 @@
 from typing import Any
 
 from reid_audit.errors import InputError
-from reid_audit.model.protocol import Protocol, parse_settings
+from reid_audit.model.protocol import SETTINGS, Protocol, flag_name, parse_settings
+from reid_audit.model.setting_values import spell
 
 _START = "reid-audit/1"
+# What a whole signature says of the optional settings that it does not name.
+_UNWRITTEN = {
+    flag_name(name): spell(getattr(Protocol, name)) for name, each in SETTINGS.items() if each.is_optional
+}
 
 
 def signature_of(protocol: Protocol, split: str) -> str:
     settings = protocol.settings_of_task() | {"split": split}
-    return ",".join([_START, *(f"{name}={value}" for name, value in settings.items())])
+    parts = (f"{name}={value}" for name, value in settings.items() if _UNWRITTEN.get(name) != value)
+    return ",".join([_START, *parts])
 
 
 def is_signature(text: str) -> bool:
@@ -26,4 +32,6 @@ def parse_signature(text: str, source: str) -> tuple[dict[str, Any], str | None]
         raise InputError(source, f"{broken[0]!r} is not part of a signature", remedy)
     written = dict(part.split("=", 1) for part in parts)
     split = written.pop("split", None)
+    if text.strip().startswith(_START) and written.get("truth", "id") != "id":
+        written = _UNWRITTEN | written
     return parse_settings(written, source), split

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -109,6 +110,8 @@ def _with_likely_features(pieces: list[Piece]) -> list[Piece]:
 def _among(opener: Opener, names: list[str]) -> list[Piece]:
     series = defaultdict(list)
     for name in names:
+        if name.lower().endswith(".db") and not _is_mat_file(opener.root / name):
+            continue
         is_unread = name.lower().endswith(UNREAD_SUFFIXES)
         if name.lower().endswith(_SUFFIXES) or (is_unread and file_meaning(name).names_labels):
             series[name.translate(_NO_DIGITS)].append(name)
@@ -128,6 +131,13 @@ def _among(opener: Opener, names: list[str]) -> list[Piece]:
             if not found and opener.is_checkpoint(name):
                 break
     return sorted(pieces, key=lambda piece: piece.file)
+
+
+def _is_mat_file(path: Path) -> bool:
+    """Most .db files are databases or thumbnails."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(6) == b"MATLAB"
+    return False
 
 
 def _in_file(opener: Opener, name: str, meaning: Meaning) -> list[Piece]:

@@ -31,6 +31,7 @@ from reid_audit.reading.opening import Opener
 from reid_audit.reading.pieces import OTHER, Piece, pieces_in_memory
 from reid_audit.reading.places.layouts import PlaceLayout, find_layout, with_layout_labels
 from reid_audit.reading.places.match_lists import read_ground_truth
+from reid_audit.reading.places.ranked_lists import read_ranked_lists
 from reid_audit.reading.roles import Roles, assign_roles
 from reid_audit.reading.unused import account_for
 from reid_audit.reading.vocabulary import MATRICES, SCORES
@@ -62,8 +63,11 @@ def load_arrays(
 ) -> Loaded:
     """`columns` maps a part, such as "camera", to the header or the array that plays it."""
     ruled = (*declaration.protocol.ignore_same, *declaration.protocol.require_same)
+    arrays = dict(arrays)
+    lists = arrays.pop("predictions", None)
+    layout = PlaceLayout(predictions=None if lists is None else read_ranked_lists(lists))
     pieces = with_named_arrays(pieces_in_memory(arrays, columns, ruled), columns, columns)
-    roles, places = read_ground_truth(assign_roles(pieces), pieces, PlaceLayout(), declaration)
+    roles, places = read_ground_truth(assign_roles(layout.still_needed(pieces)), pieces, layout, declaration)
     roles = with_named_columns(_in_sides(roles, pieces, columns, declaration), columns)
     experiment = assemble(roles, source, declaration, lambda side, names: locate(names, [Path()]), places)
     experiment = replace(experiment, unused=account_for(Found(pieces, []), roles, experiment, declaration))
@@ -75,7 +79,7 @@ def load_path(
     config: Config,
     declaration: Declaration,
     wants_claim: bool,
-    predictions: Path | None = None,
+    predictions: object = None,
     columns: Mapping[str, str] = {},
 ) -> Loaded:
     """`columns` are those of `--column`, which win over the config's."""
@@ -94,7 +98,7 @@ def load_path(
     renames = {**config.columns, **columns}
     found = find_pieces(Opener(folder.path, renames, config.encoding), folder, files)
     pieces = with_named_arrays(found.pieces, renames, columns)
-    layout = find_layout(folder, pieces, predictions)
+    layout = find_layout(folder, pieces, predictions, declaration)
     roles = assign_roles(layout.still_needed(pieces))
     roles = folders.with_image_lists(with_layout_labels(roles, layout, declaration.protocol))
     if layout.predictions is None and not roles.has_scores:
@@ -115,7 +119,10 @@ def load_path(
 
     used = roles.names | folders.names(roles, experiment)
     if layout.predictions is not None:
-        used["predictions"] = Path(os.path.relpath(layout.predictions.source, folder.path)).as_posix()
+        source = Path(layout.predictions.source)
+        used["predictions"] = (
+            source.relative_to(folder.path) if folder.path in source.parents else source
+        ).as_posix()
     claim = None
     if wants_claim and claim_file is not None:
         claim, used["claim"] = read_claim(folder.path / str(claim_file)), str(claim_file)

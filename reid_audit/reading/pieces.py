@@ -16,6 +16,7 @@ from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES
 from reid_audit.formats.tables.layout import holds_names
 from reid_audit.formats.tables.numeric_labels import refuse_rounded_floats
 from reid_audit.formats.tables.text_rows import LIST_SUFFIXES
+from reid_audit.model.geography import THIRD_AXIS
 from reid_audit.model.labels import GROUPINGS, as_texts
 from reid_audit.reading.vocabulary import AXES, GROUND_TRUTH, SCORES, Meaning, column_name, meaning_of
 from reid_audit.support.arrays import Array, Table, Texts
@@ -142,6 +143,9 @@ class Piece:
         axes = AXES[self.part]
         if array.ndim == 2 and 2 in array.shape:
             return dict(zip(axes, map(as_texts, array.T if array.shape[1] == 2 else array), strict=True))
+        if array.ndim == 2 and 3 in array.shape and min(array.shape) > 1 and self.part == "coordinates":
+            poses = array.T if array.shape[1] == 3 else array
+            return dict(zip((*axes, THIRD_AXIS), map(as_texts, poses), strict=True))
         if axes[0] == "easting" and array.size == max(array.shape, default=0):
             # Positions along one route.
             return {"easting": as_texts(array), "northing": as_texts(np.zeros(array.size))}

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from reid_audit.model.experiment import Experiment, Side
+from reid_audit.model.image_keys import image_keys
 from reid_audit.scoring.counting import BETTER, RankCounts
 from reid_audit.support.arrays import Bools, Floats, Ints
 
@@ -17,18 +18,8 @@ UNKNOWN, REPEATED, NOTHING = -1, -2, -3
 def unit_keys(side: Side) -> list[str]:
     """As the MSLS toolbox names them: an image's key, or a window's keys joined by commas."""
     frames, members = side.windows or (side, None)
-    keys = (
-        frames.table["key"]
-        if "key" in frames.table
-        else np.array(
-            [name.rpartition("/")[2].rpartition(".")[0] or name for name in frames.column("image")],
-            dtype=object,
-        )
-    )
-    found: list[str] = (
-        keys.tolist() if members is None else [",".join(window) for window in keys[members].tolist()]
-    )
-    return found
+    keys = image_keys(frames)
+    return keys if members is None else [",".join(keys[row] for row in window) for window in members.tolist()]
 
 
 class PredictedScores:

@@ -69,7 +69,7 @@ class Scorer:
         """`without` picks sets from `removable`."""
         if not self.truth.covers(protocol):
             self._wider = self._wider or Scorer(
-                self.experiment, self._removable, reach=protocol.radius or 0, sources=self.sources
+                self.experiment, self._removable, reach=protocol.reach, sources=self.sources
             )
             return self._wider.score(protocol, without)
         return Result(protocol, *self._ranked(ranking_settings(protocol), without), self.experiment.one_set)

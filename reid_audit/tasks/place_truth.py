@@ -103,7 +103,7 @@ class RadiusTruth(PlaceTruth):
         return self.distances(query_rows, gallery_rows) <= self.radius + _MICROMETRE
 
     def covers(self, protocol: Protocol) -> bool:
-        return protocol.radius is None or protocol.radius <= self.reach
+        return protocol.reach <= self.reach
 
     def distances(self, query_rows: Ints, gallery_rows: Ints) -> Floats:
         """Infinite where either has no position."""

@@ -35,7 +35,7 @@ class PlaceTask(Task):
         return ranked_units(experiment, protocol)
 
     def settings_from_layout(self) -> tuple[str, ...]:
-        return "truth", "unmatched", "task", "window"
+        return "truth", "unmatched", "task", "window", "first_row"
 
     def describe_matching(self, protocol: Protocol) -> list[str]:
         if protocol.radius is not None:
@@ -72,6 +72,8 @@ class PlaceTask(Task):
             radius=places.radius if places.truth == "radius" else None,
             tolerance=places.radius if places.truth == "frames" else None,
             camera_rule="off",
+            # It tells how to read a file, and is no rule of scoring.
+            first_row=Protocol.first_row,
         )
 
 

@@ -26,6 +26,7 @@ from reid_audit.reading.config import CONFIG_FILE, read_config
 from reid_audit.reading.loading import load_arrays
 from reid_audit.reading.pieces import to_array
 from reid_audit.reading.vocabulary import SCORES
+from reid_audit.scoring.predicted import REPEATED, UNKNOWN, PredictedScores
 from reid_audit.support.arrays import Array, Table
 from reid_audit.support.csv_text import csv_text
 from reid_audit.support.files import locked, require_writable, staged
@@ -40,7 +41,7 @@ _TABLES = ("query", "gallery", "train", "multi_query")
 _PLAIN_FILES = {
     *(f"{name}{ending}" for name in _TABLES for ending in (".csv", "_features.npy")),
     *(f"{name}.npy" for name in SCORES),
-    *("labels.csv", "threshold.npy", "positives.npy", CLAIM_FILE, CONFIG_FILE),
+    *("labels.csv", "threshold.npy", "positives.npy", "predictions.npy", CLAIM_FILE, CONFIG_FILE),
 }
 
 
@@ -57,7 +58,8 @@ def save(
 
     Arrays go by name: `query_features`, `gallery_ids`, `query_cameras`, `query_images`, `distances`, or
     `features`, `ids` and `cameras` with `num_query`; the toolboxes' `qf` and `g_pids` work too. `query`,
-    `gallery` and `train` take a table or a list of file names. Torch tensors are taken as they are.
+    `gallery` and `train` take a table or a list of file names. Torch tensors are taken as they are. For
+    places, `predictions` takes each query's ranked gallery rows.
 
     An earlier `save` in the folder is replaced. A file that it did not write, or that has been changed since,
     is replaced only with `overwrite=True`. Processes that save to one folder at once take turns.
@@ -69,6 +71,8 @@ def save(
     if not any(find_padding(experiment, name) for name in SIDES):
         require_consistent_shapes(experiment)
     further: Contents = {} if claim is None else {CLAIM_FILE: _claim_text(claim)}
+    if experiment.has_predictions:
+        further["predictions.npy"] = _ranked_rows(experiment)
     with locked(path):
         untouched = _as_last_saved(path, overwrite)
         # People add their own settings to the config. It stays if it declares the same protocol.
@@ -77,6 +81,16 @@ def save(
             further[CONFIG_FILE] = tomli_w.dumps({"protocol": protocol})
         _replace_files(path, plain_form(experiment, path, further), untouched, overwrite)
     return path
+
+
+def _ranked_rows(experiment: Experiment) -> Array:
+    assert experiment.predictions is not None
+    lists = PredictedScores(experiment).lists
+    # The array has no way to keep the rank of an entry that is no gallery row.
+    if np.isin(lists, (UNKNOWN, REPEATED)).any():
+        cause = "a list repeats a gallery row, or names an image that is not in the gallery"
+        raise InputError(experiment.predictions.source, cause, "List each gallery row at most once.")
+    return np.maximum(lists, -1)
 
 
 def _replace_files(path: Path, contents: Contents, untouched: set[str], overwrite: bool) -> None:
@@ -145,7 +159,7 @@ def plain_form(experiment: Experiment, folder: Path, further: Contents) -> Conte
         if experiment.one_set and name == "gallery":
             continue
         alone = experiment.one_set and name == "query"
-        if tables[name].keys() != {"row"}:
+        if tables[name].keys() != {"row"} or experiment.has_predictions:
             contents["labels.csv" if alone else f"{name}.csv"] = csv_text(tables[name], for_reading_back=True)
         if side.features is not None:
             contents["features.npy" if alone else f"{name}_features.npy"] = side.features
@@ -169,7 +183,7 @@ def _ground_truth(experiment: Experiment) -> Contents:
         and places.truth in ("radius", "frames")
         and (places.truth, places.radius) != ("radius", DEFAULT_RADIUS)
     ):
-        contents["threshold.npy"] = np.array(places.radius)
+        contents["threshold.npy"] = np.array(places.radius * places.frame_length)
     if places is not None and places.truth == "lists":
         truth = truth_of(experiment)
         query, gallery = (rows[truth.matching] for rows in truth.pairs)

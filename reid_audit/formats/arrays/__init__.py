@@ -17,6 +17,8 @@ _MODULES = {
     ".npy": "numpy_files",
     ".npz": "numpy_files",
     ".mat": "child_reader",
+    # seqNet keeps its ground truth in MAT files of this name.
+    ".db": "child_reader",
     ".h5": "child_reader",
     ".hdf5": "child_reader",
     ".safetensors": "safetensors",

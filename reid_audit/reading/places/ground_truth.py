@@ -7,19 +7,25 @@ import numpy as np
 from reid_audit.errors import InputError
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment
-from reid_audit.model.geography import PLANAR, SPHERICAL, coordinate_columns, coordinates, positions
+from reid_audit.model.geography import PLANAR, SPHERICAL, THIRD_AXIS, coordinate_columns, positions
 from reid_audit.model.labels import BLANK, canonical_label, encode
-from reid_audit.model.places import DEFAULT_RADIUS, Places, Predictions
+from reid_audit.model.places import DEFAULT_RADIUS, Places
 from reid_audit.reading.pieces import Piece
+from reid_audit.reading.places.at_names import columns_from_at_names
 from reid_audit.reading.places.axes import with_named_axes
-from reid_audit.support.arrays import Array, Ints, Table, Texts
+from reid_audit.reading.places.frames import counts_frames, with_band, with_frames
+from reid_audit.reading.places.index_lists import counted_from_zero
+from reid_audit.reading.places.ranked_lists import RankedLists, with_ranked_lists
+from reid_audit.support.arrays import Ints, Table, Texts
 
 _PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
 _OTHER_NAMES = {"utm_zone": "zone"} | dict.fromkeys(
     ["frame_number", "frame_id", "frame_index", "frame_idx"], "frame"
 )
-# Beside these, x and y are a box in a picture, or a pose whose ground plane is unknown.
-_NOT_A_MAP = ("w", "width", "z")
+# How tables name the x, y and z of a position in metres.
+_POSE_COLUMNS = ("{}", "t{}", "p{}", "t_{}", "pos_{}", "position_{}", "pose_{}", "{}_m", "{}_(m)", "{}_[m]")
+# Beside these, x and y are a box in a picture.
+_BOX_COLUMNS = ("w", "width")
 _PLACE_SETTINGS = ("radius", "tolerance")
 # The fewest images that a folder holds, on average, if it is a sequence.
 _LEAST_FRAMES = 3
@@ -32,50 +38,30 @@ class PlaceInputs:
     # Each query's matching gallery rows, and the file that lists them.
     positives: list[Ints] | None = None
     positives_source: str = ""
+    # They came from a true-or-false matrix, which numbers no rows.
+    is_mask: bool = False
     # The ground truth file's own radius.
     threshold: float | None = None
     # The file of coordinates that names neither their unit nor their order, if any.
     unnamed_axes: Piece | None = None
     # The official MSLS folders or lists, whose toolbox drops queries with no match.
     is_msls: bool = False
+    # The ground truth is one of seqNet's .db files. Its evaluator drops them too.
+    is_seqnet: bool = False
     # Sequences laid out as MSLS's flat variant, which have no identities.
     is_sequences: bool = False
-    predictions: Predictions | None = None
+    predictions: RankedLists | None = None
 
 
 def has_place_columns(table: Table) -> bool:
     return any(table.keys() >= set(columns) for columns in (PLANAR, SPHERICAL, *zip(_PLACE_COLUMNS)))
 
 
-def index_lists(array: Array, where: str) -> list[Ints]:
-    """From ragged lists, a rectangle padded with -1, a true-or-false matrix, or VPR-Bench's pairs."""
-    if array.dtype == object and array.shape[1:] == (2,) and any(map(np.ndim, array[:1, 1])):
-        queries = np.concatenate(index_lists(array[:, 0], where))
-        if not np.array_equal(np.sort(queries), np.arange(len(array))):
-            cause = "its first column does not hold each query's number once"
-            raise InputError(where, cause, "Save one array of row numbers per query.")
-        array = array[np.argsort(queries), 1]
-    is_mask = array.ndim == 2 and (
-        array.dtype == bool
-        or (array.dtype.kind in "iuf" and array.shape[1] > 2 and np.isin(array, (0, 1)).all())
+def gives_positions(table: Table) -> bool:
+    """In its columns, or in its file names."""
+    return has_place_columns(table if "id" in table else _renamed(table)) or bool(
+        "image" in table and columns_from_at_names(table["image"][:50])
     )
-    if is_mask:
-        return [np.flatnonzero(row) for row in array]
-    try:
-        lists = [np.asarray(row, dtype=np.float64).ravel() for row in array]
-    except (TypeError, ValueError) as problem:
-        raise InputError(
-            where,
-            "it is not a list of gallery rows for each query",
-            "Save one array of row numbers per query.",
-        ) from problem
-    if not lists or any((np.nan_to_num(row, posinf=0.5, neginf=0.5) % 1).any() for row in lists):
-        raise InputError(
-            where,
-            "it is empty, or holds numbers that are not whole",
-            "Save one array of row numbers per query.",
-        )
-    return [row[row >= 0].astype(np.int64) for row in lists]
 
 
 def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration) -> Experiment:
@@ -85,38 +71,46 @@ def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
     for name, side in as_given.sides():
         experiment = experiment.with_side(name, replace(side, table=_renamed(side.table)))
     truth = stated.get("truth") or _truth(experiment, inputs, declaration)
+    if truth == "id" and inputs.predictions is not None:
+        cause = "ranked lists are scored for places only, and the ground truth is declared to be ids"
+        raise InputError(inputs.predictions.source, cause, "Save the features or the distances instead.")
     if truth == "id":
         return as_given
-    if truth == "place":
-        experiment = _with_place_labels(experiment)
-    elif truth == "radius" and coordinate_columns(experiment) is None:
+    if truth == "lists" or (truth == "frames" and inputs.positives and not inputs.threshold):
+        experiment = _with_lists(experiment, inputs, declaration)
+    elif truth == "frames":
+        experiment = with_frames(experiment, inputs.threshold, declaration)
+    elif truth == "radius":
+        experiment = _with_radius(experiment, inputs, declaration)
+    else:
+        experiment = _with_place_labels(experiment) if truth == "place" else experiment
+        experiment = replace(experiment, places=Places(truth))
+    assert experiment.places is not None
+    places = replace(experiment.places, drops_unmatched=inputs.is_msls or inputs.is_seqnet)
+    experiment = _with_folders_as_sequences(replace(experiment, places=places))
+    return experiment if inputs.predictions is None else with_ranked_lists(experiment, inputs.predictions)
+
+
+def _with_radius(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration) -> Experiment:
+    if coordinate_columns(experiment) is None:
         raise InputError(
             experiment.query.label_source,
             "a radius needs coordinates, and there are none, or all are zero",
             "Add easting and northing, or lat and lon.",
         )
-    elif truth == "radius" and inputs.unnamed_axes:
+    if inputs.unnamed_axes:
         experiment = with_named_axes(experiment, inputs.unnamed_axes)
-    given = (declaration.settings.get("tolerance"), declaration.settings.get("radius"), inputs.threshold)
-    radius = next((each for each in given if each is not None), None)
-    if truth == "frames" and radius is None:
-        raise InputError(
-            experiment.gallery.label_source,
-            "the positions count up by one, so they are frames, not metres",
-            "Say how many frames from the query's a match may be, as in --tolerance 1. "
-            "Papers on Nordland use 1, 2 or 10.",
-        )
-    listed = _listed(experiment, inputs) if truth == "lists" else None
-    places = Places(truth, DEFAULT_RADIUS if radius is None else radius, listed, inputs.is_msls)
-    return _with_folders_as_sequences(replace(experiment, places=places, predictions=inputs.predictions))
+    given = (declaration.stated.get("radius"), inputs.threshold, DEFAULT_RADIUS)
+    return replace(experiment, places=Places("radius", next(each for each in given if each is not None)))
 
 
 def _renamed(table: Table) -> Table:
     names = _OTHER_NAMES
-    if {"x", "y"} <= table.keys() and table.keys().isdisjoint(
-        (*_PLACE_COLUMNS, *PLANAR, *SPHERICAL, *_NOT_A_MAP)
-    ):
-        names = names | {"x": "easting", "y": "northing"}
+    if table.keys().isdisjoint((*_PLACE_COLUMNS, *PLANAR, *SPHERICAL, *_BOX_COLUMNS)):
+        for pattern in _POSE_COLUMNS:
+            if pattern.format("x") in table and pattern.format("y") in table:
+                names = names | dict(zip(map(pattern.format, "xyz"), (*PLANAR, THIRD_AXIS), strict=True))
+                break
     return {names.get(column, column): cells for column, cells in table.items()}
 
 
@@ -176,25 +170,12 @@ def _truth(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration
     if inputs.positives is not None and not (settings.get("radius") is not None and has_coordinates):
         return "lists"
     if has_coordinates:
-        return "frames" if _are_frames(experiment) else "radius"
+        return "frames" if counts_frames(experiment) else "radius"
     if settings.get("radius") is not None:
         return "radius"
     if any(map(experiment.has, (*_PLACE_COLUMNS, "id"))):
         return "place"
     return "none" if inputs.is_msls else "frames" if experiment.has("frame") else "id"
-
-
-def _are_frames(experiment: Experiment) -> bool:
-    if coordinate_columns(experiment) != PLANAR:
-        return False
-    points = coordinates(experiment.gallery, PLANAR)
-    steps = [np.diff(np.unique(axis)) for axis in points.T]
-    counts_up = [len(each) >= 0.9 * len(points) - 1 and bool((each == 1).all()) for each in steps]
-    return (
-        bool((points % 1 == 0).all())
-        and any(counts_up)
-        and all(up or not len(each) for up, each in zip(counts_up, steps, strict=True))
-    )
 
 
 def _with_place_labels(experiment: Experiment) -> Experiment:
@@ -216,24 +197,35 @@ def _with_place_labels(experiment: Experiment) -> Experiment:
     return experiment
 
 
-def _listed(experiment: Experiment, inputs: PlaceInputs) -> tuple[Ints, Ints]:
-    positives, source = inputs.positives, inputs.positives_source
+def _with_lists(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration) -> Experiment:
+    positives, source, stated = inputs.positives, inputs.positives_source, declaration.stated
     if positives is None:
-        raise InputError(
-            experiment.source,
-            "there are no index lists",
-            "Save them as ground_truth.npy, one array per query.",
-        )
+        remedy = "Save them as ground_truth.npy, one array per query."
+        raise InputError(experiment.source, "there are no index lists", remedy)
     if len(positives) != len(experiment.query):
         raise InputError(
             source,
             f"it lists matches for {len(positives):,} queries, but there are {len(experiment.query):,}",
             "Give the ground truth of this split.",
         )
-    gallery = np.concatenate(positives)
-    if gallery.max(initial=0) >= len(experiment.gallery):
-        cause = (
-            f"it names gallery row {gallery.max():,}, but the gallery has {len(experiment.gallery):,} rows"
-        )
-        raise InputError(source, cause, "Give the ground truth of this split, with rows counted from 0.")
-    return np.repeat(np.arange(len(positives)), [len(each) for each in positives]), gallery
+    first_row = "0" if inputs.is_mask else declaration.protocol.first_row
+    rows = counted_from_zero(positives, len(experiment.gallery), source, first_row)
+    is_open = stated.get("truth") != "lists" and not rows.may_count_from_one
+    if is_open and (banded := with_band(experiment, rows.lists, declaration)):
+        assert banded.places is not None
+        return replace(banded, places=replace(banded.places, notes=rows.notes + banded.places.notes))
+    if stated.get("truth") == "frames" or (stated.get("tolerance") is not None and "truth" not in stated):
+        if rows.may_count_from_one:
+            raise InputError(
+                source, "it may count gallery rows from 0 or from 1", "Say which, with --first-row."
+            )
+        return with_frames(experiment, None, declaration)
+    queries = np.repeat(np.arange(len(positives)), [len(each) for each in positives])
+    places = Places(
+        "lists",
+        listed=(queries, np.concatenate(rows.lists)),
+        source=source,
+        notes=rows.notes,
+        may_count_from_one=rows.may_count_from_one,
+    )
+    return replace(experiment, places=places)

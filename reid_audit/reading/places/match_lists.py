@@ -11,9 +11,10 @@ from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import as_texts
 from reid_audit.reading.pieces import Piece, only
-from reid_audit.reading.places.at_names import columns_from_at_names
-from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, index_lists
+from reid_audit.reading.places.ground_truth import PlaceInputs, gives_positions
+from reid_audit.reading.places.index_lists import index_lists, is_mask
 from reid_audit.reading.places.layouts import PlaceLayout
+from reid_audit.reading.places.ranked_lists import RankedLists, listed_sizes
 from reid_audit.reading.roles import Roles
 from reid_audit.support.arrays import Ints
 
@@ -26,10 +27,7 @@ def read_ground_truth(
         is_msls=bool(layout.cities), is_sequences=layout.is_flat, predictions=layout.predictions
     )
     tables = [draft.table for draft in roles.drafts.values()]
-    has_coordinates = any(
-        has_place_columns(table) or ("image" in table and columns_from_at_names(table["image"][:50]))
-        for table in tables
-    )
+    has_coordinates = any(map(gives_positions, tables))
     if any("id" in table for table in tables) and not has_coordinates:
         return roles, inputs
     lists = _the_array(pieces, "positives")
@@ -40,18 +38,34 @@ def read_ground_truth(
         inputs,
         unnamed_axes=next((each for each in coordinates if not isinstance(each.load(), dict)), None),
         threshold=None if threshold is None else _distance(threshold),
+        is_seqnet=any(piece.file.lower().endswith(".db") for piece in roles.used),
     )
     roles = roles.using(lists, threshold, picked)
     if not (lists or has_coordinates or declaration.settings.get("tolerance") is not None):
         return roles, inputs
-    positives = index_lists(np.asarray(lists.load()), lists.where) if lists else []
+    positives = _positives(lists, roles) if lists else []
     roles = _cut_database_first(roles, positives)
     if picked:
         roles, positives = _for_picked_queries(roles, positives, picked)
     if lists:
-        is_msls = inputs.is_msls or bool(picked)
-        inputs = replace(inputs, positives=positives, positives_source=lists.where, is_msls=is_msls)
-    return _with_row_numbers(roles, positives, inputs.positives_source or "the row numbers"), inputs
+        inputs = replace(
+            inputs,
+            positives=positives,
+            positives_source=lists.where,
+            is_mask=is_mask(np.asarray(lists.load())),
+            is_msls=inputs.is_msls or bool(picked),
+        )
+    source = inputs.positives_source or "the row numbers"
+    return _with_row_numbers(roles, positives, layout.predictions, source), inputs
+
+
+def _positives(lists: Piece, roles: Roles) -> list[Ints]:
+    array = np.asarray(lists.load())
+    queries = roles.sizes("query")
+    if array.ndim == 2 and len(array) not in queries and array.shape[1] in queries:
+        # MATLAB keeps a vector in one row, and many masks are database by query.
+        array = array.T
+    return index_lists(array, lists.where)
 
 
 def _the_array(pieces: list[Piece], part: str) -> Piece | None:
@@ -65,11 +79,14 @@ def _the_array(pieces: list[Piece], part: str) -> Piece | None:
     )
 
 
-def _with_row_numbers(roles: Roles, positives: list[Ints], source: str) -> Roles:
+def _with_row_numbers(roles: Roles, positives: list[Ints], lists: RankedLists | None, source: str) -> Roles:
     """As the labels of sides that have none."""
     shape = roles.matrix.shape if roles.matrix else (0, 0)
     if positives and shape[0] != len(positives):
         shape = shape[::-1]
+    if lists is not None and all(sizes := listed_sizes(lists)):
+        # Nothing says how large the gallery is, and rows that no list names change no figure.
+        shape = sizes[0], max(sizes[1], *(int(each.max(initial=0)) + 1 for each in positives), 0)
     for side, stored in zip(SIDES, shape, strict=True):
         draft = roles.drafts[side]
         rows = stored if draft.features is None else len(draft.features)

@@ -1,30 +1,87 @@
-"""The MSLS prediction format: a query's key, then the database keys that it retrieves, best first."""
+"""Ranked lists as text: a query and its list on each line, as in MSLS, or one pair on each, as in kapture."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from reid_audit.errors import InputError
+from reid_audit.formats.tables.columns import is_image_name
 from reid_audit.formats.text import read_text
+from reid_audit.model.cells import parse_number
 from reid_audit.model.places import PredictionLine, Predictions
 
 _FORMAT = "Write one line per query: its key, then its database keys, with spaces between them."
+_PAIR_HEADER = re.compile(r"(?i)(q|qry|query|queries)([-_ ]?[a-z]+)?")
+_COMMENT = re.compile(r"(^|\s)#.*")
 
 
 def read_predictions(path: Path) -> Predictions:
-    """Commas join the keys of a window, so only spaces, tabs and semicolons separate entries."""
-    lines = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        keys = [key.strip(",") for key in line.partition("#")[0].replace(";", " ").replace('"', " ").split()]
-        if keys := [key for key in keys if key]:
-            lines.append(PredictionLine(number, keys[0], keys[1:]))
+    text = read_text(path)
+    numbered = [
+        (number, cleaned)
+        for number, line in enumerate(text.split("\n"), 1)
+        if (cleaned := (_COMMENT.sub("", line) if "#" in line else line).replace('"', "").strip(" \t\r,;"))
+    ]
+    lines = _from_pairs(numbered, path, is_kapture="kapture" in text[:200]) or _from_lists(numbered)
     if not any(line.entries for line in lines):
-        commas = (
-            " Its keys are joined by commas, which mark a window."
-            if any("," in line.query for line in lines)
-            else ""
-        )
+        has_commas = any("," in line.query for line in lines)
+        commas = " Its keys are joined by commas, which mark a window." if has_commas else ""
         raise InputError(path, f"no line holds a query and a prediction.{commas}", _FORMAT)
     return Predictions(str(path), lines)
+
+
+def _from_lists(numbered: list[tuple[int, str]]) -> list[PredictionLine]:
+    """Commas join the keys of a window, unless they stand between file names."""
+    lines = []
+    for number, text in numbered:
+        if is_image_name(text) and "," in text:
+            keys = [key.strip() for key in text.split(",")]
+        else:
+            keys = [key.strip(",") for key in text.replace(";", " ").split()]
+        query, *entries = (key for key in keys if key)
+        lines.append(PredictionLine(number, query, entries))
+    return lines
+
+
+def _from_pairs(numbered: list[tuple[int, str]], path: Path, is_kapture: bool) -> list[PredictionLine]:
+    """Empty unless each line holds a query, one match and perhaps a score."""
+    separator = next((each for each in "\t;," if numbered and each in numbered[-1][1]), None)
+    rows = [(number, [cell.strip() for cell in text.split(separator)]) for number, text in numbered]
+    if rows and _PAIR_HEADER.fullmatch(rows[0][1][0]) and not any(map(str.isdigit, numbered[0][1])):
+        rows = rows[1:]
+    if not rows or not all(_is_pair(cells) for _, cells in rows):
+        return []
+    by_query = defaultdict(list)
+    for number, cells in rows:
+        by_query[cells[0]].append((number, cells))
+    # A file of lists with one entry each holds each query once, and reads the same either way.
+    if not is_kapture and 2 * len(by_query) > len(rows) and not all(is_image_name(each) for each in by_query):
+        return []
+    return [
+        PredictionLine(pairs[0][0], query, _best_first([cells for _, cells in pairs], path, is_kapture))
+        for query, pairs in by_query.items()
+    ]
+
+
+def _is_pair(cells: list[str]) -> bool:
+    # A whole number in third place could be the key of a second match, unless the matches are file names.
+    has_score = len(cells) == 3 and parse_number(cells[2]) is not None
+    return len(cells) == 2 or (has_score and ("." in cells[2] or not cells[1].isdecimal()))
+
+
+def _best_first(pairs: list[list[str]], path: Path, is_kapture: bool) -> list[str]:
+    """The order of the file, if the scores bear it out. A kapture score is a similarity."""
+    if all(len(cells) == 3 for cells in pairs):
+        scores = [parse_number(cells[2]) or 0.0 for cells in pairs]
+        steps = [later - earlier for earlier, later in pairwise(scores)]
+        if min(steps, default=0) < 0 < max(steps, default=0):
+            if not is_kapture:
+                cause = f"the matches of {pairs[0][0]} are not in the order of their scores"
+                raise InputError(path, cause, "Write each query's matches best first.")
+            pairs = [pairs[at] for at in sorted(range(len(pairs)), key=lambda at: -scores[at])]
+    return [cells[1] for cells in pairs]
 
 
 def predictions_text(lists: Iterable[tuple[str, Sequence[str]]]) -> str:

@@ -1,15 +1,4 @@
-"""Coordinates that do not mean what their columns say.
-
-Degrees in the easting and northing columns put a whole city within 25 "metres", and metres under `lat` and
-`lon` scatter it. A stray (0, 0) makes every other such row a match, and a zero on one axis loses a row's
-matches. Axes may be swapped on one side or in some rows, and a city that straddles two UTM zones has two
-origins. These are errors, repaired where the table holds what that takes. All zeros mean no coordinates. A
-radius that covers most of the gallery, as with kilometres or radians, is a warning. Blank positions, and a
-gallery with far fewer night images than the queries have, are notes.
-
-Remedy: give `lat` and `lon` in decimal degrees, or `easting` and `northing` in metres within one zone, and
-leave unknown positions blank.
-"""
+"""Positions in the wrong unit, order or zone, and positions that are missing."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -202,6 +191,8 @@ def _points(experiment: Experiment) -> tuple[Columns, Floats]:
     by_radius = experiment.places is not None and experiment.places.truth == "radius"
     if not by_radius or (columns := geography.coordinate_columns(experiment)) is None:
         raise Unavailable("Supply `easting` and `northing`, or `lat` and `lon`.")
+    if experiment.has(geography.THIRD_AXIS):
+        raise Unavailable("Supply map coordinates; poses in x, y and z are taken as they are.")
     return columns, geography.all_coordinates(experiment, columns)
 
 
