@@ -1,7 +1,7 @@
 """`audit`, which the command line and Python callers share."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +11,8 @@ from reid_audit.catalog.benchmarks import benchmark_name
 from reid_audit.catalog.presets import parse_declaration
 from reid_audit.errors import InputError
 from reid_audit.formats.figures.claim_files import read_claim
+from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.formats.text import codec_name
 from reid_audit.model.claim import Claim
 from reid_audit.model.protocol import SETTINGS, parse_settings
 from reid_audit.model.settings import Gate, Settings
@@ -93,7 +95,8 @@ def audit(experiment: PathLike | Mapping[str, object] | None = None, /, **option
     """Audit a folder, a bundle file, or arrays given by name, as in `audit(query_features=..., ...)`.
 
     The options are those of `reid-audit run`: `claim` (a mapping of figures, or the path of a log),
-    `protocol`, single settings such as `metric`, `config`, `fail_on`, `select`, `ignore` and `require`.
+    `protocol`, single settings such as `metric`, `columns`, `encoding`, `config`, `fail_on`, `select`,
+    `ignore` and `require`.
     Raises `InputError` if the input cannot be used.
     """
     return open_experiment(experiment, **options).run()[1]
@@ -171,6 +174,8 @@ def _opened(
     predictions: PathLike | None = None,
     benchmark: str | None = None,
     scheduler: str | None = None,
+    columns: Mapping[str, str] | Sequence[str] | None = None,
+    encoding: str | None = None,
     **options: Any,
 ) -> Opened:
     options = {name: value for name, value in options.items() if value is not None}
@@ -188,21 +193,23 @@ def _opened(
         configured.settings.gate, {name: options.pop(name) for name in _GATE_OPTIONS if name in options}
     )
     given = None if claim is False else _claim(claim) or configured.settings.claim
+    renames = _columns(columns or {})
+    if encoding is not None:
+        configured = replace(configured, encoding=codec_name(encoding))
     if path is None:
-        loaded = load_arrays(
-            {**(experiment if isinstance(experiment, Mapping) else {}), **options}, declaration
-        )
+        arrays = {**(experiment if isinstance(experiment, Mapping) else {}), **options}
+        loaded = load_arrays(arrays, declaration, columns=renames)
     else:
         for name in options:
             choose(
                 name,
-                sorted({"claim", "protocol", "config", *SETTINGS, *_GATE_OPTIONS}),
+                sorted({"claim", "protocol", "config", "columns", "encoding", *SETTINGS, *_GATE_OPTIONS}),
                 "option",
                 "audit",
             )
         wants_claim = given is None and claim is not False
         loaded = load_path(
-            path, configured, declaration, wants_claim, Path(predictions) if predictions else None
+            path, configured, declaration, wants_claim, Path(predictions) if predictions else None, renames
         )
     given = given or loaded.claim
     if given is not None:
@@ -223,6 +230,21 @@ def _claim(claim: Claim | Mapping[str, object] | PathLike | None) -> Claim | Non
             "claim", "its keys are not metric names", 'Write it as {"mAP": 72.3, "rank-1": 88.1}.'
         )
     return Claim.parse(claim, "the claim argument")
+
+
+def _columns(given: Mapping[str, str] | Sequence[str]) -> dict[str, str]:
+    """From a mapping, or from the command line's PART=HEADER."""
+    if isinstance(given, Mapping):
+        given = [f"{part}={header}" for part, header in given.items()]
+    columns: dict[str, str] = {}
+    for text in [given] if isinstance(given, str) else given:
+        part, _, header = map(str.strip, text.partition("="))
+        if not header:
+            raise InputError("--column", f"{text!r} is not PART=HEADER", "Write it as --column camera=view.")
+        part = choose(part.lower().replace("-", "_"), COLUMN_PARTS, "part", "--column")
+        if columns.setdefault(part, header) != header:
+            raise InputError("--column", f"{part} is given twice, with different headers", "Keep one.")
+    return columns
 
 
 def _gate(gate: Gate, options: dict[str, Any]) -> Gate:

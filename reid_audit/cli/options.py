@@ -28,6 +28,9 @@ def with_protocol_options(command: Command) -> Command:
 
 def _shared_options() -> Iterator[inspect.Parameter]:
     yield _option("config", Path, "FILE", "A config to use in place of reid-audit.toml.")
+    column_help = "The column, array or folder level that plays a part, as in camera=view; repeatable."
+    yield _option("columns", list[str], "PART=HEADER", column_help, flag="column")
+    yield _option("encoding", str, "NAME", "The encoding of text files that are not UTF-8, such as gbk.")
     yield _option("protocol", str, "PRESET|SIGNATURE", f"A signature, or one of: {', '.join(PRESETS)}.")
     for name, setting in SETTINGS.items():
         if isinstance(getattr(Protocol, name), bool):
@@ -37,7 +40,7 @@ def _shared_options() -> Iterator[inspect.Parameter]:
             yield _option(name, kind, setting.placeholder or "|".join(setting.choices), setting.help)
 
 
-def _option(name: str, kind: Any, placeholder: str | None, help: str) -> inspect.Parameter:
-    option = typer.Option(f"--{flag_name(name)}", metavar=placeholder, help=help)
+def _option(name: str, kind: Any, placeholder: str | None, help: str, flag: str = "") -> inspect.Parameter:
+    option = typer.Option(f"--{flag or flag_name(name)}", metavar=placeholder, help=help)
     annotation = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -44,7 +44,12 @@ def compare(*sources: Source, names: Sequence[str] | None = None, **options: Any
         )
         raise InputError("names", cause, "Give one name for each, in their order.")
     for option in options:
-        choose(option, ["protocol", "config", *(each.name for each in fields(Protocol))], "option", "compare")
+        choose(
+            option,
+            ["protocol", "config", "columns", "encoding", *(each.name for each in fields(Protocol))],
+            "option",
+            "compare",
+        )
     papers = [None if isinstance(each, Mapping) else _paper(Path(each)) for each in sources]
     titles = (
         [*map(str, names)]

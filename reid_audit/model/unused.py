@@ -13,5 +13,6 @@ class Unused:
     columns: tuple[str, ...] = ()
     # Files that may hold labels, and could not be read.
     unreadable: tuple[InputError, ...] = ()
-    # Files or arrays that hold cameras, and could not be matched to the rows.
+    # Files or arrays that hold cameras, or mark the sides, and could not be matched to the rows.
     cameras: tuple[str, ...] = ()
+    sides: tuple[str, ...] = ()

@@ -11,6 +11,7 @@ from reid_audit.evidence.supply import Evidence
 from reid_audit.metrics.definitions import figures, headline_names
 from reid_audit.model.experiment import SIDES, Experiment
 from reid_audit.reading.image_folders import folder_levels
+from reid_audit.scoring.pooling import as_bits
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.wording import listing
@@ -21,8 +22,6 @@ _NO_CAMERA_RULE = "To score without a camera rule, pass --camera-rule off."
 
 
 def ask_if_unclear(evidence: Evidence) -> None:
-    if not evidence.is_scored:
-        return
     _ask_about_packed_bits(evidence)
     _ask_about_sides(evidence)
     if lacks_camera_rule(evidence):
@@ -43,13 +42,13 @@ def _ask_about_packed_bits(evidence: Evidence) -> None:
         return
     if not _may_be_packed(evidence):
         return
-    as_numbers = evidence.scorer.score(replace(protocol, rerank=False, query_expansion=False))
-    as_bits = Scorer(experiment).score(replace(as_numbers.protocol, metric="hamming"))
-    if _lift(as_bits, as_numbers) > _ONE_POINT:
+    by_numbers = evidence.scorer.score(replace(protocol, rerank=False, query_expansion=False))
+    by_bits = Scorer(as_bits(experiment)).score(replace(by_numbers.protocol, metric="hamming"))
+    if _lift(by_bits, by_numbers) > _ONE_POINT:
         raise InputError(
             experiment.query.feature_source,
-            f"its whole numbers may be packed bits: as bits they give {figures(as_bits.metrics)}, "
-            f"and as numbers {figures(as_numbers.metrics)}",
+            f"its whole numbers may be packed bits: as bits they give {figures(by_bits.metrics)}, "
+            f"and as numbers {figures(by_numbers.metrics)}",
             f"Pass --metric hamming if they are bits, or --metric {protocol.metric} if they are numbers.",
         )
 
@@ -69,16 +68,19 @@ def _may_be_packed(evidence: Evidence) -> bool:
 
 
 def _ask_about_sides(evidence: Evidence) -> None:
-    experiment = evidence.original
-    is_stated = evidence.declaration.stated.get("leave_one_out")
-    if experiment.one_set and experiment.unused.unreadable and not is_stated:
-        problem = experiment.unused.unreadable[0]
-        raise InputError(
-            problem.source,
-            f"{problem.cause.rstrip('.')}. It may say which images are the queries; without it, all are one "
-            f"set, which gives {figures(evidence.audited.metrics)}",
-            f"{problem.remedy} To score one set against itself, pass --leave-one-out.",
-        )
+    experiment, unused = evidence.original, evidence.original.unused
+    if not experiment.one_set or evidence.declaration.stated.get("leave_one_out"):
+        return
+    if unused.unreadable:
+        source, remedy = unused.unreadable[0].source, unused.unreadable[0].remedy
+        cause = f"{unused.unreadable[0].cause.rstrip('.')}. It may say which images are the queries"
+    elif unused.sides:
+        source, remedy = experiment.source, "Give the labels a split column, or name its file under [paths]."
+        cause = f"the split in {unused.sides[0]} could not be matched to the rows"
+    else:
+        return
+    cause += f". Without it all images are one set, which gives {figures(evidence.audited.metrics)}"
+    raise InputError(source, cause, f"{remedy} To score one set against itself, pass --leave-one-out.")
 
 
 def _ask_about_camera_like_columns(evidence: Evidence) -> None:

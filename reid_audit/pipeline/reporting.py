@@ -10,6 +10,7 @@ from reid_audit.metrics.definitions import figures
 from reid_audit.model.finding import Status
 from reid_audit.pipeline.gate import exit_code, judge
 from reid_audit.pipeline.measuring import measure
+from reid_audit.pipeline.questions import lacks_camera_rule
 from reid_audit.pipeline.steps import Audit
 from reid_audit.report.report import Report
 from reid_audit.report.values import CheckOutcome, ClaimOutcome, Figures, Sampling
@@ -37,6 +38,9 @@ def build_report(
     headline, breakdowns = _headline(checks, measured.audited, verdict), Breakdowns(evidence, audit.repaired)
     if (benchmark := evidence.benchmark) is not None and benchmark.id is None:
         headline = f"{headline.removesuffix('.')}; this is {benchmark.title}."
+    if lacks_camera_rule(evidence):
+        lack = "there is only one camera" if evidence.experiment.has("camera") else "there are no cameras"
+        headline += f" No camera rule was applied, as {lack}."
     if len(audits) > 1:
         headline += f" Figures are means of {len(audits)} trials."
     if breakdowns.crashes:
@@ -46,9 +50,12 @@ def build_report(
         )
 
     source = evidence.original.source
+    unused = [name for each in audits for name in each.evidence.original.unused.names]
+    unused += verdict.claim.unread if verdict else ()
     return Report(
         experiment=os.path.dirname(source) if len(audits) > 1 else source,
         inputs=inputs,
+        unused=list(dict.fromkeys(unused)),
         headline=headline,
         exit_code=exit_code(checks),
         queries=len(evidence.experiment.query),

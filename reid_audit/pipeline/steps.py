@@ -14,6 +14,7 @@ from reid_audit.model.repairs import Repair
 from reid_audit.model.settings import Settings
 from reid_audit.model.trials import Trial
 from reid_audit.pipeline.gate import require_known_checks
+from reid_audit.pipeline.questions import ask_if_unclear
 from reid_audit.pipeline.registry import Check, Stage
 from reid_audit.pipeline.runner import run_check
 from reid_audit.pipeline.severities import Findings, assign_severities
@@ -88,6 +89,7 @@ def score(repaired: Evidence) -> Evidence:
         require_protocol_inputs(evidence.experiment, evidence.declaration.protocol)
         require_matches(evidence.truth, evidence.protocol)
         evidence.scorer.score(evidence.protocol)
+        ask_if_unclear(evidence)
     return evidence
 
 

@@ -16,6 +16,7 @@ from reid_audit.reading.roles import Roles, with_test_placed
 from reid_audit.reading.vocabulary import SCORES, column_name
 from reid_audit.support.arrays import Ints, Table, Texts
 
+SIDE_COLUMNS = ("split", "is_query", "is_gallery")
 # A column's cells for each side, and the piece that holds them.
 _Offers = dict[str | None, tuple[Texts, Piece]]
 
@@ -38,11 +39,7 @@ def with_named_arrays(
 def with_extra_columns(roles: Roles, pieces: Sequence[Piece], renamed: Collection[str]) -> Roles:
     """A column is added only where it covers both sides. `renamed` are the parts that the user named."""
     taken = {piece.name for piece in roles.used}
-    spare = [
-        piece
-        for piece in with_test_placed(pieces)
-        if piece.name not in taken and (piece.is_labels or piece.part == OTHER) and not piece.is_output
-    ]
+    spare = [each for each in with_test_placed(pieces) if each.name not in taken and may_add_columns(each)]
     offers: dict[str, _Offers] = {}
     for piece in sorted(spare, key=lambda each: not each.is_chosen):
         table = {} if is_own_output(piece.columns_if_any) else piece.columns_if_any
@@ -58,6 +55,11 @@ def with_extra_columns(roles: Roles, pieces: Sequence[Piece], renamed: Collectio
     for column, offered in offers.items():
         roles = _with_column(roles, column, offered)
     return roles
+
+
+def may_add_columns(piece: Piece) -> bool:
+    """Whether it could hold labels of the scored images. What a model predicted is not a label."""
+    return (piece.is_labels or piece.part == OTHER) and piece.side != "train" and not piece.is_output
 
 
 def _alignments(roles: Roles, piece: Piece, table: Table) -> Iterator[tuple[str | None, Ints, bool]]:
@@ -79,7 +81,7 @@ def _alignments(roles: Roles, piece: Piece, table: Table) -> Iterator[tuple[str 
 
 
 def _may_add(part: str, table: Table) -> bool:
-    if part in ("id", "image", "split", "is_query", "is_gallery"):
+    if part in ("id", "image", *SIDE_COLUMNS):
         return False
     named = labels_from_names(table["image"][:200]) if "image" in table else None
     return named is None or part not in named.columns
@@ -104,5 +106,8 @@ def _with_column(roles: Roles, column: str, offered: _Offers) -> Roles:
         roles = roles.with_labels(side, draft.table | {column: cells}, draft.label_source)
     pieces = list(dict.fromkeys(piece for _, piece in offered.values()))
     if column in COLUMN_PARTS:
+        if None not in offered and pieces[0].side is None and "image" not in pieces[0].columns_if_any:
+            division = f"the first {roles.drafts['query'].rows:,} rows of {pieces[0].name} are the queries'"
+            roles = replace(roles, division=roles.division or division)
         return roles.using(*(replace(piece, part=column) for piece in pieces))
     return replace(roles, extra_columns={**roles.extra_columns, column: [piece.name for piece in pieces]})

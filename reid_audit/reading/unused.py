@@ -9,8 +9,9 @@ from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment
 from reid_audit.model.unused import Unused
 from reid_audit.reading.discovery import Found
+from reid_audit.reading.extra_columns import SIDE_COLUMNS, may_add_columns
 from reid_audit.reading.margins import unused_margins
-from reid_audit.reading.merging import is_own_output
+from reid_audit.reading.merging import file_name, is_own_output
 from reid_audit.reading.opening import file_meaning
 from reid_audit.reading.pieces import OTHER, Piece
 from reid_audit.reading.roles import Roles
@@ -33,12 +34,13 @@ def account_for(found: Found, roles: Roles, experiment: Experiment, declaration:
         *(piece.name for piece in found.displaced if piece.name not in roles.names.values()),
         *unused_margins(roles),
     ]
-    labels = [each for each in pieces if each.side != "train" and (each.is_labels or each.part == OTHER)]
+    labels = list(filter(may_add_columns, pieces))
     return Unused(
         tuple(dict.fromkeys(names)),
         tuple(filter(experiment.has, columns)),
         tuple(each.problem for each in labels if _may_hold_labels(each) and each.problem),
-        tuple(each.name for each in labels if not each.is_output and "camera" in each.columns_if_any),
+        tuple(each.name for each in labels if "camera" in each.columns_if_any),
+        tuple(each.name for each in labels if each.columns_if_any.keys() & SIDE_COLUMNS),
     )
 
 
@@ -64,12 +66,26 @@ def _unused_pieces(pieces: Sequence[Piece], roles: Roles, unused_columns: list[s
     labels = {piece.name for piece in roles.used if piece.is_labels}
     labels.update(*(names for column, names in roles.extra_columns.items() if column not in unused_columns))
 
+    has_feature_files = any(setting.endswith("features") for setting in roles.folders)
+    drafts = roles.drafts.values() if has_feature_files else ()
+    images = {_bare_name(image) for draft in drafts for image in draft.table.get("image", ())}
+
+    # A known layout reads its own tables.
+    layout_tables = tuple(each.label_source for each in roles.drafts.values() if roles.layout and each.table)
+
     def is_used(piece: Piece) -> bool:
+        if _bare_name(piece.name) in images or ("/" in piece.name and piece.where.startswith(layout_tables)):
+            return True
         if piece.is_labels or piece.part == OTHER:
             return piece.name in labels or (piece.is_table_file and is_own_output(piece.columns_if_any))
         return piece.name in others
 
     return [piece for piece in pieces if not is_used(piece)]
+
+
+def _bare_name(path: str) -> str:
+    """What an image and its own feature file have in common."""
+    return file_name(path).partition(".")[0]
 
 
 def _header(column: str) -> str:
@@ -84,8 +100,6 @@ def _name(piece: Piece, used: Sequence[Piece]) -> str:
 
 
 def _may_hold_labels(piece: Piece) -> bool:
-    if piece.is_output:
-        return False
     if piece.is_labels or piece.side in SIDES or file_meaning(piece.file).names_labels:
         return True
     if Path(piece.file).suffix.lower() not in _SELDOM_LABELS:

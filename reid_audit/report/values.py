@@ -106,6 +106,8 @@ class Outcome:
     checks: Sequence[CheckOutcome]
     # By kind: "repairs" left out, the "claim"'s deviations, "strict" rules.
     effects: Mapping[str, Effects]
+    # The columns, arrays, label files and claimed figures that played no part.
+    unused: Sequence[str] = ()
     ignored_checks: Sequence[str] = ()
     benchmark: str | None = None
     sampling: Sampling | None = None
@@ -156,6 +158,7 @@ class Outcome:
             "headline": self.headline,
             "experiment": self.experiment,
             "inputs": dict(self.inputs),
+            "unused": list(self.unused),
             "exit_code": self.exit_code,
             "benchmark": self.benchmark,
             "queries": {"total": self.queries, "scored": self.audited.scored},

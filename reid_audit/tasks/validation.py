@@ -64,6 +64,9 @@ def require_matches(truth: Truth, protocol: Protocol) -> None:
         if protocol.truth == "radius":
             cause += "".join(f"; {_whereabouts(name, side)}" for name, side in experiment.sides())
         raise InputError(sources, cause, remedy)
+    if experiment.one_set:
+        remedy = "Give several images of each individual, or name the column of ids with --column id=HEADER."
+        raise InputError(sources, "no id has a second image, so there is nothing to find", remedy)
     ids = experiment.codes("id")
     query, gallery = (
         listing([repr(ids.names[code]) for code in np.unique(codes) if code != BLANK], 4) or "all blank"

@@ -55,6 +55,8 @@ def input_rows(report: Outcome) -> dict[str, str]:
             rows[side].append(f"{kind} {'./' if name == '.' else name}")
         else:
             rows[part.removesuffix(" labels")].append(name)
+    if report.unused:
+        rows["not used"].append(listing(report.unused, 12))
     return {part: ", ".join(names) for part, names in rows.items()}
 
 

@@ -86,6 +86,7 @@ def _titled(title: str, text: str, width: int) -> Lines:
 
 def _inputs(report: Outcome, width: int) -> Lines:
     rows = plain_text.input_rows(report)
+    unused = rows.pop("not used", "")
     sides = {side: rows.pop(side) for side in ("query", "gallery") if side in rows}
     yield Text(printable(report.experiment), "dim")
     for side, parts in sides.items():
@@ -94,6 +95,8 @@ def _inputs(report: Outcome, width: int) -> Lines:
         yield from _wrapped(
             "  ", "; ".join(f"{part}: {name}" for part, name in rows.items()), width, "dim", 4
         )
+    if unused:
+        yield from _wrapped("  not used: ", unused, width, indent=4)
 
 
 def _figures(report: Outcome, width: int) -> Lines:
