@@ -161,7 +161,10 @@ def test_harmless_columns_are_listed_and_raise_no_question(people, seeds):
 def test_packed_bits_are_asked_about_and_quantised_features_are_not():
     run = make_run(dimensions=128, noise=1.3)
     signs = [np.where(side.features > 0, 1.0, -1.0) for side in run.sides.values()]
-    expected = naive.score(naive.distances(*signs), *run.labels)["mAP"]
+    # The naive scorer tries every order of a tie, so they are broken at random.
+    distances = naive.distances(*signs)
+    distances += 1e-6 * np.random.default_rng(0).random(distances.shape)
+    expected = naive.score(distances, *run.labels)["mAP"]
     packed = {f"{name}_features": np.packbits(side.features > 0, axis=1) for name, side in run.sides.items()}
     with pytest.raises(reid_audit.InputError, match=r"packed bits.*--metric hamming.*--metric cosine"):
         run.audit(packed)
