@@ -4,7 +4,7 @@ A figure can stand beside a paper's only if both come from the same queries and 
 from counts and from a hash of its labels that survives row order and renumbering. A near miss, such as
 Market-1501 without its distractors, is a warning, and so are swapped roles. Either is an error, as is any
 other split, when `--benchmark NAME` says which split this should be. A signature from another split,
-given to `--protocol`, is a warning.
+pinned in the config or given to `--protocol`, is an error.
 
 Where you declare nothing, a recognised benchmark supplies the rules that its papers use, and a note says so.
 A declared setting that contradicts them is a warning. So are too few trials, and trials that are copies.
@@ -81,7 +81,7 @@ def _details(benchmark: Recognition) -> dict[str, object]:
 @check("benchmark")
 def split_of_the_signature(declaration: Declaration, split: str) -> Iterator[Finding]:
     if declaration.split is not None and split != declaration.split:
-        yield warning(
+        yield error(
             f"The signature was made on another split ({declaration.split}) than this one ({split}), "
             "so the two figures are not comparable.",
             "Evaluate on the same queries and gallery, or take split= off the end of the signature.",

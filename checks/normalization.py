@@ -62,7 +62,7 @@ def mismatch_that_cosine_hides(experiment: Experiment, what_if: WhatIf) -> Itera
             f"{finding.message} The audit's cosine is unaffected; the effect shown is that of Euclidean "
             "distance."
         )
-        yield replace(finding, message=message, effect=what_if(metric="euclidean"))
+        yield replace(finding, message=message, effect=what_if(metric="euclidean"), spares_figure=True)
     else:
         yield passed("Both sides are unit-length." if _unit(gallery).any() else "Both sides are raw.")
 

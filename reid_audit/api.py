@@ -1,5 +1,6 @@
 """`audit`, which the command line and Python callers share."""
 
+import gc
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from reid_audit.model.claim import Claim
 from reid_audit.model.protocol import SETTINGS, parse_settings
 from reid_audit.model.settings import Gate, Settings
 from reid_audit.pipeline.registry import documentation_by_id, installed_checks
+from reid_audit.pipeline.releasing import maps_files, released
 from reid_audit.pipeline.reporting import build_report
 from reid_audit.pipeline.steps import Audit, run_audit
 from reid_audit.pipeline.trials import mean_claim
@@ -46,6 +48,8 @@ class Opened:
     scheduler: str | None = None
     # For a folder of trials: each by name. `loaded` is then the first, and the claim is about their mean.
     trials: Mapping[str, "Opened"] = field(default_factory=dict)
+    # The file that the caller gave as the claim.
+    claim_file: Path | None = None
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -69,18 +73,20 @@ class Opened:
         source = Path(self.loaded.experiment.source)
         return source if source.is_dir() else source.parent
 
-    def require_not_an_input(self, output: Path) -> None:
-        for trial in self.trials.values():
-            trial.require_not_an_input(output)
-        inputs = [
-            self._root / name
-            for each in self.loaded.paths.values()
-            for name in (each, each.rpartition(":")[0])
+    @property
+    def folder(self) -> Path:
+        """The folder that the user named, or the bundle's."""
+        return self._root.parent if self.trials else self._root
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that were read, apart from images."""
+        named = [
+            path
+            for each in (self, *self.trials.values())
+            for path in (*each.loaded.files, *each.config.files)
         ]
-        if output.is_file() and any(
-            each and each.is_file() and each.samefile(output) for each in [*inputs, *self.config.files]
-        ):
-            raise InputError(output, "it is one of the experiment's own files", "Write the output elsewhere.")
+        return [*named, *filter(None, [self.claim_file])]
 
     def run(self) -> tuple[list[Audit], Report]:
         """The audit of each trial, and the report."""
@@ -99,7 +105,16 @@ def audit(experiment: PathLike | Mapping[str, object] | None = None, /, **option
     `ignore` and `require`.
     Raises `InputError` if the input cannot be used.
     """
-    return open_experiment(experiment, **options).run()[1]
+    opened = open_experiment(experiment, **options)
+    report = opened.run()[1]
+    if opened.loaded.root and any(
+        maps_files(each.loaded.experiment) for each in (opened, *opened.trials.values())
+    ):
+        report = released(report)
+        del opened
+        # Scorers refer to themselves through their caches, so only a collection closes the maps.
+        gc.collect()
+    return report
 
 
 def open_experiment(
@@ -114,7 +129,11 @@ def open_experiment(
         return _opened(
             experiment, Config() if config is None else given_config(Path(config), None), **options
         )
-    path = Path(experiment)
+    opened, claim = _open_folder(Path(experiment), config, options), options.get("claim")
+    return replace(opened, claim_file=Path(claim)) if isinstance(claim, str | os.PathLike) else opened
+
+
+def _open_folder(path: Path, config: PathLike | None, options: Mapping[str, Any]) -> Opened:
     if not (folders := trial_folders(path)):
         return _open_path(path, config, options)
     # Folders such as fold0 may also hold checkpoints, beside an experiment.

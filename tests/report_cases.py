@@ -93,7 +93,7 @@ CASES = {
     "crowded": _crowded,
     "matrix": lambda: (run := make_run(noise=1.6)).audit({"distances": 1 + run.distances()}),
     "no-cameras": lambda: make_run(noise=1.6).without("camera").audit(),
-    "tiny": lambda: make_run(people=1, queries=1, gallery=2).audit(),
+    "tiny": lambda: make_run(people=2, queries=1, gallery=2).audit(),
     "one-per-id": lambda: make_run(noise=1.6).audit(gallery="one-per-id", ranks="1"),
     "one-set": _one_set,
     "broken-rows": _broken_rows,

@@ -8,7 +8,7 @@ from reid_audit.breakdowns import curves, illustrating
 from reid_audit.breakdowns.failures import Failures
 from reid_audit.breakdowns.losses import losses
 from reid_audit.breakdowns.places import place_breakdowns
-from reid_audit.breakdowns.tiles import tile_of_file_row
+from reid_audit.breakdowns.tiles import tile_of_file_row, with_pictures
 from reid_audit.breakdowns.time_gaps import time_gaps
 from reid_audit.breakdowns.traits import Trait, traits_of
 from reid_audit.errors import crash_text
@@ -34,17 +34,21 @@ class Breakdowns:
                 message = f"The {name} breakdown {crash_text(problem)}. The figures do not depend on it."
                 self.crashes.append(Finding(Status.CRASHED, message, "Report this to reid-audit's authors."))
 
-    def illustrations(self, rows: Sequence[Row], with_pictures: bool) -> Illustrations:
+    def illustrations(self, rows: Sequence[Row], thumbnails: bool) -> Illustrations:
         """`rows` are those of the findings, numbered as in the user's files."""
+        shown = self._without_pictures(rows)
+        return with_pictures(shown) if thumbnails else shown
+
+    def _without_pictures(self, rows: Sequence[Row]) -> Illustrations:
         states = [self._repaired, self._evidence.original]
-        tiles = {row: tile_of_file_row(states, row, with_pictures) for row in rows}
+        tiles = {row: tile_of_file_row(states, row) for row in rows}
         if not self._is_scored:
             return Illustrations(tiles)
         return Illustrations(
             tiles,
             illustrating.score_spread(self._evidence),
             illustrating.failure_map(self._failures) if "failures" in self.by_name else [],
-            list(illustrating.worst_strips(self._evidence, with_pictures)),
+            list(illustrating.worst_strips(self._evidence)),
         )
 
     def _steps(self) -> dict[str, Callable[[], Any]]:

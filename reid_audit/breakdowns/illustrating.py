@@ -62,7 +62,7 @@ def failure_map(failures: Failures) -> list[Dot]:
     ]
 
 
-def worst_strips(evidence: Evidence, with_pictures: bool) -> Iterator[Strip]:
+def worst_strips(evidence: Evidence) -> Iterator[Strip]:
     """The queries with the lowest AP, one for each identity."""
     experiment, audited = evidence.experiment, evidence.audited
     aps = audited.per_query("mAP")
@@ -71,14 +71,14 @@ def worst_strips(evidence: Evidence, with_pictures: bool) -> Iterator[Strip]:
     ids = experiment.codes("id").query[rows]
     firsts = np.unique(np.where(ids < 0, -1 - rows, ids), return_index=True)[1]
     for row in rows[np.sort(firsts)[:_STRIPS]].tolist():
-        yield _strip(evidence, row, float(aps[row]), with_pictures)
+        yield _strip(evidence, row, float(aps[row]))
 
 
-def _strip(evidence: Evidence, row: int, ap: float, with_pictures: bool) -> Strip:
+def _strip(evidence: Evidence, row: int, ap: float) -> Strip:
     experiment, truth, ranking = evidence.experiment, evidence.truth, evidence.audited.ranking
 
     def listed(gallery_row: int) -> Tile:
-        tile = tile_at(experiment.gallery, gallery_row, with_pictures)
+        tile = tile_at(experiment.gallery, gallery_row)
         if isinstance(truth, RadiusTruth):
             (distance,) = truth.distances(np.array([row]), np.array([gallery_row]))
             unit = "frames" if evidence.protocol.truth == "frames" else "m"
@@ -88,7 +88,7 @@ def _strip(evidence: Evidence, row: int, ap: float, with_pictures: bool) -> Stri
     top, matches = _top_of_list(evidence, row)
     best = np.flatnonzero(ranking.query == row)[:1]
     return Strip(
-        query=tile_at(experiment.query, row, with_pictures),
+        query=tile_at(experiment.query, row),
         ap=ap,
         top=[(listed(each), each in matches) for each in top.tolist()],
         first_match=listed(int(ranking.gallery[best[0]] if best.size else matches[0])),

@@ -130,12 +130,14 @@ def _audit_and_print(
     from reid_audit.support.csv_text import csv_text
     from reid_audit.support.files import write_text
     from reid_audit.writing import row_tables
+    from reid_audit.writing.outputs import require_safe_outputs
 
+    if html is DEFAULT_HTML and not os.access(".", os.W_OK):
+        # Nobody asked for this file, so a read-only folder must not fail the run.
+        print("The current folder is read-only, so no HTML report was written; see --html.", file=sys.stderr)
+        html = None
     outputs = [path for path in (html, per_query, per_image) if path]
-    for at, path in enumerate(outputs):
-        opened.require_not_an_input(path)
-        if path in outputs[:at] and not path.is_char_device():
-            raise InputError(path, "two outputs would be written to it", "Give each a file of its own.")
+    require_safe_outputs(outputs, opened.files, opened.folder)
     audits, report = opened.run()
     for target, table in ((per_query, row_tables.per_query), (per_image, row_tables.per_image)):
         if target:
@@ -149,10 +151,6 @@ def _audit_and_print(
         terminal.print_report(report, console)
     else:
         typer.echo(_rendered(report, format))
-    if html is DEFAULT_HTML and not os.access(".", os.W_OK):
-        # Nobody asked for this file, so a read-only folder must not fail the run.
-        print("The current folder is read-only, so no HTML report was written; see --html.", file=sys.stderr)
-        html = None
     if html:
         write_text(html, report.to_html(thumbnails))
     if format == Format.TERMINAL:

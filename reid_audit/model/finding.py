@@ -59,6 +59,8 @@ class Finding:
     excuse: Excuse | None = None
     # In a result with several trials: the one that its rows are from.
     trial: str = ""
+    # Even as an error, it casts no doubt on the audited figure: it is about the claim, or was repaired.
+    spares_figure: bool = False
 
     def on(self, side: str, rows: Rows) -> "Finding":
         """The same finding, about these rows of the "query" or the "gallery"."""

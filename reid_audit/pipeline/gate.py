@@ -9,7 +9,6 @@ from reid_audit.model.settings import Gate
 from reid_audit.report.values import CheckOutcome
 from reid_audit.support.choices import choose
 
-_FAILING = {"error": {Status.ERROR}, "warning": {Status.ERROR, Status.WARNING}, "never": set[Status]()}
 _QUIET = (Status.PASS, Status.SKIPPED)
 _WAIVABLE = (Status.NOTE, Status.WARNING, Status.ERROR)
 
@@ -22,6 +21,9 @@ def judge(
     findings = sorted(_with_waivers(check_id, findings, gate), key=lambda each: -each.level.gravity)
     status = findings[0].level if findings else Status.PASS
     unmet = check_id in gate.require and (skipped or undecided)
+    failing = [Status.CRASHED, Status.ERROR]
+    if gate.fail_on == "warning":
+        failing.append(Status.WARNING)
     quiet = [each for each in findings if each.level in _QUIET]
     return CheckOutcome(
         check_id,
@@ -30,16 +32,19 @@ def judge(
         [each for each in findings if each.level not in _QUIET],
         remark=" ".join(dict.fromkeys(each.message for each in quiet if each.message)),
         details={name: value for each in quiet for name, value in each.details.items()},
-        fails=unmet or status == Status.CRASHED or status in _FAILING[gate.fail_on],
+        fails=unmet or status in failing,
+        is_unmet=unmet,
         skipped=skipped,
         required=check_id in gate.require,
     )
 
 
-def exit_code(checks: Sequence[CheckOutcome]) -> int:
+def exit_code(checks: Sequence[CheckOutcome], gate: Gate) -> int:
+    """`never` leaves the verdict as it is, and lets only a required check or a crash change the exit code."""
     if any(each.status == Status.CRASHED for each in checks):
         return EXIT_CRASHED
-    return EXIT_FINDINGS if any(each.fails for each in checks) else EXIT_PASSED
+    has_failed = any(each.is_unmet or (each.fails and gate.fail_on != "never") for each in checks)
+    return EXIT_FINDINGS if has_failed else EXIT_PASSED
 
 
 def _with_waivers(check_id: str, findings: Sequence[Finding], gate: Gate) -> list[Finding]:

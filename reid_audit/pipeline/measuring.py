@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from reid_audit.claims.recipes import Recipe
 from reid_audit.claims.search import Verdict
 from reid_audit.model.finding import Effect, Finding, Status
+from reid_audit.model.repairs import Repair
 from reid_audit.model.signature import signature_of
 from reid_audit.model.trials import joint_split, mean_of
 from reid_audit.pipeline.steps import EVERY_REPAIR, Audit
@@ -44,6 +45,10 @@ def measure(audits: Sequence[Audit]) -> Measured:
     effects = {kind: each for kind, each in kinds.items() if each is not None}
     by_title = {change.title: change.effect for each in effects.values() for change in each.changes}
     audited = _figures([audit.evidence.audited for audit in audits], evidence.split)
+    idle = [
+        each.evidence.task.unused_settings(each.evidence.truth, each.evidence.protocol) for each in audits
+    ]
+    audited = replace(audited, idle_settings=frozenset(set.intersection(*idle)))
     return Measured(audited, strict, strict_remark, effects, _merged_findings(audits, by_title))
 
 
@@ -123,7 +128,8 @@ def _as_one(by_trial: Mapping[str, Finding], trials: int, effects: Mapping[str, 
     name, first = next(iter(by_trial.items()))
     own = [finding.effect or {} for finding in by_trial.values()] + [{}] * (trials - len(by_trial))
     effect = mean_of(own) or (effects.get(first.fix.title) if first.fix else None)
-    finding = replace(first, effect=effect, fix=None)
+    spares_figure = all(each.spares_figure or isinstance(each.fix, Repair) for each in by_trial.values())
+    finding = replace(first, effect=effect, fix=None, spares_figure=spares_figure)
     is_everywhere = [each.message for each in by_trial.values()] == [first.message] * trials
     if trials == 1 or (is_everywhere and not (len(first.query) or len(first.gallery) or first.pairs)):
         return finding

@@ -57,7 +57,7 @@ def build_report(
         inputs=inputs,
         unused=list(dict.fromkeys(unused)),
         headline=headline,
-        exit_code=exit_code(checks),
+        exit_code=exit_code(checks, gate),
         queries=len(evidence.experiment.query),
         gallery=len(evidence.experiment.gallery),
         audited=measured.audited,

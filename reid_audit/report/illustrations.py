@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from reid_audit.model.finding import Row
 
@@ -13,6 +14,7 @@ class Tile:
     name: str
     labels: Sequence[str] = ()
     time: str = ""
+    file: Path | None = None
     # A data URI; empty unless pictures were asked for.
     picture: str = ""
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
-from reid_audit.errors import EXIT_PASSED
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Effect, Finding, Row, Status
 from reid_audit.model.trials import Trial, standard_deviations
@@ -24,6 +23,8 @@ class Figures:
     metrics: Mapping[str, float]
     # The queries in the mean.
     scored: int
+    # The settings that had nothing to act on, as flags spell them.
+    idle_settings: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class CheckOutcome:
     # It could not run. Its status may be graver all the same, as when a waiver names it.
     skipped: bool = False
     required: bool = False
+    # It is required, and was skipped or could not decide.
+    is_unmet: bool = False
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,8 @@ class Outcome:
 
     @property
     def passed(self) -> bool:
-        return self.exit_code == EXIT_PASSED
+        """The verdict. Unlike the exit code, it stays as it is under `--fail-on never`."""
+        return not any(each.fails for each in self.checks)
 
     @property
     def lead_metric(self) -> str:

@@ -2,14 +2,26 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from reid_audit.metrics.definitions import rank_of
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import Experiment
-from reid_audit.model.protocol import Protocol, TaskName
+from reid_audit.model.protocol import Protocol, TaskName, flag_name
 from reid_audit.tasks.truth import Truth
+
+# The rules that ignore matches, each with the value that turns it off.
+_NO_RULE: dict[str, Any] = {
+    "camera_rule": "off",
+    "sequence_rule": "keep",
+    "ignore_same": (),
+    "require_same": (),
+    "min_gap": None,
+    "max_gap": None,
+    "forward_only": False,
+}
 
 
 class Task(ABC):
@@ -75,6 +87,18 @@ class Task(ABC):
             "tolerance": protocol.tolerance is not None,
         }
         return {name for name, does_act in acts.items() if not does_act}
+
+    def unused_settings(self, truth: Truth, protocol: Protocol) -> set[str]:
+        """The idle settings, and the rules that ignore nothing here although another value might."""
+        unused = self.idle_settings(truth, protocol)
+        relaxed = replace(protocol, **_NO_RULE)
+        counted = truth.counted(relaxed)
+        for name in (name for name, off in _NO_RULE.items() if getattr(protocol, name) != off):
+            alone = replace(relaxed, **{name: getattr(protocol, name)})
+            # A rule that drops a whole camera or sequence also acts on images that are no matches.
+            if truth.dropped_site(alone) is None and np.array_equal(truth.counted(alone), counted):
+                unused.add(flag_name(name))
+        return unused
 
     def metric_name(self, name: str) -> str:
         """This task's name for a metric: `rank-1` is `recall@1` for places."""

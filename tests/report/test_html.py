@@ -49,7 +49,7 @@ def test_the_parts_stand_in_order():
         "Audited",
         "Strict",
         "What moves",
-        "For the paper",
+        "for the paper",
         "Findings",
     ]
     parts += [
@@ -78,7 +78,7 @@ def test_a_figure_with_errors_is_not_offered_for_publishing():
     assert "the one to publish" in run.audit().to_html()
     run.query.features[:5] = np.nan
     report = run.audit(fail_on="never")
-    assert report.passed
+    assert report.exit_code == 0
     assert "the one to publish" not in report.to_html()
 
 
@@ -146,7 +146,9 @@ def test_a_finding_shows_the_rows_of_the_users_file():
     ],
 )
 def test_the_sentence_follows_the_protocol(settings, words):
-    assert words in Page(make_run(noise=0.3).audit(**settings).to_html()).text
+    run = make_run(noise=0.3)
+    run.query.columns["id"][0] = 99
+    assert words in Page(run.audit(**settings).to_html()).text
 
 
 def test_a_notebook_gets_the_page_in_a_frame():

@@ -9,7 +9,7 @@ from reid_audit.model.finding import Finding, Row
 from reid_audit.report.illustrations import Illustrations
 from reid_audit.report.rendering import charts, plain_text
 from reid_audit.report.rendering.heat_map import heat_map
-from reid_audit.report.rendering.protocol_sentence import protocol_sentence
+from reid_audit.report.rendering.protocol_sentence import protocol_sentence, why_withheld
 from reid_audit.report.values import Outcome
 from reid_audit.support import wording
 
@@ -19,9 +19,25 @@ _MOST_ILLUSTRATED = 30
 
 
 def render_html(report: Outcome, thumbnails: bool = False) -> str:
+    return template("report.html.jinja").render(
+        report=report,
+        findings=_findings_with_rows(report),
+        shown=illustrations(report, thumbnails),
+        heat=heat_map(report.breakdowns.get("camera-pairs", [])),
+        sentence=protocol_sentence(report),
+        withheld=why_withheld(report),
+    )
+
+
+def illustrations(report: Outcome, thumbnails: bool) -> Illustrations:
+    rows = [row for _, _, groups in _findings_with_rows(report) for group in groups for row in group]
+    return report.illustrate(rows, thumbnails) if report.illustrate else Illustrations()
+
+
+def _findings_with_rows(report: Outcome) -> list[tuple[str, Finding, list[list[Row]]]]:
     # Only the first trial's rows can be shown.
     at_hand = ("", *(trial.name for trial in report.trials[:1]))
-    findings = [
+    return [
         (
             check_id,
             finding,
@@ -29,14 +45,6 @@ def render_html(report: Outcome, thumbnails: bool = False) -> str:
         )
         for at, (check_id, finding) in enumerate(report.findings())
     ]
-    rows = [row for _, _, groups in findings for group in groups for row in group]
-    return template("report.html.jinja").render(
-        report=report,
-        findings=findings,
-        shown=report.illustrate(rows, thumbnails) if report.illustrate else Illustrations(),
-        heat=heat_map(report.breakdowns.get("camera-pairs", [])),
-        sentence=protocol_sentence(report),
-    )
 
 
 def framed(page: str) -> str:

@@ -187,4 +187,5 @@ def closing_line(report: Outcome) -> str:
     return (
         f"{'PASS' if report.passed else 'FAIL'}: "
         f"{', '.join(parts)}{'' if report.claim else '; no claim to verify'}."
+        f"{'' if report.passed or report.exit_code else ' The exit code is 0 because of --fail-on never.'}"
     )

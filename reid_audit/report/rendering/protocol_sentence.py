@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from reid_audit.metrics.definitions import figures
+from reid_audit.model.finding import Status
 from reid_audit.model.protocol import Protocol
 from reid_audit.model.signature import parse_signature
 from reid_audit.report.values import Outcome
@@ -18,17 +19,37 @@ _METRICS = {
 }
 
 
+def why_withheld(report: Outcome) -> str:
+    """Empty unless the audited figures are in doubt. A wrong claim or a repaired fault casts none."""
+    doubts = [
+        (check_id, finding.message)
+        for check_id, finding in report.findings()
+        if check_id not in ("claim", "breakdowns")
+        and (finding.level == Status.CRASHED or (finding.level == Status.ERROR and not finding.spares_figure))
+    ]
+    if not doubts or not report.audited.metrics:
+        return ""
+    checks = listing(dict.fromkeys(check_id for check_id, _ in doubts))
+    return f"No sentence is offered while the figures are in doubt; see {checks}. {doubts[0][1]}"
+
+
 def protocol_sentence(report: Outcome) -> str:
-    """Empty when nothing was scored."""
-    if not report.audited.metrics:
+    """It names only the rules that acted. Empty when nothing was scored, or the figures are in doubt."""
+    if not report.audited.metrics or why_withheld(report):
         return ""
     protocol = Protocol(**parse_signature(report.audited.signature, "signature")[0])
-    task = TASKS[protocol.task_name]
+    task, idle = TASKS[protocol.task_name], report.audited.idle_settings
     clauses = task.describe_matching(protocol)
-    if ignored := [*task.describe_ignored(protocol).values(), *_ignored_matches(protocol)]:
+    rules = [*task.describe_ignored(protocol).items(), *_ignored_matches(protocol)]
+    if ignored := [text for setting, text in rules if setting not in idle]:
         clauses.append(f"{listing(ignored, len(ignored))} are ignored")
-    unmatched = "left out" if protocol.unmatched == "drop" else "counted as misses"
-    clauses.append(f"queries without a match are {unmatched}")
+    if protocol.leave_one_out and "leave-one-out" not in idle:
+        clauses.append("each query's own image is left out of its gallery")
+    if "unmatched" not in idle:
+        unmatched = "left out" if protocol.unmatched == "drop" else "counted as misses"
+        clauses.append(f"queries without a match are {unmatched}")
+    if report.trials:
+        clauses.append(f"the figures are means of {len(report.trials)} trials")
     return (
         f"We obtain {figures(report.audited.metrics)} on {count(report.audited.scored, 'query')}, "
         f"ranking the gallery by {_ranking(protocol)}; {'; '.join(clauses)}."
@@ -47,12 +68,13 @@ def _ranking(protocol: Protocol) -> str:
     return " with ".join(filter(None, [_METRICS[protocol.metric], listing(steps)]))
 
 
-def _ignored_matches(protocol: Protocol) -> Iterator[str]:
-    yield from (f"matches with the query's {column}" for column in protocol.ignore_same)
-    yield from (f"matches that differ in {column}" for column in protocol.require_same)
+def _ignored_matches(protocol: Protocol) -> Iterator[tuple[str, str]]:
+    """Each with its setting."""
+    yield from (("ignore-same", f"matches with the query's {column}") for column in protocol.ignore_same)
+    yield from (("require-same", f"matches that differ in {column}") for column in protocol.require_same)
     if protocol.min_gap is not None:
-        yield f"matches within {duration(protocol.min_gap)}"
+        yield "min-gap", f"matches within {duration(protocol.min_gap)}"
     if protocol.max_gap is not None:
-        yield f"matches beyond {duration(protocol.max_gap)}"
+        yield "max-gap", f"matches beyond {duration(protocol.max_gap)}"
     if protocol.forward_only:
-        yield "matches earlier than the query"
+        yield "forward-only", "matches earlier than the query"

@@ -1,0 +1,37 @@
+"""Frees a report from the user's files, which large arrays are mapped from.
+
+Windows cannot replace or delete a mapped file. Elsewhere, reading one that was rewritten ends the process.
+"""
+
+import mmap
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from reid_audit.breakdowns.tiles import with_pictures
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.finding import Row
+from reid_audit.report.illustrations import Illustrations
+from reid_audit.report.report import Report
+
+
+def maps_files(experiment: Experiment) -> bool:
+    arrays = [side.features for _, side in experiment.sides()]
+    return any(map(_is_mapped, [*arrays, experiment.matrix and experiment.matrix.values]))
+
+
+def _is_mapped(data: object) -> bool:
+    while data is not None and not isinstance(data, mmap.mmap):
+        data = data.obj if isinstance(data, memoryview) else getattr(data, "base", None)
+    return data is not None
+
+
+def released(report: Report) -> Report:
+    """With all that its page needs from the experiment computed now."""
+    from reid_audit.report.rendering.html import illustrations
+
+    return replace(report, illustrate=partial(_as_computed, illustrations(report, thumbnails=False)))
+
+
+def _as_computed(shown: Illustrations, _rows: Sequence[Row], thumbnails: bool) -> Illustrations:
+    return with_pictures(shown) if thumbnails else shown
