@@ -70,6 +70,14 @@ TIE_ORDER = Deviation(
     {"": Variant(any_tie_order=True)},
     lambda scorer, audited: bool(audited.ranking.tied.size),
 )
+TOP_K_AP = Deviation(
+    "top-k-ap",
+    True,
+    "claim",
+    "AP is cut off at the top k results",
+    _USE_STEP_AP + " Otherwise report it as mAP@k.",
+    {form: Variant(ap_formula=formula) for form, formula in CUT_FORMS.items()},
+)
 # Its forms, and the checks that report it, depend on the repairs that were made.
 UNREPAIRED = Deviation(
     "unrepaired",
@@ -157,6 +165,37 @@ DEVIATIONS: tuple[Deviation, ...] = (
             "without the query's camera": Variant.setting(cmc="single-shot")
             + Variant(cmc_settings=frozenset({("camera_rule", "whole-camera")})),
         },
+        only="identities",
+    ),
+    _convention(
+        "identity-cmc",
+        "CMC ranks identities, each at its best image",
+        "SYSU-MM01's and LLCM's evaluators, and wildlife-tools",
+        Variant.setting(cmc="identity"),
+        only="identities",
+    ),
+    _convention(
+        "sysu-camera-rule",
+        "queries from camera 3 lose every image from camera 2",
+        "SYSU-MM01's evaluators. Do not use it on another data set",
+        Variant.setting(camera_rule="sysu"),
+        applies=when.sides_share_no_camera,
+        only="identities",
+    ),
+    _convention(
+        "clothes-changing",
+        "matches in the query's own clothes are ignored",
+        "the clothes-changing setting of LTCC and PRCC, as in Simple-CCReID",
+        Variant.setting(ignore_same=("clothes",)),
+        applies=when.clothes_may_count,
+        only="identities",
+    ),
+    _convention(
+        "same-clothes",
+        "only matches in the query's own clothes count",
+        "the same-clothes setting of LTCC and PRCC, as in Simple-CCReID",
+        Variant.setting(require_same=("clothes",)),
+        applies=when.clothes_may_count,
         only="identities",
     ),
     _convention(
@@ -294,14 +333,7 @@ DEVIATIONS: tuple[Deviation, ...] = (
         _USE_STEP_AP,
         Variant(ap_formula=eleven_point_ap),
     ),
-    Deviation(
-        "top-k-ap",
-        True,
-        "claim",
-        "AP is cut off at the top k results",
-        _USE_STEP_AP + " Otherwise report it as mAP@k.",
-        {form: Variant(ap_formula=formula) for form, formula in CUT_FORMS.items()},
-    ),
+    TOP_K_AP,
     _mistake(
         "unsorted",
         "claim",

@@ -93,6 +93,8 @@ class Rescorer:
         self._unrepaired = unrepaired or {}
         self._view_scorers: dict[View, Scorer] = {}
         self._reversed = lru_cache(maxsize=1)(lambda ranking: ranking.reversed())
+        # CMC by identity goes back to the scores, so those are reversed too.
+        self._negated = lru_cache(maxsize=1)(lambda each: replace(each, scores=NegatedScores(each.scores)))
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -127,8 +129,7 @@ class Rescorer:
             settings |= _FOR_STORED_SCORES
         result = scorer.score(replace(protocol, **settings))
         if variant.worst_first:
-            # CMC by identity goes back to the scores, so those are reversed too.
-            identities = replace(result.identities, scores=NegatedScores(result.identities.scores))
+            identities = self._negated(result.identities)
             result = replace(result, ranking=self._reversed(result.ranking), identities=identities)
         return replace(result, ap_formula=variant.ap_formula, rank_shift=variant.rank_shift)
 

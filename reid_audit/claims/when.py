@@ -31,6 +31,20 @@ def has_cameras(scorer: Scorer, audited: Result) -> bool:
     return audited.protocol.camera_rule != "off"
 
 
+def sides_share_no_camera(scorer: Scorer, audited: Result) -> bool:
+    """As in SYSU-MM01, whose queries are infrared and whose gallery is not."""
+    cameras = scorer.experiment.codes("camera")
+    return has_cameras(scorer, audited) and not np.isin(cameras.query, cameras.gallery).any()
+
+
+def clothes_may_count(scorer: Scorer, audited: Result) -> bool:
+    """Some images share their clothes, and the protocol has no rule about such columns yet."""
+    if not scorer.experiment.has("clothes") or audited.protocol.ignore_same or audited.protocol.require_same:
+        return False
+    clothes = scorer.experiment.codes("clothes").gallery
+    return len(np.unique(clothes)) < len(clothes)
+
+
 def is_square(scorer: Scorer, audited: Result) -> bool:
     experiment = scorer.experiment
     return len(experiment.query) == len(experiment.gallery) and not (

@@ -15,21 +15,19 @@ def explain(
     """List the checks, or document one."""
     from reid_audit.claims.deviations import DEVIATIONS
     from reid_audit.pipeline.registry import documentation_by_id, installed_checks
-    from reid_audit.probing.diagnosis import RANK_OVERFLOW
-    from reid_audit.probing.matching import IDENTITY_CMC, SYSU_RULE
+    from reid_audit.probing.report import OWN_FINDINGS
 
     documentation = documentation_by_id(installed_checks())
-    deviations = (*DEVIATIONS, IDENTITY_CMC, SYSU_RULE)
-    ids = dict.fromkeys([*documentation, *(each.id for each in deviations), RANK_OVERFLOW.id])
+    ids = dict.fromkeys([*documentation, *(each.id for each in DEVIATIONS), *OWN_FINDINGS])
     if id is None:
         width = max(map(len, documentation))
         for check_id, text in documentation.items():
             print(f"{check_id:<{width}}  {text.splitlines()[0]}")
     elif choose(id, list(ids), "check or deviation", "explain") in documentation:
         print(f"{id}: {documentation[id]}")
-    elif id == RANK_OVERFLOW.id:
-        print(f"{id}: {RANK_OVERFLOW.message}\n{RANK_OVERFLOW.advice}\nReported by: probe.")
+    elif id in OWN_FINDINGS:
+        print(f"{id}: {OWN_FINDINGS[id].message}\n{OWN_FINDINGS[id].advice}\nReported by: probe.")
     else:
-        for deviation in (each for each in deviations if each.id == id):
+        for deviation in (each for each in DEVIATIONS if each.id == id):
             kind, advice = "mistake" if deviation.is_mistake else "convention", deviation.guidance
             print(f"{id}: a {kind} in which {deviation.cause}.\n{advice}\nReported by: {deviation.check}.")

@@ -1,27 +1,29 @@
-"""Finds the fewest known deviations that give what an evaluator returned on every trial."""
+"""Finds the fewest known deviations that give what an evaluator returned on every case."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from reid_audit.claims.deviations import Deviation
+from reid_audit.claims.deviations import TOP_K_AP
 from reid_audit.claims.fitting import Fitter
 from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
-from reid_audit.claims.variants import Variant, View
+from reid_audit.claims.variants import TRANSPOSED, Variant
+from reid_audit.guest.evaluators import LABELS, RANKINGS
+from reid_audit.guest.probe.cases import MAX_RANK, unit
+from reid_audit.metrics.ap_forms import DENOMINATORS, top_k_ap
 from reid_audit.metrics.definitions import rank_of
 from reid_audit.model.claim import Figure
 from reid_audit.model.experiment import Experiment, Matrix, Side
 from reid_audit.model.labels import Codes, as_texts
 from reid_audit.model.protocol import Protocol
+from reid_audit.probing.cases import CraftedCase, Purpose
 from reid_audit.probing.readings import CMC, part_of
-from reid_audit.probing.trials import MAX_RANK, SYSU_CAMERAS, Purpose, Trial, unit
-from reid_audit.reading.vocabulary import MATRICES
 from reid_audit.scoring.scorer import Scorer
 
-Figures = Mapping[Trial, Mapping[str, Figure]]
+Figures = Mapping[CraftedCase, Mapping[str, Figure]]
 # The changes that touch one part alone.
 _OWN_CHANGES = {"mAP": {"ap"}, "mINP": set(), CMC: {"cmc", "rank_shift"}}
 _BESIDE_POST_PROCESSING = {"ap", "rank_shift", "camera_rule", "leave_one_out"}
@@ -29,24 +31,27 @@ _BESIDE_POST_PROCESSING = {"ap", "rank_shift", "camera_rule", "leave_one_out"}
 _MORE_LEEWAY = 4
 # Near 0 and 1 the spread is tiny, but luck still moves whole queries.
 _LUCKY_QUERIES = 3
-
-# `run` takes these two from the `sysu` preset, so no claim is explained by them.
-IDENTITY_CMC = Deviation(
-    "identity-cmc",
-    False,
-    "probe",
-    "CMC ranks identities, each at its best image",
-    "SYSU-MM01's evaluators and wildlife-tools",
-    {"": Variant.setting(cmc="identity")},
-)
-SYSU_RULE = Deviation(
-    "sysu-camera-rule",
-    False,
-    "probe",
-    "queries from camera 3 lose every image from camera 2",
-    "SYSU-MM01's evaluators. Do not use it on another data set",
-    # Its evaluators treat other data in different ways, so it acts only on the trial with its cameras.
-    {"": Variant(View(SYSU_CAMERAS))},
+# A claim has too few digits to try so many cut-offs of top-k AP. Here luck is no danger.
+_MORE_CUTOFFS = (
+    15,
+    25,
+    30,
+    40,
+    64,
+    128,
+    200,
+    250,
+    256,
+    300,
+    500,
+    512,
+    1000,
+    1024,
+    2000,
+    2048,
+    4096,
+    5000,
+    10000,
 )
 
 
@@ -54,54 +59,95 @@ SYSU_RULE = Deviation(
 class Match:
     # What it covers, of CMC, mAP and mINP.
     parts: tuple[str, ...]
-    # None if nothing fits even the plainest trials.
+    # None if nothing fits even the plain cases.
     recipe: Recipe | None
-    unexplained: Sequence[Trial]
+    unexplained: Sequence[CraftedCase]
+    # The rules that it applies only to the labels of one benchmark or setting.
+    own_rules: Sequence[Step] = ()
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        """An evaluator with a benchmark's own camera rule does not also need the usual one."""
+        return _with_rules(self.recipe, self.own_rules).steps if self.recipe else ()
 
 
 class Matcher:
     def __init__(self, inputs: Collection[str], unit_features: bool) -> None:
         """`inputs` names what the evaluator is given, such as "distances" and "camera"."""
-        self._inputs, self._unit_features = inputs, unit_features
-        self._fitters: dict[Trial, Fitter] = {}
+        self._columns = [name for name in LABELS if name in inputs or name == "id"]
+        self._unit_features = unit_features
+        self._protocol = Protocol(
+            metric="cosine" if set(RANKINGS).isdisjoint(inputs) else "given",
+            camera_rule="same-id" if "camera" in inputs else "off",
+            ranks=(MAX_RANK + 1,),
+        )
+        self._fitters: dict[CraftedCase, Fitter] = {}
 
     def match(self, figures: Figures, parts: Sequence[str]) -> Match:
-        """Each trial narrows the recipes that are left, and brings in the deviations that it can show."""
-        figures = {
-            trial: {name: figure for name, figure in each.items() if part_of(name) in parts}
-            for trial, each in figures.items()
-        }
-        anchors = [trial for trial in figures if trial.purpose == Purpose.ANCHOR]
-        steps = self._steps(anchors)
-        plain = {trial: figures[trial] for trial in anchors}
-        recipes = self._fitting_anchors(plain, parts, steps)
-        if not recipes and anchors:
-            # As for a claim, post-processing is tried last and with few companions.
-            few = [
-                step
-                for step in self._fitter(anchors[0]).rescorer.all_steps
-                if step.deviation.is_costly or _BESIDE_POST_PROCESSING.issuperset(step.variant.changed)
-            ]
-            recipes = self._fitting_anchors(plain, parts, few)
+        """Each case narrows the recipes that are left, and brings in the deviations that it can show."""
+        figures = _of_parts(figures, parts)
+        plain = {case: each for case, each in figures.items() if case.purpose == Purpose.PLAIN}
+        steps = self._steps(list(plain))
+        exact = [step for step in steps if not step.variant.is_loose]
+        # The slow and the rare ones are tried only when nothing else fits.
+        recipes = (
+            self._fitting_all(plain, parts, exact)
+            or self._fitting_all(plain, parts, steps + _cuts(list(plain)[-1]))
+            or self._post_processed(plain, parts)
+        )
         if not recipes:
-            return Match(tuple(parts), None, anchors[::-1])
+            return Match(tuple(parts), None, list(plain)[::-1])
+
         unexplained, tried = [], set(map(_key, steps))
-        for trial in (each for each in figures if each.purpose == Purpose.HAZARD):
-            new = [step for step in self._steps([trial]) if _key(step) not in tried]
-            fitting = [each for each in _extended(recipes, new) if self.fits(each, trial, figures[trial])]
+        for case in (each for each in figures if each.purpose == Purpose.HARD):
+            is_post_processed = any(step.deviation.is_costly for step in recipes[0].steps)
+            if is_post_processed and case.is_large:
+                continue
+            new = [step for step in self._steps([case]) if _key(step) not in tried]
+            fitting = [each for each in _extended(recipes, new) if self.fits(each, case, figures[case])]
+            if not fitting and "mAP" in parts:
+                cut = _extended(recipes, _cuts(case))
+                fitting = [each for each in cut if self.fits(each, case, figures[case])]
             if fitting:
                 recipes, tried = fitting, tried | set(map(_key, new))
-            # Post-processing may draw on junk that is ignored afterwards, which no recipe describes.
-            elif not (trial.has_junk and any(step.deviation.is_costly for step in recipes[0].steps)):
-                unexplained.append(trial)
-        return Match(
-            tuple(parts),
-            min(recipes, key=lambda each: (each.variant.is_loose, len(each.steps), each.mistakes)),
-            unexplained,
-        )
+            # Post-processing may use junk that is ignored afterwards, which no recipe describes.
+            elif not (is_post_processed and case.has_junk):
+                unexplained.append(case)
 
-    def _fitting_anchors(self, figures: Figures, parts: Sequence[str], steps: list[Step]) -> list[Recipe]:
-        """Settles the ranked lists and then each part's formula, so that the combinations never multiply."""
+        recipe = min(recipes, key=lambda each: (len(each.steps), each.mistakes))
+        own_rules: list[Step] = []
+        for case in (each for each in figures if each.purpose == Purpose.OWN_RULE):
+            choices = [[], *([step] for step in self._steps([case]) if _key(step) not in tried)]
+            rules = [each for each in choices if self.fits(_with_rules(recipe, each), case, figures[case])]
+            if rules:
+                own_rules += rules[0]
+            else:
+                unexplained.append(case)
+        return Match(tuple(parts), recipe, unexplained, own_rules)
+
+    def fits(self, recipe: Recipe, case: CraftedCase, figures: Mapping[str, Figure]) -> bool:
+        if not can_run(recipe, case):
+            return True
+        fitter = self._fitter(case)
+        if case.has_one_image_per_id and "cmc" in recipe.variant.changed:
+            # Every form of CMC then gives the plain one, which is exact and far cheaper.
+            recipe = Recipe(tuple(_with_plain_cmc(step) for step in recipe.steps))
+        for name, figure in figures.items():
+            if recipe.variant.is_loose and rank_of(name) and (leeway := fitter.leeway(recipe, name)):
+                room = _MORE_LEEWAY * leeway + _LUCKY_QUERIES / case.shape[0]
+                figure = replace(figure, last_digit=figure.last_digit + 2 * room)
+            if not fitter.fits_figure(recipe, name, figure):
+                return False
+        return True
+
+    def value(self, recipe: Recipe, case: CraftedCase, metric: str) -> float:
+        return self._fitter(case).value(recipe, metric)
+
+    def has_unmatched(self, case: CraftedCase) -> bool:
+        return not self._fitter(case).rescorer.audited.matched.all()
+
+    def _fitting_all(self, figures: Figures, parts: Sequence[str], steps: list[Step]) -> list[Recipe]:
+        """Decides the ranked lists and then each part's formula, so that the combinations do not multiply."""
         own = {
             part: [step for step in steps if keys & step.variant.changed]
             for part, keys in _OWN_CHANGES.items()
@@ -110,85 +156,71 @@ class Matcher:
         depths = range(len({name for step in shared for name in step.variant.changed}) + 1)
         recipes = [recipe for depth in depths for recipe in recipes_of(depth, shared)]
         for part in (each for each in _OWN_CHANGES if each in parts):
-            of_part = {
-                trial: {name: figure for name, figure in each.items() if part_of(name) == part}
-                for trial, each in figures.items()
-            }
+            of_part = _of_parts(figures, [part])
             recipes = [
                 recipe
                 for recipe in _extended(recipes, own[part])
-                if all(self.fits(recipe, trial, each) for trial, each in of_part.items())
+                if all(self.fits(recipe, case, each) for case, each in of_part.items())
             ]
         return recipes
 
-    def fits(self, recipe: Recipe, trial: Trial, figures: Mapping[str, Figure]) -> bool:
-        if not can_run(recipe, trial):
-            return True
-        fitter, recipe = self._fitter(trial), _on_trial(recipe, trial)
-        if trial.has_one_image_per_id and "cmc" in recipe.variant.changed:
-            # Every form of CMC then gives the plain one, which is exact and far cheaper.
-            recipe = Recipe(tuple(_with_plain_cmc(step) for step in recipe.steps))
-        for name, figure in figures.items():
-            if recipe.variant.is_loose and rank_of(name) and (leeway := fitter.leeway(recipe, name)):
-                room = _MORE_LEEWAY * leeway + _LUCKY_QUERIES / trial.shape[0]
-                figure = replace(figure, last_digit=figure.last_digit + 2 * room)
-            if not fitter.fits_figure(recipe, name, figure):
-                return False
-        return True
+    def _post_processed(self, plain: Figures, parts: Sequence[str]) -> list[Recipe]:
+        """As for a claim, re-ranking is tried last, and beside few other deviations."""
+        steps = [
+            step
+            for step in self._fitter(next(iter(plain))).rescorer.all_steps
+            if step.deviation.is_costly or _BESIDE_POST_PROCESSING.issuperset(step.variant.changed)
+        ]
+        return self._fitting_all(plain, parts, steps)
 
-    def value(self, recipe: Recipe, trial: Trial, metric: str) -> float:
-        return self._fitter(trial).value(_on_trial(recipe, trial), metric)
-
-    def _steps(self, trials: Sequence[Trial]) -> list[Step]:
-        steps = {_key(step): step for trial in trials for step in self._fitter(trial).rescorer.steps}
-        for each in [SYSU_RULE] if any(trial.title == SYSU_CAMERAS for trial in trials) else [IDENTITY_CMC]:
-            steps[each.id, ""] = Step(each, "", each.forms[""], ())
-        if "camera" not in self._inputs:
-            steps.pop((SYSU_RULE.id, ""), None)
+    def _steps(self, cases: Sequence[CraftedCase]) -> list[Step]:
+        steps = {_key(step): step for case in cases for step in self._fitter(case).rescorer.steps}
         return [step for step in steps.values() if not step.variant.any_tie_order]
 
-    @cached_property
-    def _protocol(self) -> Protocol:
-        return Protocol(
-            metric="cosine" if set(MATRICES).isdisjoint(self._inputs) else "given",
-            camera_rule="same-id" if "camera" in self._inputs else "off",
-            ranks=(MAX_RANK + 1,),
-        )
-
-    def _fitter(self, trial: Trial) -> Fitter:
-        if trial not in self._fitters:
-            matrix = Matrix(trial.distances) if self._protocol.metric == "given" else None
+    def _fitter(self, case: CraftedCase) -> Fitter:
+        if case not in self._fitters:
+            matrix = Matrix(case.matrix()) if self._protocol.metric == "given" else None
             query, gallery = (
                 Side(
-                    {
-                        name: as_texts(side[name])
-                        for name in ("id", "camera", "sequence")
-                        if name in self._inputs
-                    },
+                    {name: as_texts(side[name]) for name in self._columns},
                     None if matrix else unit(side["features"]) if self._unit_features else side["features"],
                 )
-                for side in (trial.query, trial.gallery)
+                for side in (case.query, case.gallery)
             )
             rows = np.arange(len(query))
-            same_image = Codes(rows, rows, []) if trial.one_set else None
-            scorer = Scorer(Experiment(query, gallery, matrix, one_set=trial.one_set, same_image=same_image))
-            self._fitters[trial] = Fitter(Rescorer(scorer, scorer.score(self._protocol)))
-        return self._fitters[trial]
+            same_image = Codes(rows, rows, []) if case.one_set else None
+            scorer = Scorer(Experiment(query, gallery, matrix, one_set=case.one_set, same_image=same_image))
+            self._fitters[case] = Fitter(Rescorer(scorer, scorer.score(self._protocol)))
+        return self._fitters[case]
 
 
-def _on_trial(recipe: Recipe, trial: Trial) -> Recipe:
-    if SYSU_RULE.id not in recipe.ids or trial.title != SYSU_CAMERAS:
-        return recipe
-    others = (step for step in recipe.steps if step.variant.changed.isdisjoint({"camera_rule", "view"}))
-    return Recipe((*others, Step(SYSU_RULE, "", Variant.setting(camera_rule="sysu"), ())))
+def can_run(recipe: Recipe, case: CraftedCase) -> bool:
+    return case.is_square or recipe.variant.view != TRANSPOSED
 
 
-def can_run(recipe: Recipe, trial: Trial) -> bool:
-    return trial.is_square or "transposed" not in recipe.ids
+def _of_parts(figures: Figures, parts: Sequence[str]) -> Figures:
+    return {
+        case: {name: figure for name, figure in each.items() if part_of(name) in parts}
+        for case, each in figures.items()
+    }
+
+
+def _cuts(case: CraftedCase) -> list[Step]:
+    return [
+        Step(TOP_K_AP, f"k={k}, over {over}", Variant(ap_formula=partial(top_k_ap, str(k), over)), ())
+        for k in _MORE_CUTOFFS
+        for over in DENOMINATORS
+        if k < case.shape[1]
+    ]
 
 
 def _key(step: Step) -> tuple[str, str]:
     return step.deviation.id, step.form
+
+
+def _with_rules(recipe: Recipe, rules: Sequence[Step]) -> Recipe:
+    kept = [step for step in recipe.steps if all(step.variant.fits_with(rule.variant) for rule in rules)]
+    return Recipe((*kept, *rules))
 
 
 def _with_plain_cmc(step: Step) -> Step:

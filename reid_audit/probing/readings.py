@@ -8,17 +8,20 @@ from itertools import combinations
 
 import numpy as np
 
+from reid_audit.guest.probe.calling import USUAL_RANKS
+from reid_audit.guest.probe.cases import MAX_RANK
+from reid_audit.guest.probe.returned import Item
 from reid_audit.metrics.definitions import metric_name, rank_of
 from reid_audit.model.claim import Figure
-from reid_audit.probing.parameters import USUAL_RANKS
-from reid_audit.probing.returned import Item
-from reid_audit.probing.trials import MAX_RANK, Purpose, Trial
+from reid_audit.probing.cases import CraftedCase, Purpose
 
 CMC = "CMC"
-Returned = Mapping[Trial, Sequence[Item]]
+Returned = Mapping[CraftedCase, Sequence[Item]]
+# A longer list holds a value for each pair of images.
+_LONGEST_CURVE = 2000
 _LATER_RANKS = (3, 5, 10, 20, 50)
 # Words that say nothing about which metric a key names, as in `val_mAP` or `top1_acc`.
-_IDLE_WORDS = re.compile(r"^(val|valid|validation|test|eval|reid)[\W_]|acc(uracy)?$|(?<=[\W_])at(?=[\W_])")
+_OTHER_WORDS = re.compile(r"^(val|valid|validation|test|eval|reid)[\W_]|acc(uracy)?$|(?<=[\W_])at(?=[\W_])")
 _KEYS = {
     CMC: r"(all|mean)?(cmcs?|ranks)(curve|scores?)?|curve",
     "mAP": r"(all|mean|m)?(aps?|averageprecisions?)(score)?",
@@ -34,7 +37,7 @@ def part_of(metric: str) -> str:
 @dataclass(frozen=True, eq=False)
 class Reading:
     returned: Returned
-    # Per returned item: a metric, `CMC`, the metrics of its entries, or None to pass it over.
+    # Per returned item: a metric, `CMC`, the metrics of its entries, or None to leave it out.
     meanings: Sequence[str | tuple[str, ...] | None]
 
     def __str__(self) -> str:
@@ -43,12 +46,12 @@ class Reading:
         )
 
     @cached_property
-    def numbers(self) -> dict[Trial, dict[str, float]]:
+    def numbers(self) -> dict[CraftedCase, dict[str, float]]:
         """As they were returned."""
-        return {trial: dict(self._named(items)) for trial, items in self.returned.items()}
+        return {case: dict(self._named(items)) for case, items in self.returned.items()}
 
     @property
-    def passed_over(self) -> list[str]:
+    def unjudged_keys(self) -> list[str]:
         """The keys that name no metric."""
         items = max(self.returned.values(), key=len)
         return [key for (key, _), meaning in zip(items, self.meanings, strict=False) if key and not meaning]
@@ -67,8 +70,8 @@ class Reading:
     @cached_property
     def _seen(self) -> dict[str, list[float]]:
         seen: dict[str, list[float]] = {}
-        for trial, numbers in self.numbers.items():
-            if trial.purpose in (Purpose.ANCHOR, Purpose.HAZARD):
+        for case, numbers in self.numbers.items():
+            if case.purpose in (Purpose.PLAIN, Purpose.HARD):
                 for name, value in numbers.items():
                     seen.setdefault(part_of(name), []).extend([value] if np.isfinite(value) else [])
         return seen
@@ -79,15 +82,15 @@ class Reading:
         return {part: 100 if max(values, default=0) > 1.001 else 1 for part, values in self._seen.items()}
 
     @cached_property
-    def figures(self) -> dict[Trial, dict[str, Figure]]:
+    def figures(self) -> dict[CraftedCase, dict[str, Figure]]:
         digits = {part: _last_digit(values, self.scales[part]) for part, values in self._seen.items()}
         return {
-            trial: {
+            case: {
                 name: Figure(value / self.scales[part], digits[part])
                 for name, value in numbers.items()
                 if (part := part_of(name)) in digits
             }
-            for trial, numbers in self.numbers.items()
+            for case, numbers in self.numbers.items()
         }
 
 
@@ -99,17 +102,19 @@ def _last_digit(values: list[float], scale: int) -> float:
 
 def readings(returned: Returned, listed_ranks: Sequence[int]) -> list[Reading]:
     """Every usual way to read these results, the likeliest first. None, if they hold no metric."""
-    trial = [each for each in returned if each.purpose == Purpose.ANCHOR][-1]
-    items = returned[trial]
+    case = [each for each in returned if each.purpose == Purpose.PLAIN][-1]
+    items = returned[case]
     meanings: list[str | tuple[str, ...] | None] = [None] * len(items)
     unnamed = []
     for place, (key, value) in enumerate(items):
+        if np.size(value) > _LONGEST_CURVE:
+            continue
         if key:
             meanings[place] = _by_key(key)
         elif isinstance(value, list) and not _is_per_query(place, value, returned):
             meanings[place] = None if CMC in meanings else CMC
         # A count of queries or gallery images is no figure.
-        elif isinstance(value, list) or value not in trial.shape:
+        elif isinstance(value, list) or value not in case.shape:
             unnamed.append(place)
     if CMC in meanings:
         # Whole numbers beside a curve and a mAP are labels, ranks or a count of skipped queries.
@@ -134,9 +139,11 @@ def _ranks(ranks: Sequence[int]) -> tuple[str, ...]:
 
 
 def _by_key(key: str) -> str | None:
-    word = re.sub(r"[\W_]", "", _IDLE_WORDS.sub("", key.rpartition("/")[2].lower()))
+    word = re.sub(r"[\W_]", "", _OTHER_WORDS.sub("", key.rpartition("/")[2].lower()))
     known = (metric for metric, pattern in _KEYS.items() if re.fullmatch(pattern, word))
-    return metric_name(f"rank-{word}" if word.isdecimal() else word) or next(known, None)
+    name = metric_name(f"rank-{word}" if word.isdecimal() else word)
+    rank = rank_of(name) if name else None
+    return f"rank-{rank}" if rank else next(known, None)
 
 
 def _is_whole(place: int, returned: Returned) -> bool:
@@ -147,9 +154,9 @@ def _is_whole(place: int, returned: Returned) -> bool:
 def _is_per_query(place: int, values: list[float], returned: Returned) -> bool:
     """Such as fast-reid's list of APs. It goes up and down, and never outnumbers the queries."""
     fits = all(
-        np.size(items[place][1]) <= trial.shape[0]
-        for trial, items in returned.items()
-        if trial.purpose == Purpose.HAZARD and place < len(items)
+        np.size(items[place][1]) <= case.shape[0]
+        for case, items in returned.items()
+        if case.purpose == Purpose.HARD and place < len(items)
     )
     return fits and len(values) > MAX_RANK + 1 and bool((np.diff(values) < -1e-4).any())
 

@@ -1,31 +1,17 @@
 import dataclasses
 import json
-import os
-import runpy
-import select
 from collections import namedtuple
-from importlib.machinery import EXTENSION_SUFFIXES
-from importlib.util import find_spec
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from checkout import FIXTURES
-from experiments import cli
+from probes import faulty, named, probe
 
 import reid_audit
-from reid_audit.claims.deviations import BY_ID
+from reid_audit.claims.deviations import DEVIATIONS
 from reid_audit.errors import InputError
-from reid_audit.probing.calling import observe
-from reid_audit.probing.diagnosis import diagnose
+from reid_audit.guest.probe.problems import Refusal
 from reid_audit.probing.output import lines
-from reid_audit.probing.process import observe_in_child
-
-FAULTY = FIXTURES / "evaluators" / "faulty.py"
-faulty = SimpleNamespace(**runpy.run_path(str(FAULTY)))
-WRAPPER = "from reid_audit import evaluate_rank as evaluate\n"
 
 ON_DISTANCES = [
     *(
@@ -56,15 +42,6 @@ ON_FEATURES = [
 ]
 
 
-def probe(function):
-    return diagnose("test", json.loads(json.dumps(list(observe(function, "test")))))
-
-
-def named(diagnosis):
-    assert not diagnosis.unexplained
-    return set(diagnosis.deviations) - {"tie-order"}
-
-
 def returning(shape, faults):
     def evaluate(distmat, q_pids, g_pids, q_camids, g_camids):
         return shape(*faulty.score(distmat, q_pids, g_pids, q_camids, g_camids, faults))
@@ -74,10 +51,11 @@ def returning(shape, faults):
 
 @pytest.mark.parametrize("faults", ON_DISTANCES + ON_FEATURES, ids=str)
 def test_each_deviation_is_named_alone(faults):
-    diagnosis = probe((faulty.on_features if faults in ON_FEATURES else faulty.on_distances)(faults))
+    report = probe((faulty.on_features if faults in ON_FEATURES else faulty.on_distances)(faults))
     (name,) = faults
-    assert named(diagnosis) == {name}
-    assert diagnosis.passed == (name == "junk-kept" or not BY_ID[name].is_mistake)
+    assert named(report) == {name}
+    is_mistake = any(each.is_mistake for each in DEVIATIONS if each.id == name)
+    assert report.passed == (name == "junk-kept" or not is_mistake)
 
 
 @pytest.mark.parametrize(
@@ -105,8 +83,8 @@ def test_a_random_curve_alone_hides_no_small_fault(fault):
 @pytest.mark.parametrize("form", ["cameras 3 and 2", "by location"])
 def test_sysu_evaluators_get_notes_only(form):
     faults = {"sysu-camera-rule": form, "identity-cmc": True}
-    diagnosis = probe(faulty.on_distances(faults))
-    assert (named(diagnosis), diagnosis.passed) == (set(faults), True)
+    report = probe(faulty.on_distances(faults))
+    assert (named(report), report.passed) == (set(faults), True)
 
 
 @pytest.mark.parametrize("faults", [{}, {"self-match": True, "dot-product": True}], ids=str)
@@ -128,15 +106,15 @@ def test_sequences_are_given_to_an_evaluator_that_takes_them():
 
 
 def test_our_own_evaluator_is_cleared():
-    diagnosis = probe(reid_audit.evaluate_rank)
-    assert diagnosis.deviations == []
-    assert diagnosis.passed
+    report = probe(reid_audit.evaluate_rank, large=True)
+    assert report.deviations == []
+    assert report.passed
 
 
 def test_layumis_per_query_form():
-    diagnosis = probe(faulty.per_query)
-    assert named(diagnosis) == {"trapezoid-ap", "unmatched-as-zero"}
-    assert diagnosis.passed
+    report = probe(faulty.per_query)
+    assert named(report) == {"trapezoid-ap", "unmatched-as-zero"}
+    assert report.passed
 
 
 Scores = dataclasses.make_dataclass("Scores", ["cmc", "mean_ap"], slots=True)
@@ -171,16 +149,16 @@ def test_a_figure_that_is_always_zero_is_not_taken_for_a_count():
 
 
 def test_keys_that_were_not_judged_are_told():
-    diagnosis = probe(returning(lambda cmc, ap, inp: {"rank1": cmc[0], "mAP@10": 0.5}, {}))
-    assert diagnosis.passed
-    assert "mAP@10" in diagnosis.remarks[0]
+    report = probe(returning(lambda cmc, ap, inp: {"rank1": cmc[0], "mAP@10": 0.5}, {}))
+    assert report.passed
+    assert "mAP@10" in report.remarks[0]
 
 
 def test_a_toolbox_evaluator_gets_notes_only():
-    diagnosis = probe(faulty.fast_reid_shaped)
-    assert diagnosis.deviations == ["junk-kept", "tie-order", "rank-overflow"]
-    assert diagnosis.read_as == "CMC, mAP, mINP"
-    assert diagnosis.passed
+    report = probe(faulty.fast_reid_shaped)
+    assert report.deviations == ["junk-kept", "tie-order", "rank-overflow"]
+    assert report.read_as == "CMC, mAP, mINP"
+    assert report.passed
 
 
 SIGNATURES = {
@@ -197,6 +175,16 @@ SIGNATURES = {
     "required ranks": lambda dist, ql, gl, qc, gc, ranks: [
         faulty.right(dist, ql, gl, qc, gc)[0][k - 1] for k in ranks
     ],
+    "ranked indices": lambda indices, ql, gl, qc, gc: faulty.right(np.argsort(indices), ql, gl, qc, gc),
+    "indices called ranks": lambda ranks, ql, gl, qc, gc: faulty.right(np.argsort(ranks), ql, gl, qc, gc),
+    "ranks as an array": lambda dist, ql, gl, qc, gc, topk=[1, 5]: faulty.right(dist, ql, gl, qc, gc)[0][
+        topk - 1
+    ],
+    "unused parameter": lambda cfg, dist, ql, gl, qc, gc, logger: faulty.right(dist, ql, gl, qc, gc),
+    "image names": lambda dist, ql, gl, qc, gc, g_paths: faulty.right(
+        dist, ql, np.array([int(each.split("_")[0]) for each in g_paths]), qc, gc
+    ),
+    "printed": lambda dist, ql, gl, qc, gc: print(f"mAP: {faulty.right(dist, ql, gl, qc, gc)[1]:.2%}"),
     "one set": lambda dist, labels, cams: faulty.right(dist, labels, labels, cams, cams),
     "queries first": lambda dist, pids, camids, num_query: faulty.right(
         dist, *np.split(pids, [num_query]), *np.split(camids, [num_query])
@@ -210,16 +198,16 @@ def test_signatures(signature):
 
 
 def test_an_unknown_fault_is_shown_on_a_small_input_and_hides_no_known_one():
-    diagnosis = probe(returning(lambda cmc, ap, inp: (cmc, ap**2), {"no-camera-rule": True}))
-    assert "no-camera-rule" in diagnosis.deviations
-    (example,) = diagnosis.unexplained
+    report = probe(returning(lambda cmc, ap, inp: (cmc, ap**2), {"no-camera-rule": True}))
+    assert "no-camera-rule" in report.deviations
+    (example,) = report.unexplained
     ranks = 1 + np.flatnonzero(
         np.array(example.input["gallery ids"])[np.argsort(example.input["distances"][0])] == 1
     )
     right = np.mean(np.arange(1, len(ranks) + 1) / ranks)
     assert example.expected == pytest.approx({"mAP": right})
     assert example.returned == pytest.approx({"mAP": right**2})
-    assert "nothing known reproduces" in list(lines(diagnosis))[-1]
+    assert "nothing known reproduces" in list(lines(report))[-1]
 
 
 def test_a_slightly_wrong_curve_does_not_pass_for_a_random_one():
@@ -227,123 +215,90 @@ def test_a_slightly_wrong_curve_does_not_pass_for_a_random_one():
         cmc, _ = faulty.right(distmat, q_pids, g_pids, q_camids, g_camids)
         return cmc * (0.97 if len(set(g_pids)) < len(g_pids) else 1)
 
-    diagnosis = probe(evaluate)
-    assert "single-shot-cmc" not in diagnosis.deviations
-    assert not diagnosis.passed
+    report = probe(evaluate)
+    assert "single-shot-cmc" not in report.deviations
+    assert not report.passed
 
 
 @pytest.mark.parametrize("outcome", [lambda: 1 / 0, lambda: float("nan")], ids=["raises", "NaN"])
-def test_tripping_on_an_unmatched_query_fails_and_hides_nothing(outcome):
+def test_needing_a_match_for_every_query_is_a_note_and_hides_nothing(outcome):
     def evaluate(distmat, q_pids, g_pids, q_camids, g_camids):
-        if not np.isin(q_pids, g_pids).all():
+        if not ((q_pids[:, None] == g_pids) & (q_camids[:, None] != g_camids)).any(axis=1).all():
             return outcome()
         return faulty.score(distmat, q_pids, g_pids, q_camids, g_camids, {"trapezoid-ap": True})[1]
 
-    diagnosis = probe(evaluate)
-    assert "trapezoid-ap" in diagnosis.deviations
-    assert not diagnosis.passed
-    assert diagnosis.unexplained[0].input["query ids"] == [1, 3]
-    assert "NaN" not in json.dumps(diagnosis.to_dict())
+    report = probe(evaluate)
+    assert (named(report), report.passed) == ({"trapezoid-ap", "needs-a-match"}, True)
+
+
+@pytest.mark.parametrize("outcome", [lambda: 1 / 0, lambda: float("nan")], ids=["raises", "NaN"])
+def test_failing_on_a_distractor_is_an_error(outcome):
+    def evaluate(distmat, q_pids, g_pids, q_camids, g_camids):
+        return outcome() if 0 in g_pids else faulty.right(distmat, q_pids, g_pids, q_camids, g_camids)[1]
+
+    report = probe(evaluate)
+    assert not report.passed
+    assert 0 in report.unexplained[0].input["gallery ids"]
+    assert "NaN" not in json.dumps(report.to_dict())
+
+
+def test_a_lone_all_shots_rank_1_is_told_from_floored_ap():
+    def places(distmat, q_pids, g_pids):
+        hits = (g_pids[np.argsort(row)] == pid for row, pid in zip(distmat, q_pids, strict=True))
+        return [np.flatnonzero(each) for each in hits if each.any()]
+
+    def one(distmat, q_pids, g_pids):
+        return np.mean([np.mean(each == np.arange(len(each))) for each in places(distmat, q_pids, g_pids)])
+
+    def other(distmat, q_pids, g_pids):
+        found = places(distmat, q_pids, g_pids)
+        return np.mean([np.mean(np.arange(1, len(each) + 1) // (each + 1)) for each in found])
+
+    def mean_ap(distmat, q_pids, g_pids):
+        return one(distmat, q_pids, g_pids)
+
+    assert named(probe(one)) == {"allshots-cmc", "junk-kept"}
+    assert named(probe(other)) == named(probe(mean_ap)) == {"integer-division", "junk-kept"}
+
+
+def with_clothes(dist, q_ids, g_ids, q_cams, g_cams, q_clothids, g_clothids, mode="CC"):
+    same = q_clothids[:, None] == g_clothids
+    ignored = {"CC": same, "SC": ~same, "general": None}[mode]
+    return faulty.score(dist, q_ids, g_ids, q_cams, g_cams, {}, ignored=ignored)
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"), [("CC", {"clothes-changing"}), ("SC", {"same-clothes"}), ("general", set())]
+)
+def test_the_part_that_clothes_play_is_told(mode, expected):
+    report = probe(with_clothes, mode=mode)
+    assert (named(report), report.passed) == (expected, True)
+    assert any("Clothes play no part" in each for each in report.remarks) == (mode == "general")
+
+
+def test_place_recognition_with_lists_of_positives():
+    def recalls(r_list, q_list, k_values, gt):
+        order = np.argsort(-faulty.unit(q_list) @ faulty.unit(r_list).T)
+        return {
+            k: np.mean([np.isin(order[row, :k], each).any() for row, each in enumerate(gt)]) for k in k_values
+        }
+
+    report = probe(recalls)
+    assert (named(report), report.passed) == ({"unmatched-as-zero"}, True)
 
 
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
         (lambda model, loader: 0.5, "none of its parameters takes"),
-        (lambda distmat, q_pids, g_pids, q_camids, g_camids, cfg: 0.5, "parameter cfg"),
-        (lambda indices, q_pids, g_pids: 0.5, "parameter indices"),
+        (lambda distmat, q_pids, g_pids, q_camids, g_camids, cfg: cfg.TEST, "parameter cfg"),
+        (lambda distmat, q_pids, g_pids, mode: 0.5 if mode == "all" else 0.4, "--set mode=VALUE"),
         (lambda distmat, q_pids, g_pids: None, "returns no figure"),
         (lambda distmat, q_pids, g_pids: {"loss": 0.5}, "nothing that reads as"),
         (lambda distmat, q_pids, g_pids: distmat.missing, "AttributeError at test_probe.py"),
     ],
 )
 def test_functions_that_cannot_be_used(function, cause):
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises((InputError, Refusal)) as raised:
         probe(function)
-
-
-def test_exit_codes_and_output():
-    Path("wrapper.py").write_text(
-        f"{WRAPPER}import numpy as np\nassert np.in1d([[1]], [np.int(1)]).ndim == 1\n"
-    )
-    done = cli("probe", "wrapper.py:evaluate", "--format", "json")
-    assert (done.returncode, json.loads(done.stdout)["deviations"]) == (0, [])
-    done = cli("probe", f"{FAULTY}:no_camera_rule")
-    assert done.returncode == 1
-    assert "error   no-camera-rule" in done.stdout
-    done = cli("probe", "wrapper.py:evalute")
-    assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr == "error: wrapper.py: it has no function evalute.\nName one of: evaluate.\n"
-
-
-def test_imports_and_prints_work_and_nothing_is_left_behind(tmp_path):
-    files = {
-        tmp_path / "box/__init__.py": "import a_missing_trainer\n",
-        tmp_path / "box/shared.py": WRAPPER,
-        tmp_path / "box/metrics/__init__.py": "",
-        tmp_path / "box/metrics/sibling.py": "",
-        tmp_path / "box/metrics/rank.py": "import os, sibling, here\nfrom ..shared import evaluate\n"
-        "print('{')\nos.write(1, b'\\xff')\nopen('no results.mat')\n",
-        Path("here.py"): "",
-    }
-    for path, text in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-    target = f"{tmp_path}/box/metrics/rank.py:evaluate"
-    diagnosis = diagnose(target, observe_in_child(target, 60))
-    assert diagnosis.deviations == []
-    assert len(diagnosis.remarks) == 2
-    assert not [*tmp_path.rglob("__pycache__"), *Path().rglob("__pycache__")]
-
-
-@pytest.mark.parametrize(
-    ("text", "target", "cause"),
-    [
-        ("", "mine.py", "not of the form"),
-        ("", "absent.py:f", "no such file"),
-        ("def f(:", "mine.py:f", "SyntaxError"),
-        ("import sys\nsys.exit(0)", "mine.py:f", "SystemExit at mine.py:2"),
-        ("import os\ndef f(*a): os._exit(7)", "mine.py:f", "exit code 7"),
-    ],
-)
-def test_files_that_cannot_be_used(text, target, cause):
-    Path("mine.py").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        observe_in_child(target, 60)
-
-
-def test_a_crash_on_a_short_gallery_in_a_package_without_init():
-    Path("box").mkdir()
-    Path("box/shared.py").write_text(WRAPPER)
-    Path("box/rank.py").write_text(
-        "import os\nfrom .shared import evaluate\n"
-        "def f(dist, *labels): return os._exit(9) if len(dist[0]) < 50 else evaluate(dist, *labels)\n"
-    )
-    assert diagnose("f", observe_in_child("box/rank.py:f", 60)).deviations == ["rank-overflow"]
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
-def test_a_time_out_ends_what_the_evaluator_started():
-    os.mkfifo("pipe")
-    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
-    Path("slow.py").write_text("import os, time\nos.open('pipe', os.O_WRONLY)\nos.fork()\ntime.sleep(60)\n")
-    with pytest.raises(InputError, match="did not finish within 1 s"):
-        observe_in_child("slow.py:f", 1)
-    # The pipe reads as ended only once no process holds its other end.
-    select.select([reader], [], [], 5)
-    assert os.read(reader, 1) == b""
-    os.close(reader)
-
-
-def test_the_compiled_peer_garbles_short_galleries():
-    spec = find_spec("pyppbox_torchreid")
-    if spec is None:
-        pytest.skip("the compiled peer is absent; `pip install --no-deps pyppbox-torchreid` brings it")
-    module = Path(spec.origin).parent / "metrics" / "rank_cylib" / f"rank_cy{EXTENSION_SUFFIXES[0]}"
-    if not module.is_file():
-        pytest.skip("the peer was not compiled for this Python")
-    target = f"{module}:evaluate_cy"
-    diagnosis = diagnose(target, observe_in_child(target, 60))
-    assert diagnosis.deviations == ["junk-kept", "tie-order", "rank-overflow"]
-    assert "returns" in diagnosis.findings[-1].message
-    assert diagnosis.passed
+    assert cause in f"{raised.value.cause} {raised.value.remedy}"

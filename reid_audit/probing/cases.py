@@ -1,6 +1,6 @@
-"""The crafted inputs. Each adds one hazard, so an evaluator that trips on it is judged on the rest.
+"""The crafted inputs. Each adds one difficulty, so an evaluator that fails on it is judged on the rest.
 
-All the large ones but one are square, which lets an evaluator that transposes its input run.
+Most are square, so that an evaluator that transposes its input can still run.
 """
 
 from collections.abc import Sequence
@@ -10,57 +10,57 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from reid_audit.guest.probe.cases import FEATURES, MATRIX, MAX_RANK, ONE_SET, Case, Columns, unit
 from reid_audit.support.arrays import Array, Floats, Ints
 
-# Every ranked list is longer than this, but for the short trials and the examples.
-MAX_RANK = 50
 _DIMENSIONS = 32
-# They count from 3, so that SYSU-MM01's rule for cameras 2 and 3 acts on its own trial alone.
+# They count from 3, so that a rule for SYSU-MM01's cameras 2 and 3 acts on its own case alone.
 _CAMERAS, _FIRST_CAMERA = 6, 3
-SYSU_CAMERAS = "SYSU-MM01's cameras"
-# No multiple of 5, where 11-point AP would turn on how 0.6 is rounded.
+# No multiple of 5, where 11-point AP would depend on how 0.6 is rounded.
 _USUAL_SIZES = (1, 2, 3, 4) * 16
-# One beyond each cut-off of top-k AP, to tell its denominators apart.
+# One beyond each usual cut-off of top-k AP, to tell its denominators apart.
 _LARGE_SIZES = (8, 13, 24, 57, 108)
-
-Columns = dict[str, Array]
+# The images of each of 60 people in the long gallery. Given features, an evaluator may compare all pairs.
+_LONG_GALLERY_SIZES = {MATRIX: 200, FEATURES: 43, ONE_SET: 20}
+# A prime number, so that every batch size leaves a last batch that is not full.
+_MANY_QUERIES = 2111
 
 
 class Purpose(Enum):
-    # Nothing is named unless it fits these.
-    ANCHOR = auto()
-    HAZARD = auto()
+    # These decide the ranking and the formulas. Nothing is named unless it fits them.
+    PLAIN = auto()
+    # Each of these can show a further deviation.
+    HARD = auto()
+    # The labels of one benchmark or setting, whose own rule may replace a usual one.
+    OWN_RULE = auto()
+    # A copy of another case with a few queries changed, which must change the figures.
+    CHANGED = auto()
     TIES = auto()
     EXAMPLE = auto()
     SHORT = auto()
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
+@dataclass(eq=False)
+class CraftedCase(Case):
     purpose: Purpose
-    # Completes "on an input with ...".
+    # Completes "an input with ...".
     title: str
     query: Columns
     gallery: Columns
+    # Some queries have no match, on purpose.
+    has_unmatched: bool = False
+    # The case of which it is a changed copy.
+    original: "CraftedCase | None" = None
+
+    def __post_init__(self) -> None:
+        super().__init__(self.query, self.gallery)
+
+    def __str__(self) -> str:
+        return f"a {self.shape[0]} x {self.shape[1]} input with {self.title}"
 
     @property
-    def one_set(self) -> bool:
-        return self.query is self.gallery
-
-    @cached_property
-    def both(self) -> Columns:
-        """Queries first."""
-        if self.one_set:
-            return self.query
-        return {name: np.concatenate([values, self.gallery[name]]) for name, values in self.query.items()}
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.query["id"]), len(self.gallery["id"])
-
-    @property
-    def is_square(self) -> bool:
-        return self.shape[0] == self.shape[1]
+    def is_small(self) -> bool:
+        return self.purpose in (Purpose.EXAMPLE, Purpose.SHORT)
 
     @property
     def has_junk(self) -> bool:
@@ -69,21 +69,6 @@ class Trial:
     @cached_property
     def has_one_image_per_id(self) -> bool:
         return len(np.unique(self.gallery["id"])) == self.shape[1]
-
-    @cached_property
-    def distances(self) -> Array:
-        """In the order of cosine distance, spaced evenly from 0 to 2 so that no rounding can reorder them."""
-        cosines = unit(self.query["features"]).astype(np.float64) @ unit(self.gallery["features"]).T
-        levels, level = np.unique(-cosines, return_inverse=True)
-        distances = (2 * (level.reshape(self.shape) + 1) / (len(levels) + 1)).astype(np.float32)
-        if self.one_set:
-            np.fill_diagonal(distances, 0)
-        return distances
-
-
-def unit(features: Array) -> Array:
-    scaled: Array = features / np.linalg.norm(features, axis=1, keepdims=True)
-    return scaled
 
 
 def _columns(side: tuple[Array, ...], first: int) -> Columns:
@@ -98,9 +83,9 @@ def _columns(side: tuple[Array, ...], first: int) -> Columns:
     }
 
 
-def _trial(purpose: Purpose, title: str, query: tuple[Array, ...], gallery: tuple[Array, ...]) -> Trial:
+def _case(purpose: Purpose, title: str, query: tuple[Array, ...], gallery: tuple[Array, ...]) -> CraftedCase:
     """Each side is its ids, cameras and features."""
-    return Trial(purpose, title, _columns(query, 1), _columns(gallery, 1001))
+    return CraftedCase(purpose, title, _columns(query, 1), _columns(gallery, 1001))
 
 
 def _rows(columns: Columns, rows: Ints) -> Columns:
@@ -116,7 +101,7 @@ def _crowd(
     own_camera_only: int = 0,
     queries: int | None = None,
     spread: float = 1,
-) -> Trial:
+) -> CraftedCase:
     """People with `sizes` gallery images each. Every one is asked for, so only id 0 is a distractor."""
     random = np.random.default_rng(list(title.encode()))
     people, images = len(sizes), sum(sizes)
@@ -156,56 +141,78 @@ def _crowd(
         _FIRST_CAMERA + home[asked],
         features(signs * centres[asked], random.uniform(0.2, 2, len(asked))),
     )
-    trial = _trial(purpose, title, query, gallery)
+    case = _case(purpose, title, query, gallery)
     return replace(
-        trial,
-        query=_rows(trial.query, random.permutation(len(asked))),
-        gallery=_rows(trial.gallery, random.permutation(len(gallery_ids))),
+        case,
+        has_unmatched=bool(absent or own_camera_only),
+        query=_rows(case.query, random.permutation(len(asked))),
+        gallery=_rows(case.gallery, random.permutation(len(gallery_ids))),
     )
 
 
-def _shared_sequences() -> Trial:
-    trial = _crowd(Purpose.HAZARD, "matches from the query's own sequence")
-    query, gallery = (
-        side | {"sequence": 3 * side["id"] + side["sequence"] % 3} for side in (trial.query, trial.gallery)
-    )
-    return replace(trial, query=query, gallery=gallery)
+def _sharing(part: str, purpose: Purpose, title: str) -> CraftedCase:
+    """Each person has three sequences, or three outfits."""
+    case = _crowd(purpose, title)
+    query, gallery = (side | {part: 3 * side["id"] + side[part] % 3} for side in (case.query, case.gallery))
+    return replace(case, query=query, gallery=gallery)
 
 
-def _sysu_cameras() -> Trial:
-    """Infrared queries from cameras 3 and 6, and a gallery from the other four."""
-    trial = _crowd(Purpose.HAZARD, SYSU_CAMERAS)
+def _with_cameras(case: CraftedCase, of_queries: list[int], of_gallery: list[int]) -> CraftedCase:
     query, gallery = (
         side | {"camera": np.take(cameras, side["camera"], mode="wrap")}
-        for side, cameras in ((trial.query, [3, 6]), (trial.gallery, [2, 4, 5, 1]))
+        for side, cameras in ((case.query, of_queries), (case.gallery, of_gallery))
     )
-    return replace(trial, query=query, gallery=gallery)
+    return replace(case, query=query, gallery=gallery)
 
 
-def _as_one_set(trial: Trial) -> Trial:
-    # The queries of the small trials lie too close to one another for float32 to order them.
-    images = trial.gallery if trial.purpose in (Purpose.EXAMPLE, Purpose.SHORT) else trial.both
-    return replace(trial, query=images, gallery=images)
+def _long_gallery(form: str) -> CraftedCase:
+    """No image is ignored, so it does not matter whether a list is cut before ignoring or after."""
+    case = _crowd(
+        Purpose.HARD, "a long gallery", (_LONG_GALLERY_SIZES[form],) * 60, strangers=[0], queries=60
+    )
+    return _with_cameras(replace(case, query=_rows(case.query, np.arange(13))), [3], [4, 5, 6])
 
 
-def _ties() -> list[Trial]:
+def _with_outcome(case: CraftedCase, rows: slice, is_hit: bool) -> CraftedCase:
+    """These queries get their only match first, or last."""
+    features = case.query["features"].copy()
+    matches = (case.query["id"][rows, None] == case.gallery["id"]).argmax(axis=1)
+    features[rows] = case.gallery["features"][matches] * (1 if is_hit else -1)
+    return replace(case, query=case.query | {"features": features})
+
+
+def _changed(case: CraftedCase, rows: slice, title: str) -> CraftedCase:
+    nearest = (case.query["features"][rows] @ unit(case.gallery["features"]).T).argmax(axis=1)
+    was_hit = (case.gallery["id"][nearest] == case.query["id"][rows]).all()
+    return replace(
+        _with_outcome(case, rows, not was_hit), purpose=Purpose.CHANGED, title=title, original=case
+    )
+
+
+def _as_one_set(case: CraftedCase) -> CraftedCase:
+    # The queries of the small cases lie too close to one another for float32 to order them.
+    images = case.gallery if case.is_small else {part: case.column(part) for part in case.query}
+    return replace(case, query=images, gallery=images)
+
+
+def _ties() -> list[CraftedCase]:
     """One input in four row orders. Each match ties with three others; the good queries' is first."""
     rows = np.arange(4 * _DIMENSIONS)
     features, signs = np.eye(_DIMENSIONS)[rows // 4], np.where(rows % 4, -1, 1)[:, None]
     cameras = np.ones_like(rows)
-    trial = _trial(
+    case = _case(
         Purpose.TIES, "tied scores", (rows + 1, cameras, signs * features), (rows + 1, cameras + 1, features)
     )
     random = np.random.default_rng(0)
     orders = rows, rows[::-1], random.permutation(rows), random.permutation(rows)
     return [
-        replace(trial, query=_rows(trial.query, each), gallery=_rows(trial.gallery, each)) for each in orders
+        replace(case, query=_rows(case.query, each), gallery=_rows(case.gallery, each)) for each in orders
     ]
 
 
 def _lined_up(
     purpose: Purpose, title: str, queries: list[tuple[int, int]], gallery: list[tuple[int, int]]
-) -> Trial:
+) -> CraftedCase:
     """Ids and cameras. The gallery is given nearest first for even queries, and nearest last for odd ones."""
 
     def side(labels: list[tuple[int, int]], angles: Floats) -> tuple[Array, ...]:
@@ -215,10 +222,10 @@ def _lined_up(
 
     turns = np.arange(len(queries))
     places = np.linspace(0.5, 2.5, len(gallery)) ** 1.01
-    return _trial(purpose, title, side(queries, 3.1 * (turns % 2) + turns / 997), side(gallery, places))
+    return _case(purpose, title, side(queries, 3.1 * (turns % 2) + turns / 997), side(gallery, places))
 
 
-def _examples() -> list[Trial]:
+def _examples() -> list[CraftedCase]:
     """Small enough to check by hand. Lists are equally long, so that no rank overflows."""
     # Without an id 0, the scorer would take every id that no query has for a distractor.
     one, other, match, distractor = [(1, 1)], [(2, 2)], [(1, 2)], [(0, 2)]
@@ -247,7 +254,7 @@ def _examples() -> list[Trial]:
     return [_lined_up(Purpose.EXAMPLE, *each) for each in inputs]
 
 
-def _short(size: int) -> Trial:
+def _short(size: int) -> CraftedCase:
     """The camera rule leaves the first query three gallery images, and the others all of them."""
     gallery = [(2, 2), (1, 2), *[(1, 1)] * (size - 3), (3, 2)]
     queries = [(1, 1), (2, 1), *[(3, 1)] * (size - 2)]
@@ -257,27 +264,37 @@ def _short(size: int) -> Trial:
 
 
 @cache
-def crafted_trials(one_set: bool = False) -> list[Trial]:
+def crafted_cases(form: str) -> list[CraftedCase]:
     """In the order in which they run. Compiled code may crash on the small ones, so those come last."""
-    if one_set:
-        return list(map(_as_one_set, crafted_trials()))
     lone = (1,) * 128
-    return [
-        _crowd(Purpose.ANCHOR, "one gallery image per identity", lone),
-        # Which image is drawn hardly matters here, so single-shot CMC cannot plead chance.
-        _crowd(Purpose.ANCHOR, "near-identical images of each identity", (3,) * 56, spread=0.002),
-        _crowd(Purpose.ANCHOR, "several gallery images per identity"),
-        _crowd(Purpose.HAZARD, "fewer queries than gallery images", _USUAL_SIZES + _LARGE_SIZES, queries=101),
-        _crowd(Purpose.HAZARD, "distractors (id 0)", strangers=[0] * 41),
-        _crowd(Purpose.HAZARD, "junk (id -1)", strangers=[-1] * 41),
+    first = _crowd(Purpose.PLAIN, "one gallery image per identity", lone)
+    cases = [
+        first,
+        # Which image is drawn hardly matters here, so chance cannot explain a wrong single-shot CMC.
+        _crowd(Purpose.PLAIN, "near-identical images of each identity", (3,) * 56, spread=0.002),
+        _crowd(Purpose.PLAIN, "several gallery images per identity"),
+        _crowd(Purpose.HARD, "fewer queries than gallery images", _USUAL_SIZES + _LARGE_SIZES, queries=101),
+        _crowd(Purpose.HARD, "distractors (id 0)", strangers=[0] * 41),
+        _crowd(Purpose.HARD, "junk (id -1)", strangers=[-1] * 41),
         # With no image to choose, single-shot CMC is exact and cannot hide those two in its noise.
-        _crowd(Purpose.HAZARD, "one distractor and one junk image", lone, strangers=[0, -1]),
-        _crowd(Purpose.HAZARD, "queries whose id is not in the gallery", absent=31),
-        _crowd(Purpose.HAZARD, "queries seen only by their own camera", lone, own_camera_only=31),
-        _shared_sequences(),
-        _sysu_cameras(),
+        _crowd(Purpose.HARD, "one distractor and one junk image", lone, strangers=[0, -1]),
+        _crowd(Purpose.HARD, "queries whose id is not in the gallery", absent=31),
+        _crowd(Purpose.HARD, "queries seen only by their own camera", lone, own_camera_only=31),
+        _sharing("sequence", Purpose.HARD, "matches from the query's own sequence"),
+        _sharing("clothes", Purpose.OWN_RULE, "matches in the query's own clothes"),
+        _with_cameras(_crowd(Purpose.OWN_RULE, "SYSU-MM01's cameras"), [3, 6], [2, 4, 5, 1]),
+        _long_gallery(form),
         *_ties(),
-        *_examples(),
-        _short(6),
-        _short(MAX_RANK + 2),
     ]
+    small = [*_examples(), _short(6), _short(MAX_RANK + 2)]
+    if form == ONE_SET:
+        return list(map(_as_one_set, cases + small))
+    many = _crowd(Purpose.HARD, "many queries", lone[:104], queries=_MANY_QUERIES)
+    # The last queries all miss, so that losing them shows even in a rounded figure.
+    many = _with_outcome(many, slice(-111, None), is_hit=False)
+    changed = [
+        _changed(first, slice(1), "first query"),
+        _changed(first, slice(-1, None), "last query"),
+        _changed(many, slice(-7, None), "last 7 queries"),
+    ]
+    return [*cases, many, *changed, *small]
