@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat
 
+from reid_audit.catalog.benchmarks import BENCHMARKS
+from reid_audit.catalog.hashes import PRINTS
 from reid_audit.catalog.prints import (
     IdentityPrints,
     Prints,
@@ -29,6 +31,7 @@ from reid_audit.model.places import Places
 from reid_audit.support.arrays import Ints
 
 MARKS = 24
+TOKYO = "lists/tokyo247/tokyo247.npz"
 # An identity's profile is a landmark only if chance is unlikely to give another set the same one.
 LANDMARK_CAMERAS = 4
 HEADER = '''"""Hashes of the official splits. Written by scripts/derive_benchmark_hashes.py; do not edit."""
@@ -49,14 +52,19 @@ def official_splits(data: Path) -> dict[str, Experiment]:
             for variant in ("detected", "labeled")
         },
         "msls-val": _msls(lists / "msls-val"),
-        "pitts30k": _pittsburgh(lists / "pitts30k/pitts30k_test.npz"),
+        "pitts30k": _positions(lists / "pitts30k/pitts30k_test.npz"),
+        "nordland": _route("frame", np.arange(0, 27_592, 10), np.arange(27_592)),
+        "nordland-patch-netvlad": _route("frame", np.arange(27_592), np.arange(27_592)),
+        "nordland-seqnet": _route("easting", np.arange(15_100, 18_100), np.arange(15_100, 18_100)),
+        "sped": _route("frame", np.arange(607), np.arange(607)),
+        **({"tokyo247": _positions(data / TOKYO)} if (data / TOKYO).exists() else {}),
     }
 
 
-def prints_of(experiment: Experiment) -> Prints:
+def prints_of(experiment: Experiment, tolerance: float | None) -> Prints:
     names = _hexadecimal(np.unique(name_marks(experiment))[:MARKS])
     if experiment.places is not None:
-        query, gallery = matching_pairs(experiment)
+        query, gallery = matching_pairs(experiment, tolerance)
         landmarks = _hexadecimal(np.unique(location_marks(experiment))[:MARKS])
         return Prints(
             matches=matches_print(query, gallery), pairs=len(query), names=names, landmarks=landmarks
@@ -81,9 +89,14 @@ def prints_of(experiment: Experiment) -> Prints:
 
 def module_text(data: Path) -> str:
     lines = [HEADER]
-    for name, experiment in official_splits(data).items():
+    tolerances = {split.name: split.tolerance for split in BENCHMARKS}
+    derived = {name: prints_of(each, tolerances[name]) for name, each in official_splits(data).items()}
+    if "tokyo247" not in derived:
+        print(f"There is no {TOKYO}, so the hashes of Tokyo 24/7 stay as they are.", file=sys.stderr)
+        derived["tokyo247"] = PRINTS["tokyo247"]
+    for name, prints in derived.items():
         lines.append(f'    "{name}": Prints(')
-        for field, value in asdict(prints_of(experiment)).items():
+        for field, value in asdict(prints).items():
             if value:
                 lines.append(f"        {field}={_literal(value)},")
         lines.append("    ),")
@@ -140,7 +153,13 @@ def _msls(folder: Path) -> Experiment:
     return Experiment(query, gallery, places=Places("lists", listed=(askers, np.concatenate(list(matches)))))
 
 
-def _pittsburgh(path: Path) -> Experiment:
+def _route(column: str, *frames: Ints) -> Experiment:
+    """A split whose ground truth follows from its frame numbers. seqNet gives those as eastings."""
+    tables = [{column: as_texts(each), "northing": as_texts(0 * each)} for each in frames]
+    return Experiment(Side(tables[0]), Side(tables[1]), places=Places("frames"))
+
+
+def _positions(path: Path) -> Experiment:
     with np.load(path) as split:
         query, gallery = (
             Side({"easting": as_texts(split[name][:, 0]), "northing": as_texts(split[name][:, 1])})

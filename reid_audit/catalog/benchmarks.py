@@ -30,6 +30,8 @@ class Benchmark:
     caveat: str = ""
     # The protocol settings that its papers use, where they differ from the defaults.
     rules: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    # For places along a route: how many frames from the query's its ground truth lets a match be.
+    tolerance: float | None = None
     # How many trials its papers average.
     trials: int = 1
 
@@ -78,8 +80,12 @@ BENCHMARKS = (
     Benchmark("pitts30k", "Pitts30k test", 6816, 10_000, task="places"),
     Benchmark("pitts30k-val", "Pitts30k val", 7608, 10_000, task="places"),
     Benchmark("pitts250k", "Pitts250k test", 8280, task="places"),
-    Benchmark("nordland", "Nordland", 2760, 27_592, task="places"),
-    Benchmark("sped", "SPED", 607, 607, task="places"),
+    Benchmark("tokyo247", "Tokyo 24/7", 315, 75_984, task="places"),
+    # Every tenth frame is a query, as in gsv-cities.
+    Benchmark("nordland", "Nordland", 2760, 27_592, task="places", tolerance=1),
+    Benchmark("nordland", "Nordland", 27_592, 27_592, variant="patch-netvlad", task="places", tolerance=7),
+    Benchmark("nordland", "Nordland", 3000, 3000, variant="seqnet", task="places", tolerance=1),
+    Benchmark("sped", "SPED", 607, 607, task="places", tolerance=0),
 )
 # MSLS val's queries before the 7 with no match are dropped.
 MSLS_VAL_FILTERED = 747
@@ -97,6 +103,7 @@ _OTHER_NAMES = {
     "duke": "dukemtmc-reid",
     "dukemtmc": "dukemtmc-reid",
     "msls": "msls-val",
+    "tokyo": "tokyo247",
     "pitts30k-test": "pitts30k",
     "pitts250k-test": "pitts250k",
 }

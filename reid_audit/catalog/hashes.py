@@ -78,4 +78,30 @@ PRINTS = {
         "03112de0032a03b403d2077304ac41a2050593310519db06051ccaae05693e3e"
         "05b306fe0606d723068b3d8f069282f406b13b8806b2bf9906c623ef06ddef9d",
     ),
+    "nordland": Prints(
+        matches="b9b475fb8c61",
+        pairs=8279,
+    ),
+    "nordland-patch-netvlad": Prints(
+        matches="3f075d23add8",
+        pairs=413824,
+    ),
+    "nordland-seqnet": Prints(
+        matches="382b6f383b18",
+        pairs=8998,
+        landmarks="00079327001f37cd00295f950029c29800351571003d25da006989d90088c941"
+        "00a354d400a4bb6700c18f4100c5a54a00ce4e3b00dcdd9500f4a55000fc59d1"
+        "010061c7010a55df015c55c6015fa1520193a63c01b8725001b95deb01c1cdba",
+    ),
+    "sped": Prints(
+        matches="a3d9bf3d1eff",
+        pairs=607,
+    ),
+    "tokyo247": Prints(
+        matches="7ff35997547e",
+        pairs=37260,
+        landmarks="0007d7130028185f002bb7560034e768003938260049bf82005268e000558218"
+        "00642bb10067b46b007a401d007c5d2b008696da008cf71b009048b80095a2c1"
+        "00aca6b700b4effb00c995f500c9e45e00e0550300e2671500e743a700eb2d2b",
+    ),
 }

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from reid_audit.model.experiment import Experiment
-from reid_audit.model.geography import PLANAR, all_coordinates
+from reid_audit.model.geography import PLANAR, all_coordinates, route_frames
 from reid_audit.model.labels import BLANK, JUNK_ID
 from reid_audit.model.places import DEFAULT_RADIUS
 from reid_audit.support.arrays import Bools, Ints
@@ -88,10 +88,15 @@ class IdentityPrints:
         return self.profiles(cameras.query, cameras.gallery) & np.uint64(0xFFFFFFFF)
 
 
-def matching_pairs(experiment: Experiment) -> tuple[Ints, Ints]:
-    """At the official radius, whichever one the run is scored at."""
-    assert experiment.places is not None
-    truth = truth_of(replace(experiment, places=replace(experiment.places, radius=DEFAULT_RADIUS)))
+def matching_pairs(experiment: Experiment, tolerance: float | None = None) -> tuple[Ints, Ints]:
+    """At the official radius, or this official tolerance, whichever one the run is scored at."""
+    places = experiment.places
+    assert places is not None
+    if tolerance is not None and (places.truth == "frames" or route_frames(experiment)):
+        places = replace(places, truth="frames", radius=tolerance)
+    elif places.truth == "radius":
+        places = replace(places, radius=DEFAULT_RADIUS)
+    truth = truth_of(replace(experiment, places=places))
     query, gallery = truth.pairs
     return query[truth.matching], gallery[truth.matching]
 

@@ -136,7 +136,8 @@ def _places(experiment: Experiment) -> Recognition | None:
                 return replace(found, fit="swapped") if swapped else found
     marks = np.concatenate([name_marks(experiment), location_marks(experiment)])
     for split in splits:
-        if split.prints is None:
+        # The frame numbers of one route are those of any other.
+        if split.prints is None or split.tolerance is not None:
             continue
         unfiltered = split.id == "msls-val" and gallery == split.gallery and queries > 10 * MSLS_VAL_FILTERED
         if unfiltered or share_found(split.prints.names + split.prints.landmarks, marks) >= _ENOUGH_MARKS:
@@ -156,9 +157,16 @@ def _has_sizes(split: Benchmark, queries: int, gallery: int) -> bool:
 def _by_matches(split: Benchmark, experiment: Experiment, swapped: bool) -> Recognition | None:
     if split.prints is None:
         return Recognition(split, by="counts")
-    query, gallery = matching_pairs(experiment)[:: -1 if swapped else 1]
+    # A split of a round size along a route is told from other routes by its frame numbers.
+    marks = split.prints.landmarks if split.tolerance is not None else ""
+    if marks and share_found(marks, location_marks(experiment)) < 1:
+        return None
+    query, gallery = matching_pairs(experiment, split.tolerance)[:: -1 if swapped else 1]
     if matches_print(query, gallery) == split.prints.matches:
         return Recognition(split)
+    if split.tolerance is not None:
+        sizes = len(experiment.query), len(experiment.gallery)
+        return None if swapped else Recognition(split, "near-miss", "counts", _other_sizes(split, *sizes))
     # Coordinates written with fewer decimals move a few pairs across the radius.
     return Recognition(split, by="counts") if abs(len(query) / split.prints.pairs - 1) < 0.005 else None
 

@@ -7,6 +7,7 @@ from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.images.visibility import occlusion_columns
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment
+from reid_audit.model.geography import THIRD_AXIS
 from reid_audit.model.unused import Unused
 from reid_audit.reading.discovery import Found
 from reid_audit.reading.extra_columns import SIDE_COLUMNS, may_add_columns
@@ -17,7 +18,7 @@ from reid_audit.reading.pieces import OTHER, Piece
 from reid_audit.reading.roles import Roles
 from reid_audit.reading.split_columns import split_under_another_header
 
-_POSITIONS = {"easting", "northing", "lat", "lon", "city"}
+_POSITIONS = {"easting", "northing", "lat", "lon", "city", THIRD_AXIS}
 _ALWAYS_USED = set(COLUMN_PARTS) - _POSITIONS | {"row"}
 _PLACE_LABELS = {"key", "zone", "frame", "pano", "place", "place_id", "cluster", "unique_cluster"}
 # A file of these kinds that cannot be read, and whose name says nothing, is a model or a note.
