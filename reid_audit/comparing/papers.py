@@ -98,6 +98,8 @@ def _figures(written: object, source: str) -> Claim:
     if misplaced := [key for key in written if key in (*_TEXT_KEYS, *_POST_PROCESSING)]:
         raise InputError(source, f"{misplaced[0]} stands below [metrics]", "Move it above that line.")
     claim = Claim.parse(written, source)
+    if claim.unread:
+        raise InputError(source, f"{claim.unread[0]!r} is not a metric", "Correct its name, or leave it out.")
     for name, value in claim.metrics.items():
         if not 0 <= value <= 1.000001:
             raise InputError(source, f"{name} is not between 0 and 100%", "Copy the figure again.")

@@ -89,7 +89,12 @@ _WHOLE_NUMBER = r"0*([1-9]\d{0,6})"
 
 # In the order in which a claim lists them.
 METRICS = (
-    Metric(("mAP",), "map|meanap", lambda scored, _: scored.average_precisions(), formula="ap"),
+    Metric(
+        ("mAP",),
+        "m?ap|meanap|(?:mean|m)?averageprecision",
+        lambda scored, _: scored.average_precisions(),
+        formula="ap",
+    ),
     Metric(("mINP",), "minp", _inverse_negative_penalty, leads=False),
     Metric(
         ("rank-{}", "recall@{}"),

@@ -1,14 +1,16 @@
 """The figures that a user reported, kept as precisely as they were written."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from reid_audit.errors import InputError
-from reid_audit.metrics.definitions import METRIC_NAMES, in_usual_order, metric_name
+from reid_audit.metrics.definitions import BALANCED, METRIC_NAMES, in_usual_order
+from reid_audit.metrics.spellings import read_name
+from reid_audit.support.wording import listing
 
-_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)")
+NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)")
 
 
 @dataclass(frozen=True)
@@ -32,21 +34,35 @@ class Claim:
     hints: tuple[str, ...] = ()
     # Names of figures that look like metrics and were not understood, as they were written.
     unread: tuple[str, ...] = ()
+    # The data set or stage that a file names it for. Only a file with several needs this.
+    label: str = ""
+    # The same file's results under other labels. `choose_result` picks the one that is audited.
+    alternatives: tuple["Claim", ...] = ()
 
     @classmethod
     def parse(cls, written: Mapping[str, object], source: str) -> "Claim":
-        """Read figures as text, so that trailing zeros count. One unit holds for the whole claim."""
+        """From figures that the user typed. A name that resembles no metric is taken for a slip."""
+        for name in written:
+            spelling = read_name(name)
+            if not (spelling.looks_like_metric or spelling.is_no_figure):
+                raise _not_a_metric(name, source)
+        groups, unread = group_figures((name, str(text)) for name, text in written.items())
+        if len(groups) > 1:
+            raise InputError(source, f"it holds results for {listing(groups)}", "Keep one.")
+        if unread and not groups:
+            raise _not_a_metric(unread[0], source)
+        return cls.of(next(iter(groups.values()), []), source, unread)
+
+    @classmethod
+    def of(cls, written: Iterable[tuple[str, str]], source: str, unread: Iterable[str] = ()) -> "Claim":
+        """From metrics' exact names, and figures as text so that trailing zeros count. One unit holds."""
         numbers: dict[str, Decimal] = {}
         in_percent = False
-        for name, text in written.items():
-            metric = metric_name(name)
-            if metric is None:
-                raise InputError(
-                    source, f"{name!r} is not a metric", f"Use one of: {', '.join(METRIC_NAMES)}."
-                )
-            found = _NUMBER.fullmatch(str(text).strip())
+        for metric, text in written:
+            found = NUMBER.fullmatch(text.strip())
             if found is None:
-                raise InputError(source, f"{name} is {text!r}, not a number", "Write it as in 72.3 or 0.723.")
+                remedy = "Write it as in 72.3 or 0.723."
+                raise InputError(source, f"{metric} is {text!r}, not a number", remedy)
             number = Decimal(found[1].replace(",", "."))
             if numbers.setdefault(metric, number) != number:
                 raise InputError(source, f"{metric} is given twice, with different values", "Keep one.")
@@ -59,7 +75,7 @@ class Claim:
         for metric in in_usual_order(numbers):
             exponent = int(numbers[metric].as_tuple().exponent)
             figures[metric] = Figure(float(numbers[metric].scaleb(shift)), 10.0 ** (exponent + shift))
-        return cls(figures, source, in_percent)
+        return cls(figures, source, in_percent, unread=tuple(dict.fromkeys(unread)))
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -67,7 +83,10 @@ class Claim:
 
     def renamed(self, name_of: Callable[[str], str]) -> "Claim":
         """With other names for the same metrics, such as a task's own."""
-        figures = {name_of(name): figure for name, figure in self.figures.items()}
+        figures = {
+            name if name.startswith(BALANCED) else name_of(name): figure
+            for name, figure in self.figures.items()
+        }
         return replace(self, figures=figures, earlier=tuple(each.renamed(name_of) for each in self.earlier))
 
     def written(self, metric: str, value: float) -> str:
@@ -75,3 +94,30 @@ class Claim:
         scale = 100 if self.in_percent else 1
         decimals = -Decimal(f"{self.figures[metric].last_digit * scale:.0e}").adjusted()
         return f"{value * scale:.{min(max(decimals, 1 if self.in_percent else 3), 6)}f}"
+
+
+def group_figures(written: Iterable[tuple[str, str]]) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:
+    """Metrics with their figures, by label; and the names that look like metrics and are not understood.
+
+    Figures without a label are the result. Beside them, `mAP_reranked` is a figure that nothing verifies.
+    """
+    named = [(name, read_name(name), text) for name, text in written]
+    results = [each for _, each, _ in named if each.metric and not each.is_aside]
+    has_unlabelled = any(not each.label for each in results)
+    groups: dict[str, list[tuple[str, str]]] = {}
+    unread = []
+    for name, spelling, text in named:
+        if spelling.is_aside:
+            # The best rank-1 is no claim beside the last one, but alone it may be meant as one.
+            if spelling.metric and all(each.metric != spelling.metric for each in results):
+                unread.append(name)
+        elif spelling.metric and not (spelling.label and has_unlabelled):
+            figure = text + "%" if spelling.in_percent and "%" not in text else text
+            groups.setdefault(spelling.label, []).append((spelling.metric, figure))
+        elif spelling.looks_like_metric:
+            unread.append(name)
+    return groups, unread
+
+
+def _not_a_metric(name: str, source: str) -> InputError:
+    return InputError(source, f"{name!r} is not a metric", f"Use one of: {', '.join(METRIC_NAMES)}.")

@@ -1,6 +1,11 @@
+import io
 import random
 
 import pytest
+from rich import box
+from rich.console import Console
+from rich.panel import Panel
+from rich.table import Table
 
 from reid_audit.formats.figures.logs import MAX_RESULTS, read_log
 
@@ -78,6 +83,14 @@ def test_formats(read, name, ending):
     "text",
     [
         "Rank-1: 88.3\nRank-10: 96.9\nmAP: 71.2",
+        "mAP (%): 71.2\nRank-1 acc: 88.3\nRank 10 accuracy: 96.9\n",
+        "val/mAP=0.712 rank1_acc=0.883 test_top10=0.969 epoch=3 time=1.5",
+        "AP:71.2 recall_at_1 88.3 Recall@10:96.9",
+        "val loss: 0.2 R@1: 88.3 R@10: 96.9\nmAP: 71.2",
+        "| mAP | 71.2 |\n| Rank-1 | 88.3 |\n| Rank-10 | 96.9 |\n",
+        "mAP     Rank-1   Rank-10\n71.2    88.3     96.9\n",
+        "mean: mAP 71.2 Rank-1 88.3 Rank-10 96.9\nstd: mAP 1.2 Rank-1 1.3 Rank-10 0.9\n",
+        "mAP/Rank-1/10: 71.2/88.3/96.9",
         "mAP = 0.712,\tr1 precision = 0.883,\tr10 precision = 0.969",
         "{'val_mAP': np.float64(0.712), 'rank1': tensor(0.883), 'rank10': 0.969}",
         "model_best.pth: mAP 71,2 % R@1 88,3 % R@10 96,9 %",
@@ -92,7 +105,7 @@ def test_formats(read, name, ending):
 )
 def test_other_spellings(read, text):
     claim = read(text)
-    assert (claim.metrics, claim.earlier) == (EXPECTED, ())
+    assert (claim.metrics, claim.earlier, claim.unread) == (EXPECTED, (), ())
 
 
 @pytest.mark.parametrize(
@@ -107,7 +120,7 @@ def test_other_spellings(read, text):
         "Namespace(top1=0.5, map=0.1)",
         "MAP: 1\nRANK: 0\nranks: [1, 5]",
         "rank 1: 500 images\nrank 1: 12.5 s",
-        "Rank-1/mAP: 88.3/71.2",
+        "Rank-1/mAP: 88.3/71.2/3",
         "mAP@0.5: 0.61",
         "maps/top1.jpg 5",
         "Train mAP: 99.1 Rank-1: 99.9",
@@ -150,7 +163,69 @@ def test_results_cut_midway_are_not_merged(read):
     claim = read(TRANSREID + first.replace("71.2", "50.0"))
     assert (claim.metrics, claim.earlier[0].metrics) == ({"mAP": 0.5}, EXPECTED)
     assert read("".join(rest) + first).metrics == {"mAP": 0.712}
-    assert "mAP" not in read(first + "Restarting\n" + "".join(rest)).metrics
+
+
+def test_other_lines_inside_a_result_do_not_split_it(read):
+    first, *rest = TRANSREID.splitlines(True)
+    assert read(first + "saving checkpoint\n" + "".join(rest)).metrics == EXPECTED
+    assert read("Rank-1: 88.3\nsaved\nRank-10: 96.9\nsaved\nmAP: 71.2\n").metrics == EXPECTED
+    assert read("mAP: 10.0\nepoch 2\nRank-1: 88.3\nRank-10: 96.9\nmAP: 71.2\n").metrics == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "unread"),
+    [
+        ("mAP: 71.2 Rank-1: 88.3 nDCG: 0.91\n", "nDCG"),
+        ("mAP: 71.2\nF1-score: 80.1\nRank-1: 88.3\n", "F1-score"),
+        ("mAP: 71.2 rerank_mAP: 80.0\n", "rerank_mAP"),
+        ("mAP: 71.2\nRank-1: nan\n", "Rank-1"),
+        ("mAP: 71.2\nCMC: [0.883, 0.951]\n", "CMC"),
+        ("| set | mAP | mAP@R |\n| a | 71.2 | 30.1 |\n", "mAP@R"),
+        ("mAP: 71.2% Rank-1: 88.3", "rank-1 (cut short)"),
+        ("mAP: 71.2%\n" + "waiting\n" * 500 + "Rank-1: 88.3%\n", "mAP (further up)"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_figures_that_are_not_understood_are_named(read, text, unread):
+    assert read(text).unread == (unread,)
+
+
+def test_a_whole_number_counts_inside_a_result(read):
+    assert read("mAP: 71.2\nRank-1: 99\n").metrics == {"mAP": 0.712, "rank-1": 0.99}
+
+
+def test_the_average_over_trials_is_the_claim(read):
+    trial = TRANSREID + "transreid INFO: rank_1:0.883, rank_5 0.951 : trial : 0\n"
+    claim = read(trial * 2 + "transreid INFO: sum_rank_1:80.1%, sum_rank_5 95.0%\n")
+    assert (claim.metrics, claim.unread) == ({"rank-1": 0.801, "rank-5": 0.95}, ())
+    assert "average of all trials" in claim.source
+    assert [each.metrics for each in claim.earlier[:2]] == [EXPECTED, {"rank-1": 0.883, "rank-5": 0.951}]
+    both = CROSS_MODAL.format("FC") + CROSS_MODAL.format("POOL")
+    claim = read(f"Test Trial: 0\n{both}All Average:\n{both.replace('71.20', '70.00')}")
+    assert [each.metrics["mAP"] for each in (*claim.earlier, claim)] == [0.712, 0.712, 0.7, 0.7]
+
+
+def test_patch_netvlad_has_a_result_for_each_stage(read):
+    stages = {"NetVLAD": {1: 0.5, 5: 0.6}, "PatchNetVLAD": {1: 0.7, 5: 0.8}}
+    lines = (
+        f"====> Recall {name}@{k}: {value:.4f}\n" for name in stages for k, value in stages[name].items()
+    )
+    claim = read("".join(lines))
+    assert {each.label: each.metrics for each in (claim, *claim.alternatives)} == {
+        name: {f"rank-{k}": value for k, value in recalls.items()} for name, recalls in stages.items()
+    }
+
+
+def test_openvprlab_has_a_result_for_each_data_set(read):
+    table = Table("Dataset", "R@1", "R@5", box=box.SIMPLE)
+    table.add_row("msls-val", "0.80", "0.90")
+    table.add_row("pitts30k-val", "92.10", "98.00")
+    console = Console(file=io.StringIO(), force_terminal=True)
+    console.print(Panel(table, expand=False, title="Recall@k Performance"))
+    claim = read(console.file.getvalue())
+    assert claim.source.endswith("(OpenVPRLab, pitts30k-val)")
+    assert claim.metrics == {"rank-1": 0.921, "rank-5": 0.98}
+    assert [each.metrics for each in claim.alternatives] == [{"rank-1": 0.008, "rank-5": 0.009}]
 
 
 def test_long_logs(read):

@@ -2,20 +2,30 @@
 
 import json
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from reid_audit.errors import InputError
 from reid_audit.formats.figures.logs import read_log
 from reid_audit.formats.text import read_bytes, read_text
-from reid_audit.metrics.definitions import metric_name
-from reid_audit.model.claim import Claim
+from reid_audit.metrics.spellings import read_name
+from reid_audit.model.claim import NUMBER, Claim, group_figures
 
+# The signature in a report of our own.
+OWN_REPORT = re.compile(rb"reid-audit/\d+,")
 _MAX_MEGABYTES = 4
 _MAX_DEPTH = 32
 _CURVE_RANKS = (1, 5, 10, 20)
 _EXAMPLE = 'Write it as {"mAP": 72.3, "rank-1": 88.1}.'
 # One object to a line, or the single line that fast-reid's metrics.json may be.
 _JSON_LINES = re.compile(rb'\{[^\n]*\}\s*\n\s*\{|\{(?=[^\n]*"iteration": )(?=[^\n]*Rank-1": )[^\n]*mINP": ')
+_FRACTION = re.compile(r"\d(?:\.\d+)?(?:e-\d+)?")
+_CURVE = re.compile(r"(?i)(.*?)(?:all)?[\s_-]?cmc[\s_-]?(?:curve|scores)?")
+_SETTINGS = re.compile(r"(?i)config|cfg|args|opts?|options|settings|h?params|hyperparameters")
+_RANK_SETTING = re.compile(r"(?i)(?:\w+_)?(?:rank|top_?k)")
+# A key whose values may be listed by rank, as in "recall": {"1": 81.2}.
+_BY_RANK = re.compile(r"(?i)(.*?)(?:recalls?|ranks?)")
 
 
 class _Members(list[tuple[str, object]]):
@@ -42,39 +52,28 @@ def _json_claim(path: Path) -> Claim:
         document = document[0]
     if not isinstance(document, _Members):
         raise InputError(path, "it is not a JSON object", _EXAMPLE)
-    groups = {"": _Members()}
-    for key, value in document:
-        # Loggers flatten {"test": {"mAP": ...}} to "test/mAP" or "test_mAP".
-        flat = (
-            None
-            if _metric(key)
-            else re.fullmatch(r"(.{1,60}?)[/_]((?:rank|top|cmc|recall|r|m).{1,20})", key, re.I)
-        )
-        if flat and _metric(flat[2]):
-            groups.setdefault(flat[1], _Members()).append((flat[2], value))
-        elif isinstance(value, _Members) and not (_is_curve(key) or _metric(key)):
-            groups.setdefault(key, _Members()).extend(value)
-        else:
-            groups[""].append((key, value))
-    found = {
-        name: figures
-        for name, members in groups.items()
-        if not name.lower().startswith("best") and (figures := _figures(path, members))
-    }
-    if not found:
-        raise InputError(path, "it holds no metric: no mAP, mINP, rank-K or cmc", _EXAMPLE)
-    names: list[str] = [name for name in ("", "metrics") if name in found] or list(found)
-    if len(names) > 1 and names[0]:
-        raise InputError(path, f"it holds results under both {names[0]!r} and {names[1]!r}", "Keep one.")
-    return Claim.parse(_without_repeats(path, [pair for name in names for pair in found[name]]), path.name)
+    written = _audited_figures(document) or list(_flattened(path, document, ""))
+    groups, unread = group_figures((name, text) for name, text in written if text)
+    if not groups:
+        found = f", only {', '.join(unread[:5])}" if unread else ""
+        raise InputError(path, f"it holds no metric: no mAP, mINP, rank-K or cmc{found}", _EXAMPLE)
+    unread += [name for name, text in written if not text and read_name(name).looks_like_metric]
+    claims = []
+    for label, figures in groups.items():
+        claim = Claim.of(figures, f"{path.name} ({label})" if len(groups) > 1 else path.name, unread)
+        unknown = _unknown_figures(written, claim)
+        claims.append(replace(claim, label=label, unread=claim.unread + unknown))
+    return replace(claims[-1], alternatives=tuple(claims[:-1]))
 
 
 def _load(path: Path) -> object:
     too_deep = InputError(path, f"it is nested more than {_MAX_DEPTH} levels deep", _EXAMPLE)
+    # A report lists rows, so it may be larger than anything that people write.
+    is_report = OWN_REPORT.search(read_bytes(path))
     try:
         # Numbers stay text, so that trailing zeros count.
         document = json.loads(
-            read_text(path, _MAX_MEGABYTES),
+            read_text(path) if is_report else read_text(path, _MAX_MEGABYTES),
             parse_float=str,
             parse_int=str,
             parse_constant=str,
@@ -97,41 +96,62 @@ def _load(path: Path) -> object:
     return document
 
 
-def _metric(key: str) -> str | None:
-    return metric_name(key.rstrip("(%) "))
+def _audited_figures(document: _Members) -> list[tuple[str, str]]:
+    """Those of a saved report. They were computed and not rounded, so 0.5 is 0.500000."""
+    audited = dict(document).get("audited")
+    parts = dict(audited) if isinstance(audited, _Members) else {}
+    metrics = parts.get("metrics")
+    if "signature" not in parts or not isinstance(metrics, _Members):
+        return []
+    texts = ((name, str(value)) for name, value in metrics)
+    return [(name, f"{float(text):.6f}" if _FRACTION.fullmatch(text) else text) for name, text in texts]
 
 
-def _is_curve(key: str) -> bool:
-    return re.sub(r"[\s_-]", "", key.lower()) in ("cmc", "cmccurve", "cmcscores", "allcmc")
-
-
-def _figures(path: Path, members: _Members) -> list[tuple[str, str]]:
-    figures = []
+def _flattened(path: Path, members: _Members, prefix: str) -> Iterator[tuple[str, str]]:
+    """Each value under its whole name, as in `test/mAP`. A null or a list is blank."""
+    spelled_out = {read_name(key).metric for key, _ in members}
     for key, value in members:
-        if (metric := _metric(key)) and value not in (None, ""):
-            if not isinstance(value, str):
-                raise InputError(path, f"{key} is not a single number", _EXAMPLE)
-            figures.append((metric, value + "%" if "%" in key and "%" not in value else value))
-    # A rank that is spelled out is the reported one; the curve beside it may have more digits.
-    spelled_out = {metric for metric, _ in figures}
-    for key, value in members:
-        if _is_curve(key) and isinstance(value, list):
-            points = _figures(path, _curve_points(value, dict(members).get("ranks")))
-            figures += [point for point in points if point[0] not in spelled_out]
-    return figures
+        name = prefix + key
+        if _RANK_SETTING.fullmatch(key) and str(value).isdecimal():
+            continue
+        if not isinstance(value, list):
+            yield name, value if isinstance(value, str) else ""
+        elif points := _curve_points(key, value, dict(members).get("ranks")):
+            # A rank that is spelled out is the reported one; the curve beside it may have more digits.
+            further = _Members(point for point in points if read_name(point[0]).metric not in spelled_out)
+            yield from _flattened(path, further, prefix)
+        elif isinstance(value, _Members) and (not read_name(key).metric or "mean" in dict(value)):
+            if not _SETTINGS.fullmatch(key):
+                yield from _flattened(path, value, f"{name}/")
+        elif (spelling := read_name(name)).metric and not (spelling.label or spelling.is_aside):
+            raise InputError(path, f"{name} is not a single number", _EXAMPLE)
+        elif not all(str(each).isdecimal() for each in value):
+            # Whole numbers are a setting, as in "ranks": [1, 5].
+            yield name, ""
 
 
-def _curve_points(curve: list[object] | _Members, ranks: object) -> _Members:
+def _curve_points(key: str, curve: list[object], ranks: object) -> _Members:
+    found = _CURVE.fullmatch(key)
     if isinstance(curve, _Members):
-        return _Members((f"rank-{key}" if key.isdecimal() else key, value) for key, value in curve)
+        if not (found := found or _BY_RANK.fullmatch(key)):
+            return _Members()
+        return _Members((found[1] + (f"rank-{k}" if k.isdecimal() else k), value) for k, value in curve)
+    if found is None:
+        return _Members()
     if type(ranks) is list and len(ranks) == len(curve):
-        return _Members((f"rank-{rank}", value) for rank, value in zip(ranks, curve, strict=True))
-    return _Members((f"rank-{rank}", curve[rank - 1]) for rank in _CURVE_RANKS if rank <= len(curve))
+        return _Members((f"{found[1]} rank-{k}".strip(), each) for k, each in zip(ranks, curve, strict=True))
+    return _Members((f"{found[1]} rank-{k}".strip(), curve[k - 1]) for k in _CURVE_RANKS if k <= len(curve))
 
 
-def _without_repeats(path: Path, figures: list[tuple[str, str]]) -> dict[str, str]:
-    written: dict[str, str] = {}
-    for metric, value in figures:
-        if written.setdefault(metric, value) != value:
-            raise InputError(path, f"{metric} is given twice, with different values", "Keep one.")
-    return written
+def _unknown_figures(written: list[tuple[str, str]], claim: Claim) -> tuple[str, ...]:
+    """Names that say nothing, beside the claim, whose values are written as its figures are."""
+    homes = {name.rpartition("/")[0] for name, _ in written if read_name(name).metric}
+    figure_like = r"[1-9]\d?[.,]\d+|100[.,]0+|.*%" if claim.in_percent else r"0[.,][1-9]\d+|.*%"
+    return tuple(
+        name
+        for name, text in written
+        if name.rpartition("/")[0] in homes
+        and NUMBER.fullmatch(text)
+        and re.fullmatch(figure_like, text)
+        and not ((each := read_name(name)).looks_like_metric or each.is_no_figure or each.is_aside)
+    )

@@ -13,13 +13,26 @@ class LogFormat:
     percent: bool = False
     # How a whole figure ends, to tell one that the end of the file has cut short.
     ending: str = ""
+    # How the metrics begin that stay fractions among its percents.
+    fractions: tuple[str, ...] = ()
 
 
 PLAIN = LogFormat("plain", "")
 # The first whose mark is found names the result.
 FORMATS = (
-    LogFormat("fast-reid", r"\| *Datasets? *\| *Rank-1 *\|.*\| *(?:mINP|metric) *\|", percent=True),
-    LogFormat("fast-reid", r'\A(?=.*"iteration": )(?=.*Rank-1": ).*mINP": ', percent=True, ending=r"(?!)"),
+    LogFormat(
+        "fast-reid",
+        r"\| *Datasets? *\| *Rank-1 *\|.*\| *(?:mINP|metric) *\|",
+        percent=True,
+        fractions=("tar@",),
+    ),
+    LogFormat(
+        "fast-reid",
+        r'\A(?=.*"iteration": )(?=.*Rank-1": ).*mINP": ',
+        percent=True,
+        ending=r"(?!)",
+        fractions=("tar@",),
+    ),
     LogFormat("AGW", r"mINP: [\d.]+%\n.*mAP: .*\n.*CMC curve, ", ending="%"),
     LogFormat("TransReID or CLIP-ReID", r"\btransreid[.\w]{0,20} INFO", ending="%"),
     LogFormat("strong baseline", r"\breid_baseline[.\w]{0,20} INFO|CMC curve, Rank", ending="%"),
@@ -28,6 +41,9 @@ FORMATS = (
     LogFormat("cross-modal baseline", r"\b(?:FC|POOL): +Rank-1: ", ending="%"),
     LogFormat("Simple-CCReID", r"top1:[\d.]+% top5:", ending="%"),
     LogFormat("layumi", r"(?:Rank@|top)1:[01]\.\d{6} ", ending=r"\.\d{6}"),
+    LogFormat("University-1652", r"Recall@top1:", percent=True, ending=r"\.\d\d"),
+    LogFormat("Patch-NetVLAD", r"Recall \w*NetVLAD@\d|====> Recall@\d", ending=r"\.\d{4}"),
+    LogFormat("OpenVPRLab", r"\A\| +Dataset {2,}R@\d", percent=True, ending=r"\.\d\d"),
     LogFormat("MSLS", r"\b(?:all|[swodn]2[swodn])_recall@", ending=r"\.\d{3}"),
     LogFormat("gsv-cities", r"Recall@K table "),
     LogFormat("VPR-methods-evaluation", r"R@1: \d+\.\d, R@\d", percent=True, ending=r"\.\d"),
@@ -39,14 +55,20 @@ VARIANTS_WITHIN = (
     (r"\bmulti Rank@1", "multi-query"),
     (r"top1:[01]\.\d{6} top5", "re-ranked"),
     (r"\b(FC|POOL): +Rank-1", r"\1"),
+    (r"\bsum_rank_1:", "average of all trials"),
 )
 # These, between the previous result and this one.
 VARIANTS_ABOVE = (
-    (r"##### Evaluating (\S{1,60}) ", r"\1"),
     (r"Computing CMC and mAP (?:only )?for the same clothes", "same-clothes"),
     (r"Computing CMC and mAP (?:only )?for clothes.changing", "clothes-changing"),
     (r"Computing CMC and mAP\s*\n.*Results -{10}.*\n\Z", "general"),
     (r"All Average:\s*(?:FC: .*\s*)?\Z", "average of all trials"),
+)
+
+# These name the data set of the result below them.
+DATA_SET_HEADINGS = (
+    (r"##### Evaluating (\S{1,60}) ", r"\1"),
+    (r"\| {1,60}Performances? on (\S{1,60}) ", r"\1"),
 )
 
 # What the run itself printed before a result.

@@ -1,89 +1,42 @@
 """The results that a training or test log reports."""
 
+import csv
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from decimal import Decimal
+from itertools import takewhile
 from pathlib import Path
 
 from reid_audit.formats.figures.log_formats import (
     CONFIG_HINTS,
+    DATA_SET_HEADINGS,
     PLAIN,
     RESULT_HINTS,
     RUN_HINTS,
     VARIANTS_ABOVE,
     VARIANTS_WITHIN,
+    LogFormat,
     format_of,
     phrases,
 )
+from reid_audit.formats.figures.log_lines import CONTEXT, Printed, cued_lines, line_results
+from reid_audit.formats.figures.log_tables import table_rows, with_recall_tables_as_lines
 from reid_audit.formats.text import read_bytes
-from reid_audit.metrics.definitions import metric_name, rank_of
+from reid_audit.metrics.definitions import rank_of
 from reid_audit.model.claim import Claim
 
 MAX_RESULTS = 1000
-_MAX_LINE = 10_000
-# How far above a result its heading and its hints may stand, in characters.
-_CONTEXT = 3000
+_NEARBY_LINES = 3
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
-# Each starts with fixed text, which `re` finds many times faster than it tries alternatives.
-_THEN_VALUE = rb"(?:[\"'* \t]{0,30}[:=|(]|[ \t]{1,30}\d{1,3}[.,%]| acc)"
-_CUES = [
-    *(re.compile(word + _THEN_VALUE) for word in (b"map", b"minp", b"mean ap")),
-    *(
-        re.compile(word + rb"[-@_ ]{0,2}\d{1,4}" + _THEN_VALUE)
-        for word in (b"rank", b"top", b"recall", b"cmc", b"r@", b"map@")
-    ),
-]
-_LOWER_CASE = bytes.maketrans(bytes(range(65, 91)), bytes(range(97, 123)))
-_VALUE = r"\d{1,3}(?:[.,]\d{1,30})?(?:e-\d\d)?(?: ?%)?"
-_FIGURE = re.compile(
-    r"(?<![a-z0-9])(?P<name>map@\d{1,4}|map|minp|mean ap|(?:rank|top|recall|cmc|r)[-@_ ]{0,2}\d{1,4})"
-    r"(?: accuracy| acc| precision)?(?P<percent> ?\(%\))?(?:[\"'* \t]{0,30}[:=][\"'* \t]{0,30}|[ \t]{1,30})"
-    rf"(?:(?:tensor|array|np\.float\d\d)\()?(?P<value>(?>{_VALUE}))"
-    # Not part of a longer word, of "88.3/71.2", or of a duration or a size.
-    r"(?![\w]|\.\w| ?/ ?\d| (?:m?s|sec|[gm]i?b)\b)",
-    re.IGNORECASE | re.ASCII,
-)
-# "best" in a path, such as model_best.pth, says nothing about the figures.
-_BEST = re.compile(r"(?i)(?<![a-z])(?:best(?![\w-]{0,30}[./\\][a-z])|(?:max|highest)[ _](?:map|rank.?\d))")
-_BEST_IN_BRACKETS = re.compile(r"(?i)[(\[]best\b[^()\[\]]{0,80}[)\]]")
-_BEST_HEADING = re.compile(r"(?i)\bbest(?: results?| scores?| so far| performance)*:\s*\Z")
-_TRAINING = re.compile(r"loss|\bacc\b ?[:=]|\blr\b")
-_ON_TRAINING_SET = re.compile(r"(?i)\btrain(?:ing)?[ _/](?:map|minp|rank|top).*?(?=\b(?:e?val|test)|$)")
-_ARGUMENTS = re.compile(r"Namespace\(|EXPECTED_RESULTS")
+_PLAIN_SIGNS = {"\N{FULLWIDTH COLON}": ":", "│": "|", "┃": "|"}
+_ASIDE_HEADING = re.compile(r"(?i)\b(?:best|std)(?: results?| scores?| so far| performance)*:\s*\Z")
 _BETWEEN_FIGURES = re.compile(r"(?:[-=*\s]|.*CMC (?:curve|Scores).*\n|.*Warning: .*\n(?: .*\n)?)*+")
-# gsv-cities prints a boxed table: a row of ranks over a row of recalls.
-_RECALL_TABLE = re.compile(
-    r"\| {1,20}K {1,20}\|([\d |]{1,500})\n[^\n]{0,500}\n\| Recall@K \|([\d. |]{1,500})"
-)
-_COLUMN_ROW = re.compile(r"\s*(top-\d{1,4})((?:\s+[\d.]+%?)+)\s*")
-
-
-@dataclass
-class _Result:
-    """Figures as printed, and the span of the lines that hold them."""
-
-    start: int
-    end: int
-    figures: dict[str, str] = field(default_factory=dict)
-    # The dataset that a table row or a key names.
-    label: str = ""
-    # Where the lines that show the format begin, if above the figures.
-    heading: int | None = None
-
-    def lines(self, text: str) -> str:
-        first = self.start if self.heading is None else self.heading
-        return text[first : min(self.end, first + _MAX_LINE)]
 
 
 def read_log(path: Path) -> Claim | None:
     """The last result in a log, with those before it as `earlier`; None if it holds no result."""
-    # NUL bytes pad a log that was being written when its machine stopped.
-    raw = read_bytes(path).replace(b"\0", b"").decode("utf-8-sig", errors="replace")
-    raw = raw.replace("\N{FULLWIDTH COLON}", ":")
-    numbered = _COLOUR.sub("", raw).replace("\r\n", "\n") if "\x1b" in raw or "\r" in raw else raw
-    if "Recall@K" in numbered:
-        numbered = _RECALL_TABLE.sub(_as_one_line, numbered)
+    numbered = _plain_text(path)
     # A progress bar's carriage returns separate lines, but do not count in line numbers.
     text = numbered.replace("\r", "\n")
     claims: list[Claim] = []
@@ -97,56 +50,104 @@ def read_log(path: Path) -> Claim | None:
         previous_end = result.end
     if not claims:
         return None
-    hints = claims[-1].hints + phrases(CONFIG_HINTS, text[:last_start])
-    return replace(claims[-1], earlier=tuple(claims[:-1]), hints=hints)
+    settings = phrases(CONFIG_HINTS, text[:last_start])
+    *others, last = (
+        replace(claims[at], earlier=tuple(claims[:at]), hints=claims[at].hints + settings)
+        for at in _last_of_each_label(claims)
+    )
+    return replace(last, alternatives=tuple(others))
 
 
-def _as_one_line(table: re.Match[str]) -> str:
-    """On as many lines as before, so that line numbers hold."""
-    cells = zip(*(row.replace("|", " ").split() for row in table.groups()), strict=False)
-    return "\n\nRecall@K table " + ", ".join(f"R@{rank}: {recall}" for rank, recall in cells)
+def _plain_text(path: Path) -> str:
+    # NUL bytes pad a log that was being written when its machine stopped.
+    text = read_bytes(path).replace(b"\0", b"").decode("utf-8-sig", errors="replace")
+    for sign, plain in _PLAIN_SIGNS.items():
+        text = text.replace(sign, plain)
+    if "\x1b" in text or "\r" in text:
+        text = _COLOUR.sub("", text).replace("\r\n", "\n")
+    if path.suffix.lower() in (".csv", ".tsv"):
+        lines = [line[: csv.field_size_limit()] for line in text.replace("\r", "\n").split("\n")]
+        delimiter = next((each for each in "\t;" if each in text), ",")
+        text = "".join(f"|{'|'.join(next(csv.reader([line], delimiter=delimiter)))}|\n" for line in lines)
+    return with_recall_tables_as_lines(text)
 
 
-def _claim(text: str, result: _Result, previous_end: int, place: str) -> Claim | None:
+def _last_of_each_label(claims: list[Claim]) -> list[int]:
+    """The positions of the last result and, if it names a data set, of the other data sets' last results."""
+    labelled = list(takewhile(lambda at: claims[at].label, reversed(range(len(claims)))))
+    last = {claims[at].label: at for at in reversed(labelled)}
+    return sorted(last.values()) or [len(claims) - 1]
+
+
+def _claim(text: str, result: Printed, previous_end: int, place: str) -> Claim | None:
     lines = result.lines(text)
-    above = text[max(0, result.start - _CONTEXT) : result.start]
-    since_previous = text[max(previous_end, result.start - _CONTEXT) : result.start]
+    above = text[max(0, result.start - CONTEXT) : result.start]
+    since_previous = text[max(previous_end, result.start - CONTEXT) : result.start]
     known = format_of(lines)
     figures = result.figures
-    if not figures or _BEST_HEADING.search(since_previous[-60:]):
+    if not figures:
         return None
-    if known is PLAIN and not ("mAP" in figures or "rank-1" in figures):
+    if known is PLAIN and "mAP" not in figures and "rank-1" not in figures and len(figures) < 2:
         return None
     if known.percent:
-        figures = {metric: value.rstrip("%") + "%" for metric, value in figures.items()}
+        figures = {metric: _as_percent(value, metric, known) for metric, value in figures.items()}
+    label = result.label or next(iter(phrases(DATA_SET_HEADINGS, since_previous)), "")
     # The heading of the cross-modal averages stands above two results.
     headings = phrases(VARIANTS_ABOVE, above if "POOL:" in lines else since_previous)
-    variant = [known.name, result.label, *phrases(VARIANTS_WITHIN, lines), *headings]
-    claim = Claim.parse(figures, f"{place} ({', '.join(filter(None, variant))})")
+    variant = [known.name, label, *phrases(VARIANTS_WITHIN, lines), *headings]
+    claim = Claim.of(figures.items(), f"{place} ({', '.join(filter(None, variant))})", result.unread)
     hints = phrases(RUN_HINTS, since_previous) + (("re-ranking",) if "re-ranked" in variant else ())
-    return replace(claim, hints=hints + phrases(RESULT_HINTS, lines))
+    return replace(claim, hints=hints + phrases(RESULT_HINTS, lines), label=label)
 
 
-def _results(text: str) -> list[_Result]:
+def _as_percent(value: str, metric: str, known: LogFormat) -> str:
+    if metric.startswith(known.fractions) and "%" not in value:
+        return f"{Decimal(value.replace(',', '.')).scaleb(2):f}%"
+    return value.rstrip("%") + "%"
+
+
+def _results(text: str) -> list[Printed]:
     # From the end, so that a huge log costs no more than its last results.
-    pieces: list[_Result] = []
-    for start, end in reversed(_cued_lines(text)):
-        pieces += reversed(list(_table_rows(text, start, end)) or _line_results(text, start, end))
-        if len(pieces) > 20 * MAX_RESULTS:
+    pieces: list[Printed] = []
+    sure = 0
+    for start, end in reversed(cued_lines(text)):
+        found = list(table_rows(text, start, end)) or line_results(text, start, end)
+        pieces += reversed(found)
+        sure += sum(not piece.is_doubtful for piece in found)
+        if sure > 20 * MAX_RESULTS:
             break
-    results: list[_Result] = []
+    blocks: list[Printed] = []
     for piece in reversed(pieces):
-        if results and _continues(text, results[-1], piece):
-            results[-1].figures |= piece.figures
-            results[-1].end = piece.end
+        if blocks and _is_next_line(text, blocks[-1], piece):
+            _extend(blocks[-1], piece)
         else:
-            results.append(piece)
+            blocks.append(piece)
+    results: list[Printed] = []
+    for block in blocks:
+        if block.is_doubtful or _ASIDE_HEADING.search(text[max(0, block.start - 60) : block.start]):
+            continue
+        if results and _is_the_rest(text, results[-1], block):
+            _extend(results[-1], block)
+        else:
+            results.append(block)
     if results and _is_cut_short(text, results[-2:]):
-        results[-1].figures.popitem()
+        results[-1].unread.append(f"{results[-1].figures.popitem()[0]} (cut short)")
+    if len(results) > 1 and not results[-2].figures.keys() & results[-1].figures.keys():
+        # These may belong to the last result, so it cannot pass without them.
+        results[-1].unread += [f"{metric} (further up)" for metric in results[-2].figures]
     return results
 
 
-def _is_cut_short(text: str, last_results: list[_Result]) -> bool:
+def _extend(result: Printed, piece: Printed) -> None:
+    if not result.figures:
+        result.start, result.label, result.heading = piece.start, piece.label, piece.heading
+    result.figures |= piece.figures
+    result.unread += piece.unread
+    result.end = piece.end
+    result.is_doubtful &= piece.is_doubtful
+
+
+def _is_cut_short(text: str, last_results: list[Printed]) -> bool:
     """Whether the file ends inside a figure, to judge by how this result and the one before are printed."""
     value = next(reversed(last_results[-1].figures.values()))
     if last_results[-1].end < len(text) or not text.endswith((value, f"{value}.")):
@@ -157,90 +158,18 @@ def _is_cut_short(text: str, last_results: list[_Result]) -> bool:
     return not re.search(next(filter(None, endings), "") + "$", value)
 
 
-def _cued_lines(text: str) -> list[tuple[int, int]]:
-    """The spans of the lines that may hold a figure. Of a very long line, only the end."""
-    # One byte for each character, so that positions carry over.
-    lower = text.encode("ascii", errors="replace").translate(_LOWER_CASE)
-    spans = set()
-    for cue in _CUES:
-        end = 0
-        while found := cue.search(lower, end):
-            end = lower.find(b"\n", found.end())
-            end = len(lower) if end < 0 else end
-            earliest = max(0, end - _MAX_LINE)
-            start = lower.rfind(b"\n", earliest, end) + 1 or earliest
-            # Most of a long log is training progress, which is quicker dropped here than parsed.
-            if b"loss" not in (line := lower[start:end]) or b"map" in line:
-                spans.add((start, end))
-    return sorted(spans)
-
-
-def _line_results(text: str, start: int, end: int) -> list[_Result]:
-    """The figures on one line. A metric that comes again begins another result."""
-    line = text[start:end]
-    lower = line.lower()
-    # A line of training progress is a result only if it carries a whole evaluation.
-    needed = 2 if _TRAINING.search(lower) else 1
-    if (needed > 1 and "map" not in lower) or _ARGUMENTS.search(line):
-        return []
-    line = _ON_TRAINING_SET.sub("", _BEST_IN_BRACKETS.sub("", line))
-    if best := _BEST.search(line):
-        line, needed = line[: best.start()], 2
-    if row := _COLUMN_ROW.fullmatch(line):
-        line = f"{row[1]}: {_market_column(text, start, row[2].split())}"
-    results = [_Result(start, end)]
-    for found in _FIGURE.finditer(line):
-        metric = metric_name(found["name"])
-        value = found["value"] + ("%" if found["percent"] and "%" not in found["value"] else "")
-        # Whole numbers after "rank 1" or "map" are mostly process numbers and settings.
-        if metric is None or (value.isdecimal() and "mAP" not in line):
-            continue
-        if metric in results[-1].figures:
-            results.append(_Result(start, end))
-        results[-1].figures[metric] = value
-        if key := re.search(r'"([^"/]{1,60})/$', line[max(0, found.start() - 62) : found.start()]):
-            results[-1].label = key[1]
-    return [result for result in results if len(result.figures) >= needed]
-
-
-def _market_column(text: str, start: int, values: list[str]) -> str:
-    """open-reid prints three kinds of CMC side by side; `market1501` is the usual one."""
-    _, found, below = text[max(0, start - _CONTEXT) : start].rpartition("CMC Scores")
-    names = below.partition("\n")[0].strip(": ").split() if found else []
-    if "market1501" in names and len(values) == len(names):
-        return values[names.index("market1501")]
-    return values[0] if len(values) == 1 and not names else ""
-
-
-def _table_rows(text: str, start: int, end: int) -> Iterator[_Result]:
-    """A result for each row, if this line is the header of a table drawn with bars."""
-    if text.count("|", start, end) < 2:
-        return
-    metrics = [metric_name(cell.replace("(%)", "")) for cell in text[start:end].split("|")]
-    heading = start
-    while any(metrics) and end < len(text):
-        start = end + 1
-        line = text[start : start + _MAX_LINE].partition("\n")[0]
-        end = start + len(line)
-        cells = [cell.strip() for cell in line.split("|")]
-        if line and not line.strip("|:+-= "):
-            continue
-        if len(cells) != len(metrics) or any(map(metric_name, cells)):
-            return
-        pairs = list(zip(metrics, cells, strict=True))
-        figures = {metric: cell for metric, cell in pairs if metric and re.fullmatch(_VALUE, cell)}
-        if figures:
-            label = next((cell for metric, cell in pairs[1:2] if not metric), "")
-            yield _Result(start, end, figures, label[:60], heading)
-
-
-def _continues(text: str, result: _Result, piece: _Result) -> bool:
+def _is_next_line(text: str, result: Printed, piece: Printed) -> bool:
     """Whether `piece` is the next line of `result`, and not the start of another evaluation."""
-    if piece.heading is not None or result.heading is not None or piece.label != result.label:
+    if not 0 < piece.start - result.end < CONTEXT:
         return False
-    if not 0 < piece.start - result.end < _CONTEXT:
-        return False
+    # A figure that is not understood belongs to the result above it, or else to the one right below it.
+    if not piece.figures:
+        return text.count("\n", result.end, piece.start) <= _NEARBY_LINES
     if not _BETWEEN_FIGURES.fullmatch(text, result.end, piece.start):
+        return False
+    if not result.figures:
+        return True
+    if piece.heading is not None or result.heading is not None or piece.label not in ("", result.label):
         return False
     if result.figures.keys() & piece.figures.keys():
         # A logger with two handlers prints each line twice.
@@ -249,8 +178,23 @@ def _continues(text: str, result: _Result, piece: _Result) -> bool:
     new_ranks = [rank for metric in piece.figures if (rank := rank_of(metric))]
     if new_ranks:
         return min(new_ranks) > max(ranks) if ranks else min(new_ranks) == 1
-    if all(name.startswith("map@") for name in piece.figures):
-        # The MSLS toolbox prints each map@K below its recall.
-        return True
-    # The toolboxes print mAP above the ranks, so below them it opens the next result.
-    return not ranks or (1 in ranks and format_of(result.lines(text)) is PLAIN)
+    return not _opens_next_result(text, result, piece)
+
+
+def _is_the_rest(text: str, result: Printed, block: Printed) -> bool:
+    """Whether `block` completes `result`, though other lines stand between them."""
+    between = text[result.end : min(block.start, result.end + CONTEXT)]
+    return (
+        0 < block.start - result.end < CONTEXT
+        and block.label == result.label
+        and not result.figures.keys() & block.figures.keys()
+        and not phrases(DATA_SET_HEADINGS + VARIANTS_ABOVE, between)
+        and not _opens_next_result(text, result, block)
+    )
+
+
+def _opens_next_result(text: str, result: Printed, piece: Printed) -> bool:
+    """The toolboxes print mAP above the ranks, so below them it belongs to the next result."""
+    if "mAP" not in piece.figures or not any(map(rank_of, result.figures)):
+        return False
+    return "rank-1" not in result.figures or format_of(result.lines(text)) is not PLAIN
