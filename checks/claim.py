@@ -4,6 +4,7 @@ The audit rescores under known conventions and mistakes, alone and combined, and
 claimed figure. A convention is a note; it is a warning if it raises the figure or a mistake fits as well,
 and an error if it contradicts a declared protocol. A mistake is an error, reported by the check that owns
 it. A claim that nothing reproduces is an error, and one with too few digits to tell is a warning.
+So is a figure that is not understood, and a file in the folder that reports other figures than the claim.
 
 Remedy: claim mAP and rank-1 with two decimals each, and publish the audited figures with their signature.
 """
@@ -40,7 +41,13 @@ def claimed_figures(verdict: Verdict | None, audited: Result, declaration: Decla
             "Supply the reported figures: --claim mAP=72.3 --claim rank-1=88.1, claim.json, or a log."
         )
     claim = verdict.claim
-    if verdict.status == ClaimStatus.CONFIRMED:
+    if claim.unread:
+        yield warning(
+            f"Not understood, and so not verified: {listing(claim.unread, 8)} in {claim.source}.",
+            "If it is a known metric, name it as in mAP, mINP or rank-5. Otherwise claim the other figures "
+            "alone, with --claim.",
+        )
+    if verdict.equals_audited:
         yield passed(f"Confirmed: {stated(claim, every=True)}.")
     elif verdict.status == ClaimStatus.UNEXPLAINED and verdict.nearest:
         yield _unexplained(verdict, audited)
@@ -75,7 +82,7 @@ def _convention(verdict: Verdict, declaration: Declaration) -> Finding:
     if broken := [name.replace("_", "-") for name in declaration.stated if name in recipe.variant.changed]:
         remedy = "Evaluate as declared, or declare the protocol that you used."
         return error(f"{message} That contradicts the declared {listing(broken)}.", remedy, effect=effect)
-    if verdict.status == ClaimStatus.INCONCLUSIVE:
+    if verdict.status == ClaimStatus.INCONCLUSIVE and not verdict.is_partial:
         return warning(f"{message} So few digits cannot confirm it.", MORE_DIGITS, effect=effect)
     raises = any(
         claim.metrics[name] - verdict.audited[name] > tolerance(claim.figures[name])

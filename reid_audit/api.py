@@ -22,10 +22,13 @@ from reid_audit.pipeline.releasing import maps_files, released
 from reid_audit.pipeline.reporting import build_report
 from reid_audit.pipeline.steps import Audit, run_audit
 from reid_audit.pipeline.trials import mean_claim
+from reid_audit.reading.claim_choice import ChosenClaim, choose_claim
+from reid_audit.reading.claim_discovery import ClaimFile, chosen_claim_file, find_claim_files
 from reid_audit.reading.config import Config
 from reid_audit.reading.config_search import find_config, given_config
+from reid_audit.reading.data_set_choice import choose_result
 from reid_audit.reading.loading import Loaded, load_arrays, load_path
-from reid_audit.reading.trial_folders import claim_in, trial_folders
+from reid_audit.reading.trial_folders import trial_folders
 from reid_audit.report.report import Report
 from reid_audit.scoring.cluster import on_cluster
 from reid_audit.support.choices import choose
@@ -164,13 +167,27 @@ def _open_trials(
         folder.name: _opened(folder, _without_claim_of(shared, _config_of(folder, config)), **own_options)
         for folder in folders
     }
-    first, claim = trials[folders[0].name], None
-    if given is not False:
-        claim = _claim(given) or shared.settings.claim or claim_in(path, shared)
-        claim = claim or mean_claim([trial.settings.claim for trial in trials.values()])
-    if claim is not None:
-        claim = claim.renamed(task_of(first.loaded.experiment).metric_name)
+    first = trials[folders[0].name]
+    if given is False:
+        return replace(first, trials=trials)
+    files = chosen_claim_file(path, shared.paths.get("claim"))
+    files += find_claim_files(path, path, {each.name for each in files})
+    chosen = _chosen_claim(_claim(given), shared, files, first.loaded, first.settings)
+    for name, trial in trials.items():
+        findings = trial.settings.claim_findings + chosen.findings
+        trials[name] = replace(trial, settings=replace(trial.settings, claim_findings=findings))
+    claim = chosen.claim or mean_claim([trial.settings.claim for trial in trials.values()])
     return replace(first, settings=replace(first.settings, claim=claim), trials=trials)
+
+
+def _chosen_claim(
+    stated: Claim | None, config: Config, files: Sequence[ClaimFile], loaded: Loaded, settings: Settings
+) -> ChosenClaim:
+    def for_this_experiment(claim: Claim) -> Claim:
+        result = choose_result(claim, loaded.experiment, loaded.paths.values(), settings)
+        return result.renamed(task_of(loaded.experiment).metric_name)
+
+    return choose_claim(stated, config.settings.claim, files, for_this_experiment)
 
 
 def _config_of(folder: Path, given: PathLike | None) -> Config:
@@ -211,7 +228,7 @@ def _opened(
     gate = _gate(
         configured.settings.gate, {name: options.pop(name) for name in _GATE_OPTIONS if name in options}
     )
-    given = None if claim is False else _claim(claim) or configured.settings.claim
+    given = None if claim is False else _claim(claim)
     renames = _columns(columns or {})
     if encoding is not None:
         configured = replace(configured, encoding=codec_name(encoding))
@@ -226,16 +243,18 @@ def _opened(
                 "option",
                 "audit",
             )
-        wants_claim = given is None and claim is not False
+        wants_claim = claim is not False
         loaded = load_path(
             path, configured, declaration, wants_claim, Path(predictions) if predictions else None, renames
         )
-    given = given or loaded.claim
-    if given is not None:
-        given = given.renamed(task_of(loaded.experiment).metric_name)
-    settings = replace(configured.settings, declaration=declaration, claim=given, gate=gate)
+    settings = replace(configured.settings, declaration=declaration, claim=None, gate=gate)
     if benchmark is not None:
         settings = replace(settings, benchmark=benchmark_name(benchmark, "--benchmark"))
+    if claim is not False:
+        chosen = _chosen_claim(given, configured, loaded.claim_files, loaded, settings)
+        settings = replace(settings, claim=chosen.claim, claim_findings=chosen.findings)
+        if chosen.file:
+            loaded = replace(loaded, paths=loaded.paths | {"claim": chosen.file})
     return Opened(loaded, settings, configured, scheduler)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from reid_audit.claims.fitting import tolerance
 from reid_audit.claims.recipes import Recipe
 from reid_audit.claims.search import Verdict
 from reid_audit.metrics.definitions import headline_names
@@ -15,7 +16,22 @@ AS_THEY_STAND = ("unrepaired", "self-match", "transposed", "reversed-order")
 
 def stated(claim: Claim, values: Mapping[str, float] | None = None, every: bool = False) -> str:
     """The claim's leading figures, or other values of them, as in "mAP 24.7 and rank-1 49.7"."""
-    names = list(claim.figures) if every else headline_names(claim.figures)
+    return _listed(claim, list(claim.figures) if every else headline_names(claim.figures), values)
+
+
+def difference(verdict: Verdict) -> tuple[str, str]:
+    """The claimed figures that differ from the audited ones, and those audited ones."""
+    claim, leading = verdict.claim, headline_names(verdict.claim.figures)
+    differing = [
+        name
+        for name, figure in claim.figures.items()
+        if abs(figure.value - verdict.audited[name]) > tolerance(figure)
+    ]
+    names = leading if set(leading) <= set(differing) else differing or leading
+    return _listed(claim, names, None), _listed(claim, names, verdict.audited)
+
+
+def _listed(claim: Claim, names: list[str], values: Mapping[str, float] | None) -> str:
     texts = (
         _as_claimed(claim, name) if values is None else claim.written(name, values[name]) for name in names
     )

@@ -11,7 +11,7 @@ from reid_audit.claims.fitting import ARITHMETIC_SLACK, Fitter, tolerance
 from reid_audit.claims.post_processing import PostProcessing
 from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
 from reid_audit.claims.trials import steps_for_trials
-from reid_audit.metrics.definitions import rank_of
+from reid_audit.metrics.definitions import BALANCED, rank_of
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Effect
 
@@ -58,10 +58,17 @@ class Verdict:
     earlier: Claim | None = None
     # The experiment is too large to try it unasked.
     reranking_untried: bool = False
+    # It is inconclusive only because some figures were not understood. The others pass.
+    is_partial: bool = False
 
     @property
     def has_failed(self) -> bool:
         return self.status in (ClaimStatus.MISTAKE, ClaimStatus.UNEXPLAINED)
+
+    @property
+    def equals_audited(self) -> bool:
+        """Every figure that was understood is confirmed."""
+        return self.status == ClaimStatus.CONFIRMED or (self.is_partial and not self.explanations)
 
     @property
     def is_thin(self) -> bool:
@@ -93,6 +100,12 @@ class ClaimSearch:
         return steps_for_trials(self._trials)
 
     def explain(self, claim: Claim) -> Verdict:
+        verdict = self._explain_figures(claim)
+        if claim.unread and verdict.status in (ClaimStatus.CONFIRMED, ClaimStatus.CONVENTION):
+            return replace(verdict, status=ClaimStatus.INCONCLUSIVE, is_partial=True)
+        return verdict
+
+    def _explain_figures(self, claim: Claim) -> Verdict:
         unexplained = Verdict(claim, ClaimStatus.UNEXPLAINED, self._figures(Recipe(), claim), self._effect)
         if impossible := _impossibility(claim):
             return replace(unexplained, impossible=impossible)
@@ -246,7 +259,8 @@ def _impossibility(claim: Claim) -> str | None:
     for name, figure in claim.figures.items():
         if not 0 <= figure.value <= 1 + ARITHMETIC_SLACK:
             return f"{stated(name)}, which is outside 0 to 100%"
-    ranks = sorted((name for name in claim.figures if rank_of(name)), key=lambda name: rank_of(name) or 0)
+    curve = (name for name in claim.figures if rank_of(name) and not name.startswith(BALANCED))
+    ranks = sorted(curve, key=lambda name: rank_of(name) or 0)
     for lower, higher in pairwise(ranks):
         one, other = claim.figures[lower], claim.figures[higher]
         rounding = 0 if one.last_digit == other.last_digit else max(one.last_digit, other.last_digit) / 2

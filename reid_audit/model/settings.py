@@ -5,6 +5,7 @@ from typing import Literal
 
 from reid_audit.model.claim import Claim
 from reid_audit.model.declaration import Declaration
+from reid_audit.model.finding import Finding
 
 FailOn = Literal["error", "warning", "never"]
 
@@ -55,3 +56,5 @@ class Settings:
     gate: Gate = field(default_factory=Gate)
     # The official split that this is declared to be.
     benchmark: str | None = None
+    # About other claims, and files that may hold one, which are not audited.
+    claim_findings: tuple[Finding, ...] = ()

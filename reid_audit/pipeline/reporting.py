@@ -4,18 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 
 from reid_audit.breakdowns.collection import Breakdowns
-from reid_audit.claims.blame import stated
 from reid_audit.claims.search import ClaimStatus, Verdict
-from reid_audit.metrics.definitions import figures
 from reid_audit.model.finding import Status
 from reid_audit.pipeline.gate import exit_code, judge
+from reid_audit.pipeline.headline import headline_of
 from reid_audit.pipeline.measuring import measure
 from reid_audit.pipeline.questions import lacks_camera_rule
 from reid_audit.pipeline.steps import Audit
 from reid_audit.report.report import Report
-from reid_audit.report.values import CheckOutcome, ClaimOutcome, Figures, Sampling
+from reid_audit.report.values import ClaimOutcome, Sampling
 from reid_audit.scoring.intervals import intervals
-from reid_audit.support.wording import listing
 
 
 def build_report(
@@ -31,11 +29,12 @@ def build_report(
         if not gate.reports(check_id) and all(each.level != Status.CRASHED for each in findings):
             ignored.append(check_id)
             continue
-        undecided = check_id == "claim" and verdict is not None and verdict.status == ClaimStatus.INCONCLUSIVE
+        undecided = check_id == "claim" and (verdict is None or verdict.status == ClaimStatus.INCONCLUSIVE)
         summary = documentation[check_id].partition("\n")[0]
         checks.append(judge(check_id, summary, findings, gate, undecided))
 
-    headline, breakdowns = _headline(checks, measured.audited, verdict), Breakdowns(evidence, audit.repaired)
+    headline = headline_of(checks, measured.audited, verdict)
+    breakdowns = Breakdowns(evidence, audit.repaired)
     if (benchmark := evidence.benchmark) is not None and benchmark.id is None:
         headline = f"{headline.removesuffix('.')}; this is {benchmark.title}."
     if lacks_camera_rule(evidence):
@@ -91,44 +90,3 @@ def _claim_outcome(verdict: Verdict) -> ClaimOutcome:
         verdict.is_thin,
         verdict.audited,
     )
-
-
-def _headline(checks: Sequence[CheckOutcome], audited: Figures, verdict: Verdict | None) -> str:
-    def having(status: Status) -> list[str]:
-        return [each.id for each in checks if each.status == status]
-
-    if crashed := having(Status.CRASHED):
-        return f"The audit is incomplete, because {listing(crashed)} crashed."
-    sentence = (
-        _on_the_claim(audited, verdict)
-        if audited.metrics
-        else "These cities have no coordinates, so they cannot be scored offline; the files were validated"
-    )
-    claim_failed = verdict is not None and verdict.has_failed
-    if (errors := having(Status.ERROR)) and not claim_failed:
-        sentence += f", but {listing(errors)} found {'an error' if len(errors) == 1 else 'errors'}"
-    elif unmet := [each.id for each in checks if each.required and each.skipped]:
-        sentence += f", and the required {listing(unmet)} could not run"
-    elif not claim_failed and (
-        warned := [each.id for each in checks if each.fails and each.status == Status.WARNING]
-    ):
-        sentence += f", but the warning{'s' * (len(warned) > 1)} from {listing(warned)} failed the run"
-    return f"{sentence}."
-
-
-def _on_the_claim(audited: Figures, verdict: Verdict | None) -> str:
-    if verdict is None:
-        return f"Scored at {figures(audited.metrics)}; there was no claim, so nothing was verified"
-    claimed, right = stated(verdict.claim), stated(verdict.claim, verdict.audited)
-    causes = " + ".join(verdict.explanations[0].ids) if verdict.explanations else ""
-    return {
-        ClaimStatus.CONFIRMED: f"The claimed {claimed} {'are' if ' and ' in claimed else 'is'} confirmed",
-        ClaimStatus.CONVENTION: f"The claim of {claimed} holds under {causes}; the audited protocol gives "
-        f"{right}",
-        ClaimStatus.INCONCLUSIVE: f"The claim of {claimed} has too few digits to verify; the audit gives "
-        f"{right}",
-        ClaimStatus.MISTAKE: f"The claim of {claimed} {'may come' if verdict.is_thin else 'comes'} from a "
-        "mistake "
-        f"({causes}); the audit gives {right}",
-        ClaimStatus.UNEXPLAINED: f"The claim of {claimed} cannot be reproduced; the audit gives {right}",
-    }[verdict.status]

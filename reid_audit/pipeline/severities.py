@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from reid_audit.claims.blame import AS_THEY_STAND, blame
-from reid_audit.claims.search import ClaimStatus, Verdict
+from reid_audit.claims.search import Verdict
 from reid_audit.evidence.supply import Evidence
 from reid_audit.model.finding import Excuse, Finding, Status, note
 from reid_audit.model.repairs import Repair
@@ -32,7 +32,7 @@ def _capped(finding: Finding, evidence: Evidence) -> Finding:
             remedy="Nothing to change: papers report on the same split.",
         )
     verdict = evidence.verdict
-    if finding.excuse == Excuse.CONFIRMED_CLAIM and verdict and verdict.status == ClaimStatus.CONFIRMED:
+    if finding.excuse == Excuse.CONFIRMED_CLAIM and verdict and verdict.equals_audited:
         message = f"{finding.message} The claim is confirmed all the same."
         return replace(finding, level=Status.WARNING, message=message)
     return finding

@@ -126,6 +126,7 @@ def check_result(
     for check in checks:
         if check.stage == Stage.RESULT and gate.reports(check.id):
             findings[check.id] += run_check(check, evidence)[0]
+    findings["claim"] += audit.settings.claim_findings
     # A trial may have a claim of its own, which a right mean does not make right.
     if len(trials) > 1 and not (verdict and verdict.has_failed):
         findings["claim"] += own_claim_findings(explain(audit.settings.claim, [audit]))

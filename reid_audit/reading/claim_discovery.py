@@ -1,69 +1,132 @@
-"""Finds the claim in an experiment's folder: `claim.json`, or else the result that its logs end on."""
+"""Finds every file in an experiment's folder that may hold the claim, and reads it."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path, PurePosixPath
 
 from reid_audit.errors import InputError
-from reid_audit.formats.figures.claim_files import read_claim
+from reid_audit.formats.figures.claim_files import OWN_REPORT, read_claim
 from reid_audit.formats.text import read_bytes
 from reid_audit.model.claim import Claim
-from reid_audit.model.names import IMAGE_SUFFIXES
 from reid_audit.reading.folder import Folder
 
 CLAIM_FILE = "claim.json"
-# torchreid writes train.log-2024-01-02-03-04-05.
-_LOG = re.compile(r"(?i)(?!readme|licen[sc]e|notes?\b|notes_|todo|requirements).*\.(txt|out|log|log-[\d-]+)")
-# The signature in a report of our own, whose figures would confirm themselves.
-_OWN_REPORT = re.compile(rb"reid-audit/\d+,")
-_RESULTS = re.compile(r"(?i)(metrics|results?|eval(uation)?(_results?)?)\.json")
-_LIKELY_LOG = re.compile(r"(?i)log|result|test|train|eval|out")
+
+
+class Kind(IntEnum):
+    """The first kind that is found gives the claim."""
+
+    # `[paths]` in the config names it.
+    CHOSEN = -1
+    CLAIM_FILE = 0
+    NAMED_CLAIM = 1
+    LOG = 2
+    RESULTS = 3
+    IN_SUBFOLDER = 4
+    # It may as well hold another method's figures, so it is never taken as the claim.
+    OTHER = 5
+
+
+_NOT_A_LOG = r"(?!readme|licen[sc]e|notes?\b|notes_|todo|requirements)"
+_RESULT_WORD = r"(?:.*[\W_])?(?:result|metric|score|eval|recall|summary|performance)"
+_KINDS = {
+    Kind.CLAIM_FILE: re.escape(CLAIM_FILE),
+    Kind.NAMED_CLAIM: r"(?:.*[\W_])?claim[^.]*(?:\.(?:jsonl?|txt|log|toml|ya?ml|[ct]sv|md|bak|old|orig))*",
+    # torchreid writes train.log-2024-01-02-03-04-05.
+    Kind.LOG: _NOT_A_LOG + r".*\.(?:txt|out|log|log-[\d-]+)|log",
+    Kind.RESULTS: _RESULT_WORD + r".*\.jsonl?",
+    Kind.OTHER: _NOT_A_LOG + r".*\.(?:jsonl?|err|log\.\w+)|" + _RESULT_WORD + r".*\.(?:[ct]sv|ya?ml)",
+}
+_ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".pt", ".pth", ".pkl", ".h5", ".safetensors")
+# Signs that a file without a readable result was meant to hold one. Training progress has `top1` too.
+_LEADING_FIGURE = re.compile(rb"(?<![A-Za-z])(?:mAP|Rank-1|R@1)(?![A-Za-z\d]).{0,20}?\d\.\d", re.DOTALL)
+_ANY_FIGURE = re.compile(
+    rb"(?i)(?<![a-z])(?:m?ap|minp|cmc|(?:rank|top|recall|r)[-_@ ]?\d{1,3})(?![a-z\d]).{0,40}?\d[.,%]",
+    re.DOTALL,
+)
+_LIKELY_LOG = re.compile(r"(?i)claim|log|result|score|metric|test|train|eval|out")
 _LOG_FOLDERS = ("log", "logs")
-_MOST_LOGS = 200
+_MOST_FILES = 200
+# Larger files of the last kinds are tables of scores or labels.
+_MOST_RESULT_BYTES = 4 * 2**20
 
 
-def find_claim(folder: Folder, not_logs: set[str]) -> tuple[Claim, str] | None:
-    """The claim and its file's name."""
-    for name in folder.files:
-        if name.lower() == CLAIM_FILE:
-            return read_claim(folder.path / name), name
-    in_log_folders = [
-        file
-        for name, files in folder.subfolder_files.items()
-        if name.lower() in _LOG_FOLDERS
-        for file in files
-    ]
-    files = [name for name in folder.files if not name.endswith(IMAGE_SUFFIXES)]
-    for names, pattern in ((files, _LOG), (files, _RESULTS), (in_log_folders, _LOG)):
-        logs = [name for name in names if pattern.fullmatch(name.rpartition("/")[2]) and name not in not_logs]
+@dataclass(frozen=True)
+class ClaimFile:
+    # As a path from the experiment's folder.
+    name: str
+    kind: Kind
+    # 0 beside the scores, and 1 in the folder above them.
+    distance: int
+    content: Claim | InputError
+
+
+def chosen_claim_file(root: Path, name: str | int | None) -> list[ClaimFile]:
+    """The file that the config names, if it names one."""
+    content = None if name is None else _content(root / str(name), Kind.CHOSEN)
+    return [ClaimFile(str(name), Kind.CHOSEN, 0, content)] if content else []
+
+
+def find_claim_files(root: Path, score_folder: Path, used: set[str]) -> list[ClaimFile]:
+    """Those that hold a claim or should hold one, the likeliest first. `used` files play other parts."""
+    folders = dict.fromkeys([score_folder, root] if score_folder.is_relative_to(root) else [root])
+    found: dict[str, ClaimFile] = {}
+    for distance, folder in enumerate(folders):
         # A text file per image, as detectors write, must not crowd the log out.
-        logs.sort(key=lambda name: not _LIKELY_LOG.search(name))
-        claims = []
-        for name in logs[:_MOST_LOGS]:
-            with suppress(InputError):
-                claim = read_claim(folder.path / name)
-                if not _OWN_REPORT.search(read_bytes(folder.path / name)):
-                    claims.append((claim, name))
-        if claims:
-            return _agreed(claims, folder)
-    return None
+        candidates = sorted(_candidates(Folder(folder)), key=lambda each: not _LIKELY_LOG.search(each[0]))
+        for file, kind in candidates[:_MOST_FILES]:
+            name = (folder / file).relative_to(root).as_posix()
+            if name not in used and name not in found and (content := _content(folder / file, kind)):
+                found[name] = ClaimFile(name, kind, distance, content)
+    return sorted(found.values(), key=lambda file: (file.kind == Kind.OTHER, file.distance, file.kind))
 
 
-def _agreed(claims: list[tuple[Claim, str]], folder: Folder) -> tuple[Claim, str]:
-    """A training log and a test log often end on the same result."""
-    fullest, chosen = max(claims, key=lambda found: len(found[0].figures))
-    for claim, name in claims:
-        shared = [
-            (figure, fullest.figures[metric])
-            for metric, figure in claim.figures.items()
-            if metric in fullest.figures
-        ]
-        if any(
-            abs(one.value - other.value) > max(one.last_digit, other.last_digit) * 0.51
-            for one, other in shared
-        ):
-            raise InputError(
-                folder.path,
-                f"both {chosen} and {name} could hold the claim, and they end on different results",
-                f'Choose with --claim {chosen}, or with claim = "{chosen}" under [paths] in reid-audit.toml.',
-            )
-    return fullest, chosen
+def _candidates(folder: Folder) -> Iterator[tuple[str, Kind]]:
+    for name in folder.files:
+        if (kind := _kind(name)) is not None:
+            yield name, kind
+    for subfolder, files in folder.subfolder_files.items():
+        holds_logs = subfolder.lower() in _LOG_FOLDERS
+        # A subfolder with arrays is another experiment, which has its own claim.
+        if not holds_logs and any(name.lower().endswith(_ARRAY_SUFFIXES) for name in files):
+            continue
+        for name in files:
+            kind = _kind(PurePosixPath(name).name)
+            if kind is not None and holds_logs:
+                yield name, max(kind, Kind.IN_SUBFOLDER)
+            elif kind is not None and kind < Kind.OTHER and _LIKELY_LOG.search(PurePosixPath(name).name):
+                yield name, Kind.OTHER
+
+
+def _kind(name: str) -> Kind | None:
+    return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, name.lower())), None)
+
+
+def _content(path: Path, kind: Kind) -> Claim | InputError | None:
+    """None if the file has nothing to do with the claim."""
+    is_named_claim = kind <= Kind.NAMED_CLAIM or "claim" in path.name.lower()
+    is_log = _kind(path.name) == Kind.LOG or path.suffix.lower() in (".json", ".jsonl")
+    try:
+        if not is_named_claim:
+            if (kind == Kind.OTHER or not is_log) and path.stat().st_size > _MOST_RESULT_BYTES:
+                return None
+            data = read_bytes(path)
+            # The figures in a report of our own would confirm themselves.
+            if OWN_REPORT.search(data):
+                return None
+    except OSError:
+        return None
+    except InputError as problem:
+        return problem
+    try:
+        return read_claim(path)
+    except InputError as problem:
+        if is_named_claim:
+            return problem
+        # A table of scores for each query is no claim.
+        if path.suffix.lower() in (".csv", ".tsv"):
+            return None
+        sign = _ANY_FIGURE if re.match(_RESULT_WORD, path.name.lower()) else _LEADING_FIGURE
+        return problem if sign.search(data[-_MOST_RESULT_BYTES:]) else None

@@ -5,20 +5,18 @@ both sides, and build the `Experiment`.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reid_audit.errors import InputError
-from reid_audit.formats.figures.claim_files import read_claim
 from reid_audit.formats.text import read_text
-from reid_audit.model.claim import Claim
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment
 from reid_audit.model.geography import PLANAR, SPHERICAL
 from reid_audit.model.record import RECORD_FILE, Record, parse_record
 from reid_audit.reading.assembly import assemble, with_named_columns
-from reid_audit.reading.claim_discovery import find_claim
+from reid_audit.reading.claim_discovery import ClaimFile, chosen_claim_file, find_claim_files
 from reid_audit.reading.config import Config
 from reid_audit.reading.discovery import Found, find_pieces
 from reid_audit.reading.dividing import divide
@@ -43,7 +41,7 @@ class Loaded:
     experiment: Experiment
     # The file or folder that plays each part, by its `[paths]` setting.
     paths: dict[str, str]
-    claim: Claim | None = None
+    claim_files: Sequence[ClaimFile] = ()
     # How one set of rows was divided into sides.
     division: str = ""
     # The known layout, if any, that gave the labels; or which of two ground truths was taken.
@@ -123,24 +121,26 @@ def load_path(
         used["predictions"] = (
             source.relative_to(folder.path) if folder.path in source.parents else source
         ).as_posix()
-    claim = None
-    if wants_claim and claim_file is not None:
-        claim, used["claim"] = read_claim(folder.path / str(claim_file)), str(claim_file)
-    elif wants_claim and not is_bundle and (beside := find_claim(folder, set(used.values()))):
-        claim, used["claim"] = beside
-    pieces = [piece for piece in pieces if piece.name not in (used.get("claim"), used.get("predictions"))]
+    scores = [folder.path / piece.file for piece in roles.used if piece.part in SCORES]
+    score_folder = scores[0].parent if len({each.parent for each in scores}) == 1 else folder.path
+    claims = chosen_claim_file(folder.path, claim_file) if wants_claim else []
+    if wants_claim and not is_bundle:
+        claims += find_claim_files(folder.path, score_folder, {*used.values(), str(claim_file)})
+    claim_names = [each.name for each in claims]
+    pieces = [
+        piece for piece in pieces if piece.file not in claim_names and piece.name != used.get("predictions")
+    ]
     unused = account_for(replace(found, pieces=pieces), roles, experiment, declaration)
     experiment = replace(experiment, record=_record(folder, roles), unused=unused)
-    scores = [folder.path / piece.file for piece in roles.used if piece.part in SCORES]
-    read = [*(piece.file for piece in (*roles.used, *pieces)), *used.values(), RECORD_FILE]
+    read = [*(piece.file for piece in (*roles.used, *pieces)), *used.values(), *claim_names, RECORD_FILE]
     return Loaded(
         experiment,
         used,
-        claim,
+        claims,
         roles.division,
         roles.layout or _other_truth(experiment),
         root=folder.path,
-        score_folder=scores[0].parent if len({each.parent for each in scores}) == 1 else folder.path,
+        score_folder=score_folder,
         files=tuple(filter(os.path.isfile, (folder.path / name for name in dict.fromkeys(read)))),
     )
 

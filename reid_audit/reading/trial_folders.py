@@ -3,11 +3,7 @@
 import re
 from pathlib import Path
 
-from reid_audit.formats.figures.claim_files import read_claim
-from reid_audit.model.claim import Claim
 from reid_audit.model.names import natural_key
-from reid_audit.reading.claim_discovery import find_claim
-from reid_audit.reading.config import Config
 from reid_audit.reading.folder import Folder
 
 _TRIAL = re.compile(r"(?i)(trial|split|fold|draw|repeat)[-_ ]?\d{1,4}")
@@ -17,11 +13,3 @@ def trial_folders(path: Path) -> list[Path]:
     """In the order of their numbers. Empty unless there are at least two."""
     names = [name for name in Folder(path).folders if _TRIAL.fullmatch(name)] if path.is_dir() else []
     return [path / name for name in sorted(names, key=natural_key)] if len(names) > 1 else []
-
-
-def claim_in(path: Path, config: Config) -> Claim | None:
-    """The claim that lies beside the trials' folders."""
-    if "claim" in config.paths:
-        return read_claim(path / str(config.paths["claim"]))
-    found = find_claim(Folder(path), set())
-    return found[0] if found else None
