@@ -80,9 +80,9 @@ def run(
     show_progress()
     options |= {"fail_on": fail_on, "require": require, "select": select, "ignore": ignore}
     options |= {"predictions": predictions, "benchmark": benchmark, "scheduler": scheduler}
-    opened = open_experiment(experiment, claim=_claim(claim or [], experiment), **options)
+    opened = open_experiment(experiment, claim=parse_claim(claim or [], experiment), **options)
     html = None if no_html else html or (DEFAULT_HTML if format == Format.TERMINAL else None)
-    raise typer.Exit(_audit_and_print(opened, format, html, thumbnails, per_query, per_image))
+    raise typer.Exit(audit_and_print(opened, format, html, thumbnails, per_query, per_image).exit_code)
 
 
 def demo(html: Annotated[Path, _file("Where to write the HTML report.")] = DEFAULT_HTML) -> None:
@@ -95,13 +95,13 @@ def demo(html: Annotated[Path, _file("Where to write the HTML report.")] = DEFAU
     sample = Path(str(files("reid_audit_samples"))) / "flawed"
     opened = open_experiment(sample, config=sample / "reid-audit.toml")
     # The sample's people are drawings, so their pictures may be shown.
-    code = _audit_and_print(opened, Format.TERMINAL, html, thumbnails=True)
+    code = audit_and_print(opened, Format.TERMINAL, html, thumbnails=True).exit_code
     if code == EXIT_CRASHED:
         raise typer.Exit(code)
     print("\nThe sample is flawed on purpose. Audit your own with: reid-audit run FOLDER")
 
 
-def _claim(texts: list[str], experiment: Path) -> Claim | Path | None:
+def parse_claim(texts: list[str], experiment: Path) -> Claim | Path | None:
     if len(texts) == 1:
         for path in (Path(texts[0]), experiment / texts[0]):
             if os.path.isfile(path):
@@ -119,14 +119,14 @@ def _claim(texts: list[str], experiment: Path) -> Claim | Path | None:
     return Claim.parse(written, "--claim") if written else None
 
 
-def _audit_and_print(
+def audit_and_print(
     opened: "Opened",
-    format: Format,
+    format: Format | None,
     html: Path | None,
     thumbnails: bool,
     per_query: Path | None = None,
     per_image: Path | None = None,
-) -> int:
+) -> "Report":
     from reid_audit.support.csv_text import csv_text
     from reid_audit.support.files import write_text
     from reid_audit.writing import row_tables
@@ -149,14 +149,14 @@ def _audit_and_print(
 
         console = Console(highlight=False)
         terminal.print_report(report, console)
-    else:
+    elif format:
         typer.echo(_rendered(report, format))
     if html:
         write_text(html, report.to_html(thumbnails))
     if format == Format.TERMINAL:
         print(f"\nHTML report: {plain_text.printable(html)}" if html else "")
         terminal.print_closing_line(report, console)
-    return report.exit_code
+    return report
 
 
 def _rendered(report: "Report", format: Format) -> str | bytes:

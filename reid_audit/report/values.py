@@ -12,6 +12,8 @@ from reid_audit.model.trials import Trial, standard_deviations
 from reid_audit.report.illustrations import Illustrations
 
 SCHEMA = 1
+# The id of the note that opens a captured result.
+EVALUATOR = "evaluator"
 # One entry of a breakdown, as it stands in the JSON report.
 Slice = dict[str, Any]
 _DEEPEST_NESTING = 16
@@ -139,9 +141,10 @@ class Outcome:
     def findings(self) -> list[tuple[str, Finding]]:
         """Every finding with its check's id: the gravest first, and among those the largest effect."""
 
-        def weight(entry: tuple[str, Finding]) -> tuple[int, float]:
-            finding = entry[1]
-            return -finding.level.gravity, -abs((finding.effect or {}).get(self.lead_metric, 0))
+        def weight(entry: tuple[str, Finding]) -> tuple[bool, int, float]:
+            check_id, finding = entry
+            effect = (finding.effect or {}).get(self.lead_metric, 0)
+            return check_id != EVALUATOR, -finding.level.gravity, -abs(effect)
 
         return sorted(((each.id, finding) for each in self.checks for finding in each.findings), key=weight)
 

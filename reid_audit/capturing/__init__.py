@@ -1,0 +1,1 @@
+"""`capture`: runs the user's program, and saves each evaluation that it makes as a plain folder."""

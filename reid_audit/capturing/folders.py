@@ -1,0 +1,132 @@
+"""Moves what was recorded out of the spool, into plain folders."""
+
+import json
+import os
+import re
+import shutil
+from collections import Counter
+from contextlib import chdir
+from itertools import count
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from reid_audit.capturing.calls import Call, Event, source_line
+from reid_audit.capturing.results import Result, Series
+from reid_audit.catalog.presets import PRESETS
+from reid_audit.guest.recording.saving import ARGUMENTS_FILE, ARRAYS_FILE
+from reid_audit.guest.recording.snapshot import LABELS_FILE
+from reid_audit.model.experiment import SIDES
+from reid_audit.reading.capture_note import NOTE_FILE, CaptureNote
+from reid_audit.reading.claim_discovery import CLAIM_FILE
+from reid_audit.reading.config import CONFIG_FILE
+from reid_audit.support.csv_text import csv_text
+from reid_audit.support.files import staged
+from reid_audit.support.toml_text import toml_text
+from reid_audit.support.wording import count as counted
+from reid_audit.writing.saving import save
+
+# An evaluator that is named after one of these, as `eval_sysu` is, means to follow its rules.
+_BENCHMARKS = ("sysu", "regdb", "llcm")
+_CLOTHES_MODES = {"cc": "clothes-changing", "sc": "same-clothes"}
+
+
+class FolderWriter:
+    def __init__(self, spool: Path, out: Path, results: list[Result]) -> None:
+        self._spool, self._out = spool, out
+        self._uses = Counter(series.last.folder for result in results for series in result.trials)
+
+    def write(self, result: Result) -> Path:
+        target = free_path(self._out / result.name)
+        with staged(target) as draft:
+            numbers = [series.last.trial for series in result.trials]
+            are_numbered = None not in numbers and len(set(numbers)) == len(numbers)
+            for at, series in enumerate(result.trials):
+                name = f"trial{numbers[at] if are_numbered else at}" if len(result.trials) > 1 else ""
+                self._write_series(series, draft / name)
+        return target
+
+    def _write_series(self, series: Series, folder: Path) -> None:
+        call, source = series.last, self._spool / series.last.folder
+        folder.mkdir(parents=True)
+        self._uses[call.folder] -= 1
+        for name in call.scores:
+            # The spool lies in the output folder, so a move copies nothing.
+            transfer = shutil.copyfile if self._uses[call.folder] else os.replace
+            transfer(source / f"{name}.npy", folder / f"{name}.npy")
+        labels = json.loads((source / LABELS_FILE).read_bytes())
+        texts = {
+            f"{side}.csv": csv_text(labels[side], for_reading_back=True) for side in SIDES if labels[side]
+        }
+        if labels["positives"] is not None:
+            np.save(folder / "positives.npy", _padded(labels["positives"]))
+        if series.epochs:
+            texts[CLAIM_FILE] = json.dumps(series.epochs[-1], indent=1) + "\n"
+        declared = {"preset": _preset(call, labels), "metric": call.metric}
+        if any(declared.values()):
+            texts[CONFIG_FILE] = toml_text(
+                {"protocol": {key: each for key, each in declared.items() if each}}
+            )
+        texts[NOTE_FILE] = _note(series).text()
+        for name, text in texts.items():
+            (folder / name).write_bytes(text.encode(errors="replace"))
+
+
+def free_path(wanted: Path, suffix: str = "") -> Path:
+    """Nothing that exists is replaced."""
+    paths = (wanted.with_name(f"{wanted.name}{f'-{at}' * (at > 1)}{suffix}") for at in count(1))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def _padded(lists: list[list[int]]) -> Any:
+    """Ragged arrays would need a pickle. A last column of -1 keeps this from reading as a mask."""
+    rectangle = np.full((len(lists), max(map(len, lists)) + 1), -1, np.int32)
+    for row, positives in zip(rectangle, lists, strict=True):
+        row[: len(positives)] = positives
+    return rectangle
+
+
+def _preset(call: Call, labels: dict[str, Any]) -> str | None:
+    if "clothes" in labels["query"]:
+        modes = (_CLOTHES_MODES.get(str(value).lower()) for value in call.setting.values())
+        return next(filter(None, modes), None)
+    words = re.findall(r"[a-z]+", call.function.lower())
+    return next((name for name in _BENCHMARKS if name in words and name in PRESETS), None)
+
+
+def _note(series: Series) -> CaptureNote:
+    call, remarks = series.last, []
+    if call.per_query:
+        remarks.append("It takes one query at a time, so the claim is the mean of what it returned.")
+    if call.raised:
+        remarks.append(f"It raised {call.raised}, so there is no claim.")
+    elif call.unnamed:
+        remarks.append(f"Nothing names {counted(call.unnamed, 'number')} that it returned; use --claim.")
+    elif not call.figures:
+        remarks.append("It returned no figures; give those that it printed with --claim.")
+    if "query_features" not in call.scores:
+        remarks.append("No features nearby give its matrix, so the matrix was saved.")
+    evaluators = [each.last.evaluator for each in (series.partner, series) if each]
+    return CaptureNote(evaluators, source_line(*call.chain[0]), call.setting, series.epochs, remarks)
+
+
+def finish_save(event: Event, spool: Path) -> None:
+    """Makes the call of `save` that the stand-in took down."""
+    source = (spool / event["arguments"]).absolute()
+    with (source / ARRAYS_FILE).open("rb") as arrays:
+        arguments = _restored(json.loads((source / ARGUMENTS_FILE).read_bytes()), arrays)
+    # Image paths are relative to the program's current folder.
+    with chdir(event["cwd"] if os.path.isdir(event["cwd"]) else "."):
+        save(event["folder"], **arguments)
+
+
+def _restored(plain: Any, arrays: BinaryIO) -> Any:
+    if isinstance(plain, list):
+        return [_restored(each, arrays) for each in plain]
+    if not isinstance(plain, dict):
+        return plain
+    if "items" in plain:
+        return {name: _restored(each, arrays) for name, each in plain["items"].items()}
+    arrays.seek(plain["offset"])
+    return np.load(arrays)

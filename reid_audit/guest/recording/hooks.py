@@ -1,0 +1,127 @@
+"""Finds functions to watch: in each module once it has run, and in the main script as it defines them."""
+
+import os
+import re
+import sys
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType, FrameType, ModuleType
+from typing import Any, Callable, Dict, Optional
+
+from . import spool, watching
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+_INSTALLED = re.compile(r"(site|dist)-packages")
+# Libraries have tens of thousands of functions, so only modules with such a name are searched.
+_MAY_EVALUATE = re.compile(r"(?i)reid|eval|metric|rank|valid|retriev|recall|vpr")
+_WORKER_LAUNCHERS = {"multiprocessing.spawn", "multiprocessing.forkserver"}
+_EXEC_MODULE = """
+def exec_module(self, module):
+    was_tracing = pause_tracing()
+    try:
+        original(self, module)
+    finally:
+        if was_tracing:
+            resume_tracing()
+    search_module(module)
+"""
+
+
+def install() -> None:
+    scope: Dict[str, Any] = {
+        "original": SourceFileLoader.exec_module,
+        "pause_tracing": _pause_tracing,
+        "resume_tracing": lambda: sys.settrace(_on_call),
+        "search_module": _search_module,
+    }
+    # Tracebacks and warnings pass over frames with this file name, so they read as they do without us.
+    exec(compile(_EXEC_MODULE, "<frozen importlib._bootstrap>", "exec"), scope)
+    SourceFileLoader.exec_module = scope["exec_module"]  # type: ignore[method-assign]
+    # Where the real package cannot run, the stand-in comes first.
+    can_run_real_package = sys.version_info >= (3, 11)
+    sys.meta_path.insert(len(sys.meta_path) if can_run_real_package else 0, _StandInFinder())
+    if sys.gettrace() is None:
+        sys.settrace(_on_call)
+
+
+@spool.never_raises
+def _search_module(module: ModuleType) -> None:
+    namespace = vars(module)
+    name, file = namespace.get("__name__") or "", namespace.get("__file__") or ""
+    if name == "reid_audit.writing.saving":
+        watching.watch_save(namespace["save"])
+    elif _is_worth_searching(name, file):
+        for value in list(namespace.values()):
+            watching.search(value, name)
+
+
+def _is_worth_searching(name: str, file: str) -> bool:
+    if name.partition(".")[0] in ("reid_audit", "reid_audit_checks", "_reid_audit_guest"):
+        return name == "reid_audit.evaluation"
+    if _INSTALLED.search(file):
+        return bool(watching.NAMED or _MAY_EVALUATE.search(name))
+    return not file.startswith(_STANDARD_LIBRARY + os.sep)
+
+
+def _pause_tracing() -> bool:
+    is_tracing = sys.gettrace() is _on_call
+    if is_tracing:
+        sys.settrace(None)
+    return is_tracing
+
+
+def _on_call(frame: FrameType, event: str, argument: object) -> Optional[Callable[..., Any]]:
+    """No loader runs the main script, so it is traced, and only until its last evaluator is defined."""
+    code = frame.f_code
+    if code.co_name == "_bootstrap" and "multiprocessing" in code.co_filename:
+        # A worker has started without loading the script.
+        sys.settrace(None)
+    is_main = code.co_name == "<module>" and frame.f_globals.get("__name__") in ("__main__", "__mp_main__")
+    if not is_main or frame.f_locals is not frame.f_globals or _is_inside_main(frame):
+        return None
+    if code.co_filename == "<string>" and _WORKER_LAUNCHERS.intersection(code.co_names):
+        return None
+    definitions = [each for each in code.co_consts if _holds_evaluator(each)]
+    if not definitions:
+        sys.settrace(None)
+        return None
+    from dis import findlinestarts
+
+    last_line = max(line or 0 for each in definitions for _, line in findlinestarts(each))
+
+    def on_line(frame: FrameType, event: str, argument: object) -> Optional[Callable[..., Any]]:
+        for each in definitions:
+            watching.search(frame.f_globals.get(each.co_name), frame.f_globals["__name__"])
+        if event == "return" or frame.f_lineno > last_line:
+            sys.settrace(None)
+        return on_line
+
+    return on_line
+
+
+def _is_inside_main(frame: FrameType) -> bool:
+    """It is text that the script has passed to `eval` or `exec`."""
+    return frame.f_back is not None and frame.f_back.f_globals is frame.f_globals
+
+
+def _holds_evaluator(code: object) -> bool:
+    """It is an evaluator, or a class with one among its methods."""
+    if not isinstance(code, CodeType):
+        return False
+    if code.co_flags & watching.IS_FUNCTION:
+        return watching.is_wanted(code)
+    return any(map(_holds_evaluator, code.co_consts))
+
+
+class _StandInFinder:
+    """Answers `import reid_audit` with a module that has only `save`."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Optional[ModuleSpec]:
+        return ModuleSpec(name, self) if name == "reid_audit" else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        from .saving import save
+
+        vars(module).update(save=save)

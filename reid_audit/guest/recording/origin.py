@@ -1,0 +1,99 @@
+"""Where a call came from, and the log entry that joins that to its inputs and its figures."""
+
+import os
+from collections import defaultdict
+from types import FunctionType
+from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
+
+from ..evaluators import Role
+from . import spool
+from .arguments import listed_ranks, setting_of
+from .returned import Item
+from .snapshot import Snapshot
+from .surroundings import Surroundings, distributed_rank
+
+Chain = Tuple[Tuple[str, int], ...]
+# More than this is a function that runs on each training batch, and saving them all would fill the disk.
+MOST_SPLITS = 100
+
+# Evaluators, each with a line that calls it, that are no longer recorded.
+given_up: Set[Tuple[FunctionType, Chain]] = set()
+
+
+class _Previous(NamedTuple):
+    fingerprints: Dict[str, int]
+    epoch: Optional[int]
+    repeat: int
+
+
+_previous: Dict[str, _Previous] = {}
+# By place and then by split: the folder of the latest call, and whether that call returned figures.
+_latest: Dict[str, Dict[str, Tuple[str, bool]]] = defaultdict(dict)
+
+
+class Origin:
+    def __init__(
+        self,
+        function: FunctionType,
+        chain: Chain,
+        arguments: Dict[str, Any],
+        roles: Dict[str, Role],
+        surroundings: Surroundings,
+    ) -> None:
+        self.site = (function, chain)
+        self.place = {
+            "function": function.__qualname__,
+            "file": os.path.abspath(function.__code__.co_filename),
+            "line": function.__code__.co_firstlineno,
+            "chain": [(os.path.abspath(file), line) for file, line in chain],
+            "setting": setting_of(function, arguments, roles),
+            "data_set": surroundings.data_set,
+        }
+        self.ranks = listed_ranks(arguments)
+        self.trial, self.epoch = surroundings.trial, surroundings.epoch
+
+    def log(self, snapshot: Snapshot, items: List[Item], **further: object) -> None:
+        spool.log(
+            "call",
+            folder=os.path.basename(snapshot.folder),
+            split=snapshot.split,
+            shape=snapshot.shape,
+            metric=snapshot.metric,
+            scores=snapshot.fingerprints,
+            items=items,
+            ranks=self.ranks,
+            trial=self.trial,
+            epoch=self.epoch,
+            rank=distributed_rank(),
+            **self.place,
+            **further,
+        )
+
+    def name_split(self, snapshot: Snapshot) -> None:
+        """Calls on one split are epochs. SYSU-MM01's trials have equal labels, so labels do not decide."""
+        split = f"{snapshot.labels} {self.trial}"
+        key, prints = f"{self.place} {split}", snapshot.fingerprints
+        before, repeat = _previous.get(key), 0
+        if before and "query_features" in prints and before.epoch == self.epoch:
+            same = {name for name in prints if before.fingerprints.get(name) == prints[name]}
+            if "query_features" in same:
+                # The same queries against another gallery are the next trial.
+                repeat = before.repeat + ("gallery_features" not in same)
+        _previous[key] = _Previous(prints, self.epoch, repeat)
+        snapshot.split = f"{split} {repeat}"
+
+    def drop_earlier_epoch(self, snapshot: Snapshot, has_figures: bool) -> None:
+        """An epoch whose evaluator failed does not displace one that has figures."""
+        latest = _latest[f"{os.getpid()} {self.place}"]
+        folder, had_figures = latest.get(snapshot.split, (None, False))
+        if had_figures and not has_figures:
+            spool.remove_folder(snapshot.folder)
+            return
+        spool.remove_folder(folder)
+        latest[snapshot.split] = (snapshot.folder, has_figures)
+        if len(latest) > MOST_SPLITS:
+            self.give_up(f"it was called with more than {MOST_SPLITS} different sets of labels")
+
+    def give_up(self, reason: str) -> None:
+        given_up.add(self.site)
+        spool.log("given-up", reason=reason, **self.place)
