@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import tomli_w
 
 from reid_audit.capturing.calls import Call, Event, source_line
 from reid_audit.capturing.results import Result, Series
@@ -23,7 +24,6 @@ from reid_audit.reading.claim_discovery import CLAIM_FILE
 from reid_audit.reading.config import CONFIG_FILE
 from reid_audit.support.csv_text import csv_text
 from reid_audit.support.files import staged
-from reid_audit.support.toml_text import toml_text
 from reid_audit.support.wording import count as counted
 from reid_audit.writing.saving import save
 
@@ -65,7 +65,7 @@ class FolderWriter:
             texts[CLAIM_FILE] = json.dumps(series.epochs[-1], indent=1) + "\n"
         declared = {"preset": _preset(call, labels), "metric": call.metric}
         if any(declared.values()):
-            texts[CONFIG_FILE] = toml_text(
+            texts[CONFIG_FILE] = tomli_w.dumps(
                 {"protocol": {key: each for key, each in declared.items() if each}}
             )
         texts[NOTE_FILE] = _note(series).text()
