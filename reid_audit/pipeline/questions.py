@@ -75,8 +75,11 @@ def _ask_about_sides(evidence: Evidence) -> None:
         source, remedy = unused.unreadable[0].source, unused.unreadable[0].remedy
         cause = f"{unused.unreadable[0].cause.rstrip('.')}. It may say which images are the queries"
     elif unused.sides:
-        source, remedy = experiment.source, "Give the labels a split column, or name its file under [paths]."
-        cause = f"the split in {unused.sides[0]} could not be matched to the rows"
+        source, cause = experiment.source, f"{unused.sides[0]} may mark the queries, but was not understood"
+        remedy = "Give the labels a split column, or name yours, as in --column is_query=HEADER."
+    elif "split" in experiment.query.table and not experiment.has("split"):
+        source, cause = experiment.query.label_source, "its split column is blank"
+        remedy = "Mark each row as query or gallery."
     else:
         return
     cause += f". Without it all images are one set, which gives {figures(evidence.audited.metrics)}"
@@ -97,14 +100,16 @@ def _ask_about_camera_like_columns(evidence: Evidence) -> None:
         scorer = evidence.scorer if is_column else Scorer(levels, sources=evidence.scorer.sources)
         ruled = scorer.score(replace(audited.protocol, ignore_same=(*audited.protocol.ignore_same, name)))
         if _lift(audited, ruled) > _ONE_POINT:
-            what = "the column" if is_column else "the folder level"
-            what += f" {name!r} (as in {levels.query.table[name][0][:40]!r})"
-            raise InputError(
-                experiment.query.label_source,
-                f"there are no cameras, but {what} acts like one. Ignoring the matches that share it gives "
-                f"{figures(ruled.metrics)}; keeping them gives {figures(audited.metrics)}",
-                f"If it is the camera, pass --column {shlex.quote(f'camera={name}')}. {_NO_CAMERA_RULE}",
+            what = "column" if is_column else "folder level"
+            cause = (
+                f"there are no cameras, but the {what} {name!r} (as in {levels.query.table[name][0][:40]!r}) "
+                f"acts like one. Ignoring the matches that share it gives {figures(ruled.metrics)}; keeping "
+                f"them gives {figures(audited.metrics)}"
             )
+            remedy = f"If it is the camera, pass --column {shlex.quote(f'camera={name}')}."
+            if not is_column:
+                remedy += f" If it is the identity, pass --column id={name}."
+            raise InputError(experiment.query.label_source, cause, f"{remedy} {_NO_CAMERA_RULE}")
 
 
 def _with_folder_levels(experiment: Experiment) -> Experiment:

@@ -49,8 +49,16 @@ def find_pieces(opener: Opener, folder: Folder, paths: Mapping[str, str | int]) 
         found = _with_bundle(opener, folder, str(paths["bundle"]))
     else:
         found = _in_folder(opener, folder)
-    displaced = [piece for piece in found if any(_displaces(each, piece) for each in chosen)]
-    return Found([*chosen, *(piece for piece in found if piece not in displaced)], displaced)
+    pieces, displaced = chosen.copy(), []
+    for piece in found:
+        if not any(_displaces(each, piece) for each in chosen):
+            pieces.append(piece)
+        elif piece.part == "id" and piece.is_vague and all(each.name != piece.name for each in chosen):
+            # `query_sensor_ids` are not the ids then, but may be another column.
+            pieces.append(replace(piece, part=OTHER))
+        else:
+            displaced.append(piece)
+    return Found(pieces, displaced)
 
 
 def _in_folder(opener: Opener, folder: Folder) -> list[Piece]:
@@ -119,6 +127,8 @@ def _among(opener: Opener, names: list[str]) -> list[Piece]:
     # Short names that stand alone are the likeliest to have been typed.
     for members in sorted(series.values(), key=lambda members: (len(members), len(members[0]))):
         if unnamed >= _MOST_UNNAMED and not _NAMED.search(members[0]):
+            # It is not opened, and is listed as unused.
+            pieces.append(Piece(None, OTHER, members[0], members[0], dict))
             continue
         if len(members) > _LONGEST_SERIES:
             # Two are enough to be named as rivals.

@@ -96,7 +96,7 @@ def load_path(
     renames = {**config.columns, **columns}
     found = find_pieces(Opener(folder.path, renames, config.encoding), folder, files)
     pieces = with_named_arrays(found.pieces, renames, columns)
-    layout = find_layout(folder, pieces, predictions, declaration)
+    layout = find_layout(folder, pieces, predictions, declaration, config.encoding)
     roles = assign_roles(layout.still_needed(pieces))
     roles = folders.with_image_lists(with_layout_labels(roles, layout, declaration.protocol))
     if layout.predictions is None and not roles.has_scores:

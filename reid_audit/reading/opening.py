@@ -37,6 +37,8 @@ _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".npy", ".npz")
 _CHECKPOINT_KEY = re.compile(
     r"[./](weight|bias|running_mean)$|(^|/)(state_dict|optimizer|param_groups|model_weights)/"
 )
+# A larger table that shows no labels is listed as unused, without being read.
+_MOST_OTHER_BYTES = 32 * 2**20
 _SURELY_LABELS = re.compile(r"(?i)quer|gallery")
 
 
@@ -207,7 +209,8 @@ class Opener:
                 return read_matrix(path, self._encoding)
             return read_table(path, renames, self._encoding)
 
-        return Piece(side, part, name, str(path), load, column_name(path.stem))
+        is_too_large = part == OTHER and os.path.isfile(path) and path.stat().st_size > _MOST_OTHER_BYTES
+        return Piece(side, part, name, str(path), dict if is_too_large else load, column_name(path.stem))
 
 
 def file_meaning(name: str) -> Meaning:

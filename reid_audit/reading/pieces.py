@@ -25,6 +25,7 @@ from reid_audit.support.arrays import Array, Table, Texts
 OTHER = "other"
 # Numbered columns in a table of labels, or vectors that are called images.
 MAYBE_FEATURES = "maybe-features"
+_MOST_EXTRA_ROWS = 2_000_000
 # How the toolboxes' data sets list an image.
 _RECORD = ("image", "id", "camera")
 
@@ -77,7 +78,8 @@ class Piece:
     @cached_property
     def columns_if_any(self) -> Table:
         try:
-            return self.columns()
+            # A longer array, such as the scores of all pairs, would take minutes to turn into text.
+            return {} if getattr(self.load(), "size", 0) > _MOST_EXTRA_ROWS else self.columns()
         except InputError:
             return {}
 

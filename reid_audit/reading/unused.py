@@ -1,5 +1,6 @@
 """Accounts for the input: each column, array and label file that is not used is listed."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,8 +20,9 @@ from reid_audit.reading.roles import Roles
 from reid_audit.reading.split_columns import split_under_another_header
 
 _POSITIONS = {"easting", "northing", "lat", "lon", "city", THIRD_AXIS}
-_ALWAYS_USED = set(COLUMN_PARTS) - _POSITIONS | {"row"}
+_ALWAYS_USED = set(COLUMN_PARTS) - _POSITIONS
 _PLACE_LABELS = {"key", "zone", "frame", "pano", "place", "place_id", "cluster", "unique_cluster"}
+_SIDE_NAME = re.compile(r"(?i)quer[yi]|probe|gallery")
 # A file of these kinds that cannot be read, and whose name says nothing, is a model or a note.
 _SELDOM_LABELS = (".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".txt", ".csv", ".tsv")
 
@@ -41,7 +43,7 @@ def account_for(found: Found, roles: Roles, experiment: Experiment, declaration:
         tuple(filter(experiment.has, columns)),
         tuple(each.problem for each in labels if _may_hold_labels(each) and each.problem),
         tuple(each.name for each in labels if "camera" in each.columns_if_any),
-        tuple(each.name for each in labels if each.columns_if_any.keys() & SIDE_COLUMNS),
+        (*filter(_SIDE_NAME.search, columns), *(each.name for each in labels if _may_mark_sides(each))),
     )
 
 
@@ -49,7 +51,9 @@ def _unused_columns(roles: Roles, experiment: Experiment, declaration: Declarati
     header, stands_for = split_under_another_header(roles.drafts[None])
     used = {*_ALWAYS_USED, *declaration.protocol.ignore_same, *declaration.protocol.require_same, header}
     used.update(SIDES if "is_query" in stands_for else ())
-
+    # Sides with no other labels are numbered under this name.
+    if len(set(experiment.query.column("row"))) == len(experiment.query):
+        used.add("row")
     occlusion = {name for _, side in experiment.sides() for name in occlusion_columns(side.table)}
 
     def is_used(column: str) -> bool:
@@ -82,6 +86,11 @@ def _unused_pieces(pieces: Sequence[Piece], roles: Roles, unused_columns: list[s
         return piece.name in others
 
     return [piece for piece in pieces if not is_used(piece)]
+
+
+def _may_mark_sides(piece: Piece) -> bool:
+    is_array_of_a_side = piece.is_array_file and piece.side in SIDES and _SIDE_NAME.search(piece.name)
+    return bool(is_array_of_a_side or piece.columns_if_any.keys() & SIDE_COLUMNS)
 
 
 def _bare_name(path: str) -> str:

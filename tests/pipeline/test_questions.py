@@ -4,7 +4,20 @@ import naive
 import numpy as np
 import pytest
 from experiments import alarms, as_claim, make_run
-from layouts import BOTH, EXPECTED, FEATURES, RUN, G, assert_right, keyed, per_side, refusal, report, write
+from layouts import (
+    BOTH,
+    EXPECTED,
+    FEATURES,
+    RUN,
+    SPLIT,
+    G,
+    assert_right,
+    keyed,
+    per_side,
+    refusal,
+    report,
+    write,
+)
 
 import reid_audit
 import reid_audit.api
@@ -39,6 +52,12 @@ HIDDEN_CAMERAS = {
     "a second table": (IDS | tables("{}_more.csv", id="id", station="camera"), "station"),
     "lists of their own": (IDS | per_side("{}_views.txt", lambda side: side.columns["camera"]), "views"),
     "a subfolder": (IDS | keyed("meta/{}_{}.npy", parts=("", "", "cams")), "cams"),
+    "a column called row": (FEATURES | tables(id="id", row="camera"), "row"),
+    "ids that were not chosen": (
+        keyed("{}_{}.npy", parts=("feat", "pids", "sensor_ids"))
+        | {"reid-audit.toml": '[paths]\nquery-ids = "query_pids.npy"\ngallery-ids = "gallery_pids.npy"'},
+        "sensor_ids",
+    ),
     "a folder level": (FEATURES | paths("{site}/{id}/{n}"), "folder-2"),
     "beside a constant camera": (
         FEATURES
@@ -105,6 +124,23 @@ def test_a_file_that_may_give_the_sides_is_asked_about(tmp_path):
     files = {"features.npy": G.features, "ids.npy": G.columns["id"], "cams.npy": G.columns["camera"]}
     assert "--leave-one-out" in refusal(write(tmp_path, files | {"split.json": '{"query": [1, '}))
     assert report(tmp_path, "--leave-one-out")["unused"] == ["split.json"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"meta.csv": BOTH.columns | {"is_probe": SPLIT == "query"}},
+        {"meta.csv": BOTH.columns | {"split": [""] * len(SPLIT)}},
+        {"meta.csv": BOTH.columns, "nb_probe.npy": 20},
+        {
+            "meta.csv": BOTH.columns,
+            "split_v2.csv": {"image": BOTH.columns["image"][::-1], "split": SPLIT[::-1]},
+        },
+    ],
+)
+def test_sides_that_were_not_understood_are_asked_about(files, tmp_path):
+    assert "--leave-one-out" in refusal(write(tmp_path, files | {"features.npy": BOTH.features}))
+    assert report(tmp_path, "--leave-one-out")["queries"]["total"] == len(SPLIT)
 
 
 def test_a_benchmark_that_needs_cameras_is_asked_about(tmp_path):

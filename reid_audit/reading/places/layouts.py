@@ -54,9 +54,14 @@ class PlaceLayout:
         ]
 
 
-def find_layout(folder: Folder, pieces: list[Piece], given: object, declaration: Declaration) -> PlaceLayout:
+def find_layout(
+    folder: Folder, pieces: list[Piece], given: object, declaration: Declaration, encoding: str | None
+) -> PlaceLayout:
     """`given` is the file or the array of ranked lists that the user chose, if any."""
-    predictions = _found_lists(folder, pieces, declaration) if given is None else read_ranked_lists(given)
+    if given is None:
+        predictions = _found_lists(folder, pieces, declaration, encoding)
+    else:
+        predictions = read_ranked_lists(given, encoding)
     labels = [piece for piece in pieces if piece.is_labels]
     if any(piece.is_chosen or ("/" not in piece.name and not piece.is_vague) for piece in labels):
         return PlaceLayout(predictions=predictions)
@@ -104,7 +109,9 @@ def _fit(roles: Roles, predictions: RankedLists | None, tables: msls.Tables) -> 
     return all(size in roles.sizes(side) for side, size in rows.items())
 
 
-def _found_lists(folder: Folder, pieces: list[Piece], declaration: Declaration) -> RankedLists | None:
+def _found_lists(
+    folder: Folder, pieces: list[Piece], declaration: Declaration, encoding: str | None
+) -> RankedLists | None:
     """An array of ranked rows is scored in place of descriptors, as a matrix is.
 
     A text file is taken only where there are no scores, since `fix` writes one beside the descriptors.
@@ -118,7 +125,7 @@ def _found_lists(folder: Folder, pieces: list[Piece], declaration: Declaration) 
         raise InputError(folder.path, cause, "Choose with --predictions.")
     if arrays:
         return RankedRows(arrays[0].where, np.asarray(arrays[0].load()))
-    return read_ranked_lists(folder.path / texts[0]) if texts else None
+    return read_ranked_lists(folder.path / texts[0], encoding) if texts else None
 
 
 def _prediction_files(folder: Folder) -> list[str]:

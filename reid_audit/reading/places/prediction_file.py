@@ -17,8 +17,8 @@ _PAIR_HEADER = re.compile(r"(?i)(q|qry|query|queries)([-_ ]?[a-z]+)?")
 _COMMENT = re.compile(r"(^|\s)#.*")
 
 
-def read_predictions(path: Path) -> Predictions:
-    text = read_text(path)
+def read_predictions(path: Path, encoding: str | None = None) -> Predictions:
+    text = read_text(path, encoding=encoding)
     numbered = [
         (number, cleaned)
         for number, line in enumerate(text.split("\n"), 1)

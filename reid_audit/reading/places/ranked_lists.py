@@ -34,7 +34,7 @@ class RankedRows:
 RankedLists = Predictions | RankedRows
 
 
-def read_ranked_lists(given: object) -> RankedLists:
+def read_ranked_lists(given: object, encoding: str | None = None) -> RankedLists:
     """From the path of a text or array file, or from an array."""
     if not isinstance(given, str | os.PathLike):
         return _ranked_rows(_as_rectangle(given), "predictions")
@@ -43,7 +43,7 @@ def read_ranked_lists(given: object) -> RankedLists:
     if not path.is_file() and Path(file).suffix.lower() in ARRAY_SUFFIXES and key in read_arrays(Path(file)):
         return _ranked_rows(_as_rectangle(read_arrays(Path(file))[key]), str(path))
     if path.suffix.lower() not in ARRAY_SUFFIXES:
-        return read_predictions(path)
+        return read_predictions(path, encoding)
     arrays = read_arrays(path)
     names = [name for name in arrays if len(arrays) == 1 or _names_lists(name.lower().replace("/", "_"))]
     if len(names) != 1:
