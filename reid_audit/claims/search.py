@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import pairwise
-from math import prod
+from math import isclose, prod
 
 from reid_audit.claims.fitting import ARITHMETIC_SLACK, Fitter, tolerance
 from reid_audit.claims.post_processing import PostProcessing
@@ -183,8 +183,17 @@ class ClaimSearch:
             ):
                 # `_nearest` may want these, and they cost little while the recipe's lists are at hand.
                 self._figures(recipe, claim)
-        in_table_order = (recipe for recipe in recipes if recipe in fitting)
+        in_table_order = (
+            recipe for recipe in recipes if recipe in fitting and not self._floors_nothing(recipe, fitting)
+        )
         return sorted(in_table_order, key=lambda recipe: (recipe.mistakes, recipe.variant.is_loose))
+
+    def _floors_nothing(self, recipe: Recipe, fitting: set[Recipe]) -> bool:
+        """With one match for each query, trapezoid AP with floor division is plain trapezoid AP."""
+        if "integer-division" not in recipe.ids:
+            return False
+        conventions = (self._fitter.value(each, "mAP") for each in fitting if not each.mistakes)
+        return any(isclose(value, self._fitter.value(recipe, "mAP")) for value in conventions)
 
     def _chance_to_fit(self, recipe: Recipe, claim: Claim) -> float:
         """The chance that one recipe fits an invented claim.

@@ -11,7 +11,8 @@ import numpy as np
 from reid_audit.guest.probe.calling import USUAL_RANKS
 from reid_audit.guest.probe.cases import MAX_RANK
 from reid_audit.guest.probe.returned import Item
-from reid_audit.metrics.definitions import metric_name, rank_of
+from reid_audit.metrics.definitions import BALANCED, rank_of
+from reid_audit.metrics.spellings import read_name
 from reid_audit.model.claim import Figure
 from reid_audit.probing.cases import CraftedCase, Purpose
 
@@ -20,8 +21,8 @@ Returned = Mapping[CraftedCase, Sequence[Item]]
 # A longer list holds a value for each pair of images.
 _LONGEST_CURVE = 2000
 _LATER_RANKS = (3, 5, 10, 20, 50)
-# Words that say nothing about which metric a key names, as in `val_mAP` or `top1_acc`.
-_OTHER_WORDS = re.compile(r"^(val|valid|validation|test|eval|reid)[\W_]|acc(uracy)?$|(?<=[\W_])at(?=[\W_])")
+_SPLIT_PREFIX = re.compile(r"^(val|valid|validation|test|eval|reid)[\W_]")
+# Evaluators also return whole curves, and lists with a value for each query.
 _KEYS = {
     CMC: r"(all|mean)?(cmcs?|ranks)(curve|scores?)?|curve",
     "mAP": r"(all|mean|m)?(aps?|averageprecisions?)(score)?",
@@ -139,11 +140,15 @@ def _ranks(ranks: Sequence[int]) -> tuple[str, ...]:
 
 
 def _by_key(key: str) -> str | None:
-    word = re.sub(r"[\W_]", "", _OTHER_WORDS.sub("", key.rpartition("/")[2].lower()))
-    known = (metric for metric, pattern in _KEYS.items() if re.fullmatch(pattern, word))
-    name = metric_name(f"rank-{word}" if word.isdecimal() else word)
-    rank = rank_of(name) if name else None
-    return f"rank-{rank}" if rank else next(known, None)
+    key = key.rpartition("/")[2]
+    spelling = read_name(f"rank-{key}" if key.isdecimal() else key)
+    if spelling.metric and not (spelling.label or spelling.is_aside):
+        if rank := rank_of(spelling.metric):
+            return None if spelling.metric.startswith(BALANCED) else f"rank-{rank}"
+        if spelling.metric in _KEYS:
+            return spelling.metric
+    word = re.sub(r"[\W_]", "", _SPLIT_PREFIX.sub("", key.lower()))
+    return next((metric for metric, pattern in _KEYS.items() if re.fullmatch(pattern, word)), None)
 
 
 def _is_whole(place: int, returned: Returned) -> bool:

@@ -42,10 +42,8 @@ _KINDS = {
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".pt", ".pth", ".pkl", ".h5", ".safetensors")
 # Signs that a file without a readable result was meant to hold one. Training progress has `top1` too.
 _LEADING_FIGURE = re.compile(rb"(?<![A-Za-z])(?:mAP|Rank-1|R@1)(?![A-Za-z\d]).{0,20}?\d\.\d", re.DOTALL)
-_ANY_FIGURE = re.compile(
-    rb"(?i)(?<![a-z])(?:m?ap|minp|cmc|(?:rank|top|recall|r)[-_@ ]?\d{1,3})(?![a-z\d]).{0,40}?\d[.,%]",
-    re.DOTALL,
-)
+_METRIC = rb"(?i)(?<![a-z])(?:m?ap|minp|cmc|recall|(?:rank|top|r)[-_@ ]?\d{1,3})(?![a-z\d])"
+_ANY_FIGURE = re.compile(_METRIC + rb".{0,40}?\d[.,%]", re.DOTALL)
 _LIKELY_LOG = re.compile(r"(?i)claim|log|result|score|metric|test|train|eval|out")
 _LOG_FOLDERS = ("log", "logs")
 _MOST_FILES = 200
@@ -115,6 +113,9 @@ def _content(path: Path, kind: Kind) -> Claim | InputError | None:
             data = read_bytes(path)
             # The figures in a report of our own would confirm themselves.
             if OWN_REPORT.search(data):
+                return None
+            # Most other JSON files hold labels or settings, and a search is far quicker than reading them.
+            if kind == Kind.OTHER and not re.search(_METRIC, data):
                 return None
     except OSError:
         return None

@@ -166,3 +166,19 @@ def test_the_headline_names_the_figures_that_differ():
         report.headline
         == f"The claim of rank-20 99.37 cannot be reproduced; the audit gives rank-20 {right}."
     )
+
+
+def test_trapezoid_ap_with_one_match_each_is_no_mistake():
+    run = make_run(people=40, gallery=1).without("camera")
+    ranked_ids = run.gallery.columns["id"][run.distances().argsort(axis=1)]
+    ranks = (ranked_ids == run.query.columns["id"][:, None]).argmax(axis=1) + 1
+    trapezoid = (1 / ranks + (ranks == 1)) / 2
+    report = run.audit(
+        claim={"AP": f"{trapezoid.mean():.2%}", "Recall@1": f"{(ranks == 1).mean():.2%}"}, **QUIET
+    )
+    assert (report.claim.explanations, alarms(report)) == ([("trapezoid-ap",)], {})
+
+
+def test_the_claim_beside_the_features_comes_first(tmp_path):
+    (RUN.write(tmp_path / "outputs") / "claim.json").write_text(json.dumps(WRONG))
+    assert not reid_audit.audit(tmp_path, **QUIET).passed
