@@ -17,17 +17,20 @@ from reid_audit.formats.text import codec_name
 from reid_audit.model.claim import Claim
 from reid_audit.model.protocol import SETTINGS, parse_settings
 from reid_audit.model.settings import Gate, Settings
+from reid_audit.pipeline.evaluator_note import with_evaluator
 from reid_audit.pipeline.registry import documentation_by_id, installed_checks
 from reid_audit.pipeline.releasing import maps_files, released
 from reid_audit.pipeline.reporting import build_report
 from reid_audit.pipeline.steps import Audit, run_audit
 from reid_audit.pipeline.trials import mean_claim
+from reid_audit.reading.capture_note import CaptureNote, read_note
 from reid_audit.reading.claim_choice import ChosenClaim, choose_claim
 from reid_audit.reading.claim_discovery import ClaimFile, chosen_claim_file, find_claim_files
 from reid_audit.reading.config import Config
 from reid_audit.reading.config_search import find_config, given_config
 from reid_audit.reading.data_set_choice import choose_result
 from reid_audit.reading.loading import Loaded, load_arrays, load_path
+from reid_audit.reading.places.vpr_log import with_logged_arguments
 from reid_audit.reading.trial_folders import trial_folders
 from reid_audit.report.report import Report
 from reid_audit.scoring.cluster import on_cluster
@@ -53,6 +56,8 @@ class Opened:
     trials: Mapping[str, "Opened"] = field(default_factory=dict)
     # The file that the caller gave as the claim.
     claim_file: Path | None = None
+    # What `capture` noted in the folder.
+    captured: CaptureNote | None = None
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -97,7 +102,8 @@ class Opened:
         trials = {name: (each.loaded.experiment, each.settings) for name, each in opened.items()}
         with on_cluster(self.scheduler):
             audits = run_audit(trials, self.settings.claim, checks)
-            return audits, build_report(audits, self.inputs, documentation_by_id(checks))
+            report = build_report(audits, self.inputs, documentation_by_id(checks))
+        return audits, with_evaluator(report, self.captured) if self.captured else report
 
 
 def audit(experiment: PathLike | Mapping[str, object] | None = None, /, **options: Any) -> Report:
@@ -244,6 +250,7 @@ def _opened(
                 "audit",
             )
         wants_claim = claim is not False
+        configured = with_logged_arguments(configured, path)
         loaded = load_path(
             path, configured, declaration, wants_claim, Path(predictions) if predictions else None, renames
         )
@@ -255,7 +262,11 @@ def _opened(
         settings = replace(settings, claim=chosen.claim, claim_findings=chosen.findings)
         if chosen.file:
             loaded = replace(loaded, paths=loaded.paths | {"claim": chosen.file})
-    return Opened(loaded, settings, configured, scheduler)
+    captured = read_note(path) if path else None
+    if captured and settings.claim:
+        claim = captured.with_earlier_epochs(settings.claim).renamed(task_of(loaded.experiment).metric_name)
+        settings = replace(settings, claim=claim)
+    return Opened(loaded, settings, configured, scheduler, captured=captured)
 
 
 def _claim(claim: Claim | Mapping[str, object] | PathLike | None) -> Claim | None:

@@ -10,6 +10,7 @@ from reid_audit.errors import InputError
 from reid_audit.formats.figures.claim_files import OWN_REPORT, read_claim
 from reid_audit.formats.text import read_bytes
 from reid_audit.model.claim import Claim
+from reid_audit.reading.capture_note import NOTE_FILE
 from reid_audit.reading.folder import Folder
 
 CLAIM_FILE = "claim.json"
@@ -99,6 +100,8 @@ def _candidates(folder: Folder) -> Iterator[tuple[str, Kind]]:
 
 
 def _kind(name: str) -> Kind | None:
+    if name == NOTE_FILE:
+        return None
     return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, name.lower())), None)
 
 

@@ -21,6 +21,7 @@ _cached_roles_of = lru_cache(maxsize=None)(roles_of)
 
 class _Running(threading.local):
     outermost: Any = None
+    calls_recorded = 0
 
 
 _running = _Running()
@@ -37,9 +38,7 @@ def begin(function: FunctionType, args: Tuple[Any, ...], kwargs: Dict[str, Any],
         roles = roles_by_order(arguments, roles) if NAMED else roles
         evaluation = evaluation_of(arguments, roles)
     except (DoesNotFit, TypeError, ValueError, LookupError) as reason:
-        if outer is None:
-            spool.log_once("misfit", f"{function.__qualname__} was called, but {reason}.")
-        return None
+        return None if outer else _Misfit(f"{function.__qualname__} was called, but {reason}.")
     if outer is not None and (evaluation.is_one_query or evaluation.shape != outer.snapshot.shape):
         return None
 
@@ -49,11 +48,23 @@ def begin(function: FunctionType, args: Tuple[Any, ...], kwargs: Dict[str, Any],
 
     if outer is not None:
         return outer.begin_inner(evaluation, *look_around())
+    _running.calls_recorded += 1
     if evaluation.is_one_query:
         _running.outermost = _QueryCall(loop_for((function, chain), evaluation, look_around))
     else:
         _running.outermost = _Call(evaluation, *look_around())
     return _running.outermost
+
+
+class _Misfit:
+    """It is mentioned to the user, unless an evaluator inside it was recorded."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.calls_before = text, _running.calls_recorded
+
+    def end(self, result: Any) -> None:
+        if _running.calls_recorded == self.calls_before:
+            spool.log_once("misfit", self.text)
 
 
 class _Call:
