@@ -85,7 +85,7 @@ def _columns(side: tuple[Array, ...], first: int) -> Columns:
 
 def _case(purpose: Purpose, title: str, query: tuple[Array, ...], gallery: tuple[Array, ...]) -> CraftedCase:
     """Each side is its ids, cameras and features."""
-    return CraftedCase(purpose, title, _columns(query, 1), _columns(gallery, 1001))
+    return CraftedCase(purpose, title, _columns(query, 1), _columns(gallery, 100_001))
 
 
 def _rows(columns: Columns, rows: Ints) -> Columns:
@@ -157,10 +157,12 @@ def _sharing(part: str, purpose: Purpose, title: str) -> CraftedCase:
     return replace(case, query=query, gallery=gallery)
 
 
-def _with_cameras(case: CraftedCase, of_queries: list[int], of_gallery: list[int]) -> CraftedCase:
+def _cameras_of_one_side_each() -> CraftedCase:
+    """Infrared queries from cameras 3 and 6, and a gallery from the other four."""
+    case = _crowd(Purpose.OWN_RULE, "SYSU-MM01's cameras")
     query, gallery = (
         side | {"camera": np.take(cameras, side["camera"], mode="wrap")}
-        for side, cameras in ((case.query, of_queries), (case.gallery, of_gallery))
+        for side, cameras in ((case.query, [3, 6]), (case.gallery, [2, 4, 5, 1]))
     )
     return replace(case, query=query, gallery=gallery)
 
@@ -170,7 +172,10 @@ def _long_gallery(form: str) -> CraftedCase:
     case = _crowd(
         Purpose.HARD, "a long gallery", (_LONG_GALLERY_SIZES[form],) * 60, strangers=[0], queries=60
     )
-    return _with_cameras(replace(case, query=_rows(case.query, np.arange(13))), [3], [4, 5, 6])
+    query = _rows(case.query, np.arange(13)) | {"camera": np.full(13, _FIRST_CAMERA)}
+    # Only the distractor comes from the queries' camera.
+    gallery = case.gallery | {"camera": _FIRST_CAMERA + (case.gallery["id"] != 0)}
+    return replace(case, query=query, gallery=gallery)
 
 
 def _with_outcome(case: CraftedCase, rows: slice, is_hit: bool) -> CraftedCase:
@@ -282,7 +287,7 @@ def crafted_cases(form: str) -> list[CraftedCase]:
         _crowd(Purpose.HARD, "queries seen only by their own camera", lone, own_camera_only=31),
         _sharing("sequence", Purpose.HARD, "matches from the query's own sequence"),
         _sharing("clothes", Purpose.OWN_RULE, "matches in the query's own clothes"),
-        _with_cameras(_crowd(Purpose.OWN_RULE, "SYSU-MM01's cameras"), [3, 6], [2, 4, 5, 1]),
+        _cameras_of_one_side_each(),
         _long_gallery(form),
         *_ties(),
     ]

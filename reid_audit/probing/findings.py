@@ -9,7 +9,7 @@ from reid_audit.claims.deviations import TIE_ORDER
 from reid_audit.claims.fitting import tolerance
 from reid_audit.claims.recipes import Step
 from reid_audit.guest.probe.calling import Record
-from reid_audit.guest.probe.cases import ONE_SET
+from reid_audit.guest.probe.cases import MATRIX, ONE_SET
 from reid_audit.metrics.definitions import rank_of
 from reid_audit.probing.cases import CraftedCase, Purpose
 from reid_audit.probing.matching import can_run
@@ -68,6 +68,9 @@ def _takes_similarities(study: Study) -> bool:
 
 
 def _queries_skipped(study: Study) -> ProbeFinding | None:
+    # If we do not know how it compares features, we cannot say that a change must show.
+    if study.call["form"] != MATRIX and not study.recipes:
+        return None
     for case in study.cases(Purpose.CHANGED):
         assert case.original
         figures = study.reading.figures

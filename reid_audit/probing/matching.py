@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -72,29 +72,28 @@ class Match:
 
 
 class Matcher:
-    def __init__(self, inputs: Collection[str], unit_features: bool) -> None:
-        """`inputs` names what the evaluator is given, such as "distances" and "camera"."""
-        self._columns = [name for name in LABELS if name in inputs or name == "id"]
-        self._unit_features = unit_features
+    def __init__(self, columns: tuple[str, ...], has_matrix: bool, unit_features: bool) -> None:
+        self._columns, self._unit_features = columns, unit_features
         self._protocol = Protocol(
-            metric="cosine" if set(RANKINGS).isdisjoint(inputs) else "given",
-            camera_rule="same-id" if "camera" in inputs else "off",
+            metric="given" if has_matrix else "cosine",
+            camera_rule="same-id" if "camera" in columns else "off",
             ranks=(MAX_RANK + 1,),
         )
         self._fitters: dict[CraftedCase, Fitter] = {}
 
-    def match(self, figures: Figures, parts: Sequence[str]) -> Match:
-        """Each case narrows the recipes that are left, and brings in the deviations that it can show."""
+    def match(self, figures: Figures, parts: Sequence[str], quickly: bool = False) -> Match:
+        """Each case narrows the recipes that are left, and brings in the deviations that it can show.
+
+        The slow and the rare deviations are tried only when nothing else fits, and never with `quickly`.
+        """
         figures = _of_parts(figures, parts)
         plain = {case: each for case, each in figures.items() if case.purpose == Purpose.PLAIN}
         steps = self._steps(list(plain))
         exact = [step for step in steps if not step.variant.is_loose]
-        # The slow and the rare ones are tried only when nothing else fits.
-        recipes = (
-            self._fitting_all(plain, parts, exact)
-            or self._fitting_all(plain, parts, steps + _cuts(list(plain)[-1]))
-            or self._post_processed(plain, parts)
-        )
+        recipes = self._fitting_all(plain, parts, exact)
+        if not recipes and not quickly:
+            with_rare = steps + _cuts(list(plain)[-1])
+            recipes = self._fitting_all(plain, parts, with_rare) or self._post_processed(plain, parts)
         if not recipes:
             return Match(tuple(parts), None, list(plain)[::-1])
 
@@ -192,6 +191,16 @@ class Matcher:
             scorer = Scorer(Experiment(query, gallery, matrix, one_set=case.one_set, same_image=same_image))
             self._fitters[case] = Fitter(Rescorer(scorer, scorer.score(self._protocol)))
         return self._fitters[case]
+
+
+# Evaluators that take the same things are compared with the same figures.
+_shared_matcher = lru_cache(maxsize=4)(Matcher)
+
+
+def matcher_for(inputs: Collection[str], unit_features: bool) -> Matcher:
+    """`inputs` names what the evaluator is given, such as "distances" and "camera"."""
+    columns = tuple(name for name in LABELS if name in inputs or name == "id")
+    return _shared_matcher(columns, not set(RANKINGS).isdisjoint(inputs), unit_features)
 
 
 def can_run(recipe: Recipe, case: CraftedCase) -> bool:

@@ -13,7 +13,7 @@ from reid_audit.formats.figures.logs import read_log
 from reid_audit.guest.probe.calling import Record
 from reid_audit.guest.probe.returned import Item
 from reid_audit.probing.cases import CraftedCase, Purpose
-from reid_audit.probing.matching import Figures, Match, Matcher
+from reid_audit.probing.matching import Figures, Match, Matcher, matcher_for
 from reid_audit.probing.readings import Reading, part_of, readings
 from reid_audit.probing.report import NoFigures
 
@@ -76,7 +76,7 @@ def study(target: str, call: Record, outcomes: Mapping[CraftedCase, Record]) -> 
         remedy = 'Make it return (cmc, mAP), either alone, or a dict such as {"mAP": ..., "rank-1": ...}.'
         raise (InputError if "failure" in outcomes[plain[-1]] else NoFigures)(target, f"it {cause}", remedy)
 
-    matcher = Matcher(call["parts"], call["unit_features"])
+    matcher = matcher_for(call["parts"], call["unit_features"])
     name = target.rpartition(":")[2]
     # If that is not known, the reading with the mistake is the safe one.
     floors = next((each["floors"] for each in outcomes.values() if "floors" in each), True)
@@ -100,10 +100,12 @@ def _best_reading(
 ) -> tuple[Reading, list[Match]]:
     """One recipe for all the figures. If there is none, one for each part, so that no part hides another."""
     figures = {each: _without_undefined(each.figures) for each in options}
-    whole = {each: [matcher.match(figures[each], list(each.scales))] for each in options}
-    found = {reading: matches for reading, matches in whole.items() if not matches[0].unexplained} or {
-        each: [matcher.match(figures[each], [part]) for part in each.scales] for each in options
-    }
+    for quickly in (True, False):
+        whole = {each: matcher.match(figures[each], list(each.scales), quickly) for each in options}
+        if found := {reading: [match] for reading, match in whole.items() if not match.unexplained}:
+            break
+    else:
+        found = {each: [matcher.match(figures[each], [part]) for part in each.scales] for each in options}
 
     def cost(reading: Reading) -> tuple[int, int, int, bool]:
         matches = [match for match in found[reading] if match.recipe]

@@ -83,7 +83,7 @@ def test_a_random_curve_alone_hides_no_small_fault(fault):
 @pytest.mark.parametrize("form", ["cameras 3 and 2", "by location"])
 def test_sysu_evaluators_get_notes_only(form):
     faults = {"sysu-camera-rule": form, "identity-cmc": True}
-    report = probe(faulty.on_distances(faults))
+    report = probe(faulty.on_distances(faults), large=form == "by location")
     assert (named(report), report.passed) == (set(faults), True)
 
 
@@ -115,6 +115,14 @@ def test_layumis_per_query_form():
     report = probe(faulty.per_query)
     assert named(report) == {"trapezoid-ap", "unmatched-as-zero"}
     assert report.passed
+
+
+def test_a_call_that_finds_no_match_is_not_taken_for_the_right_one():
+    def evaluate(qf, ql, qc, gf, gl, gc):
+        # Old NumPy does this with all the queries at once, where new NumPy raises.
+        return (0, np.zeros(len(gl))) if np.ndim(ql) else faulty.per_query(qf, ql, qc, gf, gl, gc)
+
+    assert named(probe(evaluate)) == {"trapezoid-ap", "unmatched-as-zero"}
 
 
 Scores = dataclasses.make_dataclass("Scores", ["cmc", "mean_ap"], slots=True)
@@ -271,7 +279,7 @@ def with_clothes(dist, q_ids, g_ids, q_cams, g_cams, q_clothids, g_clothids, mod
     ("mode", "expected"), [("CC", {"clothes-changing"}), ("SC", {"same-clothes"}), ("general", set())]
 )
 def test_the_part_that_clothes_play_is_told(mode, expected):
-    report = probe(with_clothes, mode=mode)
+    report = probe(with_clothes, mode=mode, large=mode == "CC")
     assert (named(report), report.passed) == (expected, True)
     assert any("Clothes play no part" in each for each in report.remarks) == (mode == "general")
 

@@ -210,15 +210,21 @@ def _working_caller(plans: List[Plan], cases: Sequence[Case]) -> _Caller:
         for types, each, rank_form, one_outfit in product(kind, plans, rank_forms, outfits)
     ]
     problems: List[BaseException] = []
+    without_matches: List[_Caller] = []
     for caller, case in attempts:
+        if without_matches and case is not oblong:
+            break
         try:
-            items = caller.figures(case).get("items", [])
+            record = caller.figures(case)
         except (Exception, SystemExit) as problem:
             problems.append(problem)
             continue
-        # The same-clothes setting finds no match when every image has its own clothes.
-        if caller.one_outfit == outfits[-1] or any(np.any(np.asarray(each) > 0) for _, each in items):
+        # A wrong call may find no match instead of raising: old NumPy compares unequal shapes as False.
+        if "printed" in record or any(np.any(np.asarray(each) > 0) for _, each in record["items"]):
             return caller
+        without_matches.append(caller)
+    if without_matches:
+        return without_matches[0]
 
     furthest = max(problems, key=lambda problem: [frame.lineno or 0 for frame in user_frames(problem)])
     refusal = next((each for each in (furthest, *problems) if isinstance(each, Refusal)), None)

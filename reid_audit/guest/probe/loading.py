@@ -68,6 +68,9 @@ def _module(file: str, name: str, project: Path, remarks: List[str]) -> ModuleTy
     sys.meta_path.insert(0, importer)
     importer.run(needed, module, forgives_all=True)
     sys.meta_path.remove(importer)
+    # If its package has imported the whole file, that copy is the one that registries know.
+    whole = sys.modules.get(f"{module.__package__}.{path.stem}")
+    module = whole if whole and hasattr(whole, name) else module
     if not hasattr(module, name):
         defined = [each.node.name for each in statements if isinstance(each.node, DEFINITIONS)]
         if defined:

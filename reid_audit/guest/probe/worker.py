@@ -58,4 +58,5 @@ def _value(text: str) -> Any:
     try:
         return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
     except (ValueError, SyntaxError):
-        return text
+        # Some code compares text with `is`.
+        return sys.intern(text)
