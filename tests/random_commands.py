@@ -3,7 +3,9 @@
 import copy
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from experiments import make_run
@@ -135,6 +137,11 @@ def random_command(seed, folder):
         )
         form = pick(random, ["terminal", "json", "markdown", "latex", "html"])
         return ["compare", first, other, "--format", form, *flags]
+    if random.random() < 0.15:
+        first = first.parent / "trials"
+        files = random_files(random, run)
+        for trial in range(2):
+            write(first / f"trial{trial}", files if random.random() < 0.7 else random_files(random, run))
     flags += ["--claim", random_claim(random)] if random.random() < 0.7 else []
     flags += ["--per-query", folder / "queries.csv"] if random.random() < 0.3 else []
     flags += ["--html", folder / "report.html"] if random.random() < 0.4 else ["--no-html"]
@@ -145,7 +152,12 @@ def outcome(seed, folder):
     """The exit code, and the command with what it printed."""
     with np.errstate(all="ignore"):
         arguments = random_command(seed, folder)
-    code, out, errors = command(*arguments)
+    # Large experiments try post-processing on samples of the queries. Half of these do so too.
+    with ExitStack() as stack:
+        if seed % 2:
+            stack.enter_context(mock.patch("reid_audit.claims.post_processing._SMALL_POOL", 0))
+            stack.enter_context(mock.patch("reid_audit.claims.sampling._FIRST_SAMPLE", 2))
+        code, out, errors = command(*arguments)
     return code, f"seed {seed}: {' '.join(map(str, arguments))}\n{out}\n{errors}"
 
 

@@ -22,7 +22,7 @@ def losses(audited: Result, traits: Sequence[Trait]) -> list[Slice]:
 
     It is `significant` if a random slice of its size would rarely do so badly, given how many were tried.
     """
-    metric, weights = audited.task.lead_metric, audited.weights
+    metric, weights = audited.metric_names[0], audited.weights
     values, overall, scored = audited.per_query(metric), audited.metric(metric), audited.scored
     variance = float(np.average((values - overall) ** 2, weights=weights)) if scored else 0
     weak, tried = [], 0

@@ -57,7 +57,7 @@ def _add(finding: Finding, own: list[Finding], to_its_repair: bool) -> None:
         if to_its_repair and isinstance(each.fix, Repair) and each.fix.can_be_left_out:
             own[at] = replace(each, level=Status.ERROR, message=f"{each.message} {finding.message}")
             return
-    own.insert(0, finding)
+    own.insert(0, replace(finding, spares_figure=True))
 
 
 def _leave_tie_order_to_ties(findings: Findings, verdict: Verdict) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from experiments import make_run
+from experiments import as_claim, make_run
 from layouts import pictures, write
 
 import reid_audit
@@ -60,7 +60,9 @@ def test_a_wrong_claim_or_a_repaired_fault_leaves_the_sentence():
     run, padded, half_normalised = make_run(), make_run(), make_run()
     padded.gallery += padded.gallery[:4]
     half_normalised.query.features /= np.linalg.norm(half_normalised.query.features, axis=1, keepdims=True)
-    for report in (run.audit(claim=WRONG), padded.audit(), half_normalised.audit()):
+    mistaken = run.audit(claim=as_claim(run.without("camera").audit().audited.metrics))
+    assert mistaken.check("camera-overlap").status == "error"
+    for report in (run.audit(claim=WRONG), mistaken, padded.audit(), half_normalised.audit()):
         assert not report.passed
         assert protocol_sentence(report) == protocol_sentence(run.audit()) != ""
 
