@@ -60,7 +60,8 @@ def broken_rows(experiment: Experiment, audited: Result, health: Health) -> Iter
                 query,
                 gallery,
             )
-        yield passed("Only the matrix could be checked.")
+        if not experiment.has_features:
+            yield passed("Only the matrix could be checked.")
     if not experiment.has_features:
         return
     faults = {
@@ -76,7 +77,8 @@ def broken_rows(experiment: Experiment, audited: Result, health: Health) -> Iter
     for fault, (masks, remedy) in faults.items():
         query, gallery = map(np.flatnonzero, masks)
         if query.size or gallery.size:
-            scored_as_is = fault == "are all zero" and audited.protocol.metric != "cosine"
+            metric = audited.protocol.metric
+            scored_as_is = metric == "given" or (fault == "are all zero" and metric != "cosine")
             outcome = "" if scored_as_is else " Such a query is a miss, and such a gallery row ranks last."
             yield error(
                 f"{on_both_sides(query.size, gallery.size, 'have')} features that {fault}.{outcome}",
@@ -100,10 +102,10 @@ def unfilled_rows(stored_scores: StoredScores | None, health: Health) -> Iterato
 def collapse_or_noise(
     experiment: Experiment, chance: Chance, health: Health, copies: Copies, stored_scores: StoredScores | None
 ) -> Iterator[Finding]:
+    if stored_scores and health.collapsed and not stored_scores.is_damaged:
+        yield error("Every score in the matrix is the same, so it ranks nothing.", CHECK_THE_MODEL)
+        return
     if not experiment.has_features:
-        if health.collapsed and not (stored_scores and stored_scores.is_damaged):
-            yield error("Every score in the matrix is the same, so it ranks nothing.", CHECK_THE_MODEL)
-            return
         raise Unavailable("Supply the features.")
     crowded = copies.crowded
     if health.collapsed:

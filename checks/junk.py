@@ -41,7 +41,7 @@ def junk_images(
         ignored = protocol.junk == "ignore"
         other = "keep" if ignored else "ignore"
         # Junk takes part in re-ranking, so its effect there would cost the whole computation again.
-        changed = None if protocol.is_post_processed else what_if.result(junk=other)
+        changed = None if protocol.rerank or protocol.query_expansion else what_if.result(junk=other)
         outcome = (
             f" {'Scored as a person' if ignored else 'Ignored'}, it would give {figures(changed.metrics)}."
             if changed

@@ -1,8 +1,9 @@
 """Features that are unit-length on one side only, or in some rows only.
 
 Euclidean distance and the dot product then rank by length as much as by likeness. Raw features on both
-sides are fine. This check also reports a claim that needs a raw dot product. If the claim is confirmed all
-the same, your evaluator normalised the features itself, and the finding is a warning.
+sides are fine. If the claim is confirmed all the same, your evaluator normalised the features itself, and the
+finding is a warning. This check also reports a claim that needs a raw dot product, and warns of a saved
+matrix that holds one.
 
 Remedy: L2-normalise both sides in one place, just before computing distances.
 """
@@ -22,12 +23,15 @@ from reid_audit.plugin import (
     Side,
     SideName,
     Stage,
+    StoredScores,
     Unavailable,
     WhatIf,
     check,
     error,
+    figures,
     normalised,
     passed,
+    warning,
 )
 
 # Unit vectors rounded to bfloat16 stay within the first; raw features seldom crowd inside the second.
@@ -47,7 +51,9 @@ def mismatch_that_changes_the_ranking(experiment: Experiment, protocol: Protocol
 
 
 @check("normalization")
-def mismatch_that_cosine_hides(experiment: Experiment, what_if: WhatIf) -> Iterator[Finding]:
+def mismatch_that_cosine_hides(
+    experiment: Experiment, stored_scores: StoredScores | None, what_if: WhatIf
+) -> Iterator[Finding]:
     if not experiment.has_features:
         raise Unavailable("Supply the features.")
     query, gallery = (side.windows[0] if side.windows else side for _, side in experiment.sides())
@@ -58,11 +64,25 @@ def mismatch_that_cosine_hides(experiment: Experiment, what_if: WhatIf) -> Itera
             if experiment.query.windows or experiment.gallery.windows
             else finding
         )
+        if stored_scores and stored_scores.distance not in (None, "cosine"):
+            message = (
+                f"{finding.message} The matrix that was scored holds their {stored_scores.distance} "
+                "distance; the effect shown is that of cosine."
+            )
+            yield replace(finding, message=message, effect=what_if(metric="cosine"), excuse=None)
+            return
         message = (
             f"{finding.message} The audit's cosine is unaffected; the effect shown is that of Euclidean "
             "distance."
         )
         yield replace(finding, message=message, effect=what_if(metric="euclidean"), spares_figure=True)
+    elif stored_scores and stored_scores.distance == "dot":
+        yield warning(
+            "The matrix that was scored holds raw dot products, which favour long vectors. Cosine similarity "
+            f"of the same features gives {figures(what_if.result(metric='cosine').metrics)}.",
+            f"{REMEDY} If the lengths are meant to count, declare --metric dot.",
+            effect=what_if(metric="cosine"),
+        )
     else:
         yield passed("Both sides are unit-length." if _unit(gallery).any() else "Both sides are raw.")
 

@@ -1,17 +1,23 @@
 """Matrices and features that are turned the wrong way, or that point the wrong way.
 
 A gallery-by-query matrix and D x N features are turned; that is a note, since the shape settles it. A
-square matrix is turned only if it is near chance as it stands. Similarities stored as distances are
-reversed. A matrix that does not come from the features beside it is set aside, and the features are scored.
-This check also reports a claim that needs a transposed or reversed matrix.
+square matrix is turned only if the features show that it must be, or if it is near chance as it stands. If a
+claim fits only its transpose, the audit asks whether the file or the evaluator is transposed, and
+`--matrix-rows` answers. Similarities stored as distances are reversed.
+
+A matrix is scored even if features lie beside it. If it is no plain distance between them, rounded or not,
+a warning gives both figures, and the signature says `post-processed=yes` in place of `rerank=no`. The
+features are scored if you declare their `--metric`, `--rerank`, `--query-expansion` or `--multi-query`. A
+matrix that comes without features cannot be examined, so declare `--post-processed` if it is.
 
 Remedy: store one row per query, and name the file `distances.npy` if lower is better or `similarities.npy`
-if higher is. To score a re-ranked or learned matrix that lies beside its features, pass `--metric given`.
+if higher is. Save the features and the matrix from one run.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -19,16 +25,21 @@ from reid_audit.plugin import (
     CHANCE,
     Agreement,
     Alignment,
+    Declaration,
+    Excuse,
     Experiment,
     Finding,
+    InputError,
     Repair,
     SideName,
     Stage,
     StoredScores,
+    Verdict,
     check,
     error,
     note,
     passed,
+    stated,
     transpose_matrix,
     warning,
 )
@@ -68,42 +79,48 @@ def by_shape(experiment: Experiment) -> Iterator[Finding]:
         )
 
 
+@check("matrix-orientation", Stage.SHAPES)
+def as_declared(experiment: Experiment, declaration: Declaration) -> Iterator[Finding]:
+    if _has_square_matrix(experiment) and declaration.protocol.matrix_rows == "gallery":
+        repair = Repair("matrix left gallery by query", transpose_matrix)
+        yield note(
+            "The matrix is declared to be gallery by query, and was transposed.", ONE_ROW_EACH, fix=repair
+        )
+
+
 @check("matrix-orientation", Stage.DIRECTION)
-def against_the_features(experiment: Experiment, stored_scores: StoredScores | None) -> Iterator[Finding]:
+def by_the_features(experiment: Experiment, stored_scores: StoredScores | None) -> Iterator[Finding]:
     if stored_scores is None or not experiment.has_features:
         return
-    matrix = stored_scores.matrix
-    ways = (
-        [matrix]
-        if matrix.higher_is_better is not None
-        else [replace(matrix, higher_is_better=way) for way in (False, True)]
-    )
-    if metric := next(filter(None, map(stored_scores.metric_behind, ways)), None):
-        fix = Repair("matrix set aside", partial(replace, matrix=None), can_be_left_out=False)
-        yield passed(f"The matrix ranks as the features do under the {metric} metric.", fix=fix)
-        return
-    if stored_scores.metric_behind(replace(matrix, higher_is_better=not matrix.higher_is_better)):
-        fault, remedy = "runs the opposite way to its name: the features' best matches are its worst", NAME_IT
-    elif matrix.shape[0] == matrix.shape[1] and any(
-        stored_scores.metric_behind(way.transposed()) for way in ways
+    matrix, named = stored_scores.matrix, stored_scores.matrix.higher_is_better
+    for is_turned, higher in product(
+        (False, True)[: 1 + _has_square_matrix(experiment)], (bool(named), not named)
     ):
-        fault, remedy = "is the transpose of the one that the features give", ONE_ROW_EACH
-    else:
-        fault = "does not rank as the features beside it do, under cosine, Euclidean distance or dot product"
-        remedy = (
-            "Save both from one run. If the matrix is re-ranked or learned, pass --metric given to score it."
-        )
-    yield error(
-        f"The matrix {fault}. The features were scored.",
-        remedy,
-        fix=Repair("the matrix scored in place of the features", partial(replace, matrix=None)),
-    )
+        way = replace(matrix.transposed() if is_turned else matrix, higher_is_better=higher)
+        if not stored_scores.origin.distance_behind(way):
+            continue
+        if is_turned:
+            yield error(
+                "The matrix is the transpose of the one that the features give. It was transposed.",
+                ONE_ROW_EACH,
+                fix=Repair("matrix left transposed", transpose_matrix),
+                excuse=Excuse.CONFIRMED_CLAIM,
+            )
+        if named is None:
+            yield passed(
+                "", fix=Repair("direction left open", partial(_pointing, higher), can_be_left_out=False)
+            )
+        elif higher != named:
+            yield _reversal(named, "the features' best matches are its worst")
+        return
 
 
 @check("matrix-orientation", Stage.DIRECTION)
 def by_direction(stored_scores: StoredScores | None, alignment: Alignment) -> Iterator[Finding]:
-    if stored_scores is None or (
-        stored_scores.is_damaged and stored_scores.matrix.higher_is_better is not None
+    if stored_scores is None:
+        return
+    if stored_scores.matrix.higher_is_better is not None and (
+        stored_scores.is_damaged or stored_scores.distance
     ):
         return
     matrix, standing = stored_scores.matrix, alignment.standing
@@ -124,20 +141,15 @@ def by_direction(stored_scores: StoredScores | None, alignment: Alignment) -> It
             fix=Repair("direction left open", partial(_pointing, higher), can_be_left_out=False),
         )
     elif _is_backwards(clearest):
-        named, held = (
-            ("similarities", "distances") if matrix.higher_is_better else ("distances", "similarities")
-        )
-        yield error(
-            f"The matrix is named as {named} but holds {held}: a match beats a random image only "
-            f"{clearest.mean:.0%} of the time. Its order was reversed.",
-            NAME_IT,
-            fix=Repair(f"{held} read as {named}", partial(_pointing, not matrix.higher_is_better)),
-        )
+        reason = f"a match beats a random image only {clearest.mean:.0%} of the time"
+        yield _reversal(matrix.higher_is_better, reason)
 
 
 @check("matrix-orientation", Stage.DIRECTION)
-def square_matrix(experiment: Experiment, alignment: Alignment) -> Iterator[Finding]:
-    if experiment.matrix is None or len(experiment.query) != len(experiment.gallery):
+def square_matrix(
+    experiment: Experiment, stored_scores: StoredScores | None, declaration: Declaration, alignment: Alignment
+) -> Iterator[Finding]:
+    if not _may_be_transposed(experiment, stored_scores, declaration):
         return
     turned, standing = alignment.under(transposed=True), alignment.standing
     if turned.rescues(standing, share=0.3):
@@ -149,6 +161,48 @@ def square_matrix(experiment: Experiment, alignment: Alignment) -> Iterator[Find
             ONE_ROW_EACH,
             fix=Repair("matrix left transposed", transpose_matrix),
         )
+
+
+@check("matrix-orientation")
+def claim_on_the_transpose(
+    experiment: Experiment,
+    stored_scores: StoredScores | None,
+    declaration: Declaration,
+    verdict: Verdict | None,
+) -> None:
+    if stored_scores is None or verdict is None or not verdict.needs("transposed"):
+        return
+    # With a second mistake, the claim is wrong whichever way the file is stored.
+    if verdict.explanations[0].mistakes == 1 and _may_be_transposed(experiment, stored_scores, declaration):
+        raise InputError(
+            stored_scores.matrix.source,
+            f"either this square matrix or your evaluator is transposed: the claimed {stated(verdict.claim)} "
+            f"come out with one row per gallery image, and {stated(verdict.claim, verdict.audited)} with one "
+            "row per query",
+            "Which is it? Pass --matrix-rows gallery if the file has a row per gallery image, or "
+            "--matrix-rows query if it has a row per query.",
+        )
+
+
+def _has_square_matrix(experiment: Experiment) -> bool:
+    return experiment.matrix is not None and len(experiment.query) == len(experiment.gallery)
+
+
+def _may_be_transposed(
+    experiment: Experiment, stored_scores: StoredScores | None, declaration: Declaration
+) -> bool:
+    """Neither the shape, nor the user, nor the features say which way the matrix is stored."""
+    is_open = _has_square_matrix(experiment) and declaration.protocol.matrix_rows == "auto"
+    return is_open and not (stored_scores and stored_scores.distance)
+
+
+def _reversal(named_higher: bool, reason: str) -> Finding:
+    named, held = ("similarities", "distances") if named_higher else ("distances", "similarities")
+    return error(
+        f"The matrix is named as {named} but holds {held}: {reason}. Its order was reversed.",
+        NAME_IT,
+        fix=Repair(f"{held} read as {named}", partial(_pointing, not named_higher)),
+    )
 
 
 def _is_backwards(agreement: Agreement) -> bool:

@@ -3,7 +3,13 @@
 from dataclasses import replace
 
 from reid_audit.comparing.comparison import Field, Pair
-from reid_audit.comparing.fields import named_against_named, rule_fields, rules_of, run_against_named
+from reid_audit.comparing.fields import (
+    named_against_named,
+    post_processing_fields,
+    rule_fields,
+    rules_of,
+    run_against_named,
+)
 from reid_audit.comparing.papers import Paper
 from reid_audit.comparing.runs import Run
 from reid_audit.errors import InputError
@@ -18,6 +24,7 @@ _OFTEN_IDLE = ("sequence-rule", "unmatched", "leave-one-out")
 
 def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
     wanted = {name: value for name, value in paper.settings.items() if name in (*run.rules, "rerank-with")}
+    wanted.pop("post-processed", None)
     # A stored matrix has no other distance, and listed matches have no other radius.
     for name in ("metric", "radius", "tolerance"):
         if name not in run.active_rules or wanted.get(name) in ("given", "none"):
@@ -29,6 +36,7 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
         except InputError as problem:
             refusal = problem.cause
     fields = [*_split_fields(run, scored, paper), *_unknown_fields(run, paper)]
+    fields += post_processing_fields(scored.rules, paper.settings)
     for name, value in wanted.items():
         own = run.rules.get(name, value)
         if scored.active_rules.get(name, value) != value:
@@ -74,7 +82,7 @@ def compare_papers(first: Paper, later: Paper) -> Pair:
     fields += [
         _between_papers(each, first, later)
         for each in rule_fields(first.settings, later.settings)
-        if each.name in rules
+        if each.name in (*rules, "post-processed")
     ]
     metric = task.lead_metric
     one, other = (each.claim.metrics.get(metric) for each in (first, later))

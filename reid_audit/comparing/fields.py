@@ -19,13 +19,24 @@ def rules_of(protocol: Protocol) -> dict[str, str]:
 
 def rule_fields(first: Mapping[str, str], later: Mapping[str, str]) -> list[Field]:
     """Of the settings that both have. The distance is each method's own choice, so it decides nothing."""
-    return [
+    return post_processing_fields(first, later) + [
         Field(name, "same")
         if value == later[name]
         else Field(name, "different", f"{value} against {later[name]}", decides=name != "metric")
         for name, value in first.items()
-        if name in later
+        if name in later and name != "post-processed"
     ]
+
+
+def post_processing_fields(first: Mapping[str, str], later: Mapping[str, str]) -> list[Field]:
+    """What was done to saved scores is not known, so they are never measured like any others."""
+    marks = [each.get("post-processed", "no") for each in (first, later)]
+    if "yes" not in marks:
+        return []
+    steps = ("post-processed", "rerank", "query-expansion")
+    if all(any(each.get(step) == "yes" for step in steps) for each in (first, later)):
+        return [Field("post-processed", "unknown", "both are, but perhaps not in the same way")]
+    return [Field("post-processed", "different", " against ".join(marks))]
 
 
 def run_against_named(run: str, found: Recognition | None, written: str | None) -> Field:

@@ -48,6 +48,9 @@ def compare_runs(first: Run, later: Run) -> Pair:
     fields = [split, *([labels] if split.status != "different" else []), *rules]
     pair = Pair(first.name, later.name, metric, fields, delta, diagnosis=diagnosis)
     groups, weights = first.truth.query_groups().codes, first.result.weights
+    # A gain from unknown post-processing says nothing about the models, however sure it is.
+    if first.protocol.post_processed or later.protocol.post_processed:
+        return pair
     if pair.comparable is False or not in_step or len(np.unique(groups[weights > 0])) < 2:
         return pair
     differences = later.result.per_query(metric)[pairing.rows["query"][1]] - first.result.per_query(metric)
@@ -78,7 +81,7 @@ def _labels(first: Run, later: Run, pairing: Pairing, other_rules: set[str]) -> 
         return Field("labels", "unknown", "the runs draw their matches at different distances")
     changed = np.zeros(len(first.experiment.query), bool)
     masks = [[run.truth.matching for run in (first, later)]]
-    if not other_rules - {"metric"}:
+    if not other_rules - {"metric", "post-processed"}:
         masks.append([run.truth.counted(run.protocol) for run in (first, later)])
     for own, theirs in masks:
         keys = np.setxor1d(_pair_keys(first, pairing, 0, own), _pair_keys(later, pairing, 1, theirs), True)

@@ -32,8 +32,10 @@ class Health:
     def collapsed(self) -> bool:
         """One side's features all point one way, to within float32's rounding, or all scores are equal."""
         experiment, ids = self._experiment, self._experiment.codes("id")
+        if experiment.matrix is not None:
+            return _is_constant(experiment.matrix)
         if not experiment.has_features:
-            return experiment.matrix is not None and _is_constant(experiment.matrix)
+            return False
         # The queries of a single identity may well be alike.
         sides = SIDES if len(np.unique(ids.query)) > 2 else SIDES[1:]
         samples = (unit_sample(experiment.side(name), 512).astype(np.float64) for name in sides)

@@ -4,10 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_audit.model.experiment import Experiment, Matrix
-from reid_audit.scoring.features import FeatureScores
-from reid_audit.scoring.scorer import FEATURE_METRICS
-from reid_audit.support.arrays import Array, Bools, Floats, Ints
+from reid_audit.evidence.matrix_origin import MatrixOrigin
+from reid_audit.model.experiment import Experiment
+from reid_audit.support.arrays import Array, Bools, Ints
 from reid_audit.tasks.truth import Truth
 
 _SAMPLED_ROWS = 32
@@ -57,7 +56,7 @@ class StoredScores:
         if not self.is_whole or self._finite.size < _FEWEST_SCORES:
             return False
         if self._experiment.has_features and len(np.unique(np.abs(self._experiment.query.vectors[:8]))) > 8:
-            return self.distinct < 32
+            return self.distinct < 32 and self.distance != "hamming"
         # An oracle's matrix has one value for the matches and another for the rest.
         mixed = np.intersect1d(self._sample[self._matches], self._sample[~self._matches])
         is_oracle = self.distinct == 2 and not mixed.size
@@ -124,32 +123,12 @@ class StoredScores:
         values = self._finite.astype(np.float64)
         return bool(values.size and np.mean((values - values.mean()) ** 3) > 0)
 
-    def metric_behind(self, matrix: Matrix) -> str | None:
-        """The metric under which the features rank as this matrix does, if there is one."""
-        stored = matrix.rows(self._rows).astype(np.float64) * (-1 if matrix.higher_is_better else 1)
-        return next(
-            (metric for metric, scores in self._from_features.items() if _ranks_alike(scores, stored)), None
-        )
+    @cached_property
+    def origin(self) -> MatrixOrigin:
+        """For experiments that have features too."""
+        return MatrixOrigin(self._truth, self._rows)
 
     @cached_property
-    def _from_features(self) -> dict[str, Floats]:
-        blocks = FeatureScores(self._experiment.query, self._experiment.gallery).blocks(
-            self._rows, FEATURE_METRICS
-        )
-        usable = self._experiment.query.usable[self._rows, None]
-        return {
-            metric: np.where(usable, block, np.nan)
-            for metric, block in zip(FEATURE_METRICS, blocks, strict=True)
-        }
-
-
-def _ranks_alike(scores: Floats, stored: Floats) -> bool:
-    for computed, given in zip(scores, stored, strict=True):
-        # People mask ignored pairs with infinity.
-        finite = np.isfinite(computed) & np.isfinite(given)
-        in_order = given[finite][np.argsort(computed[finite])]
-        # Enough slack for scores that were computed in half precision.
-        slack = 0.01 * np.ptp(in_order) + 0.004 * np.abs(in_order).max() if in_order.size else 0
-        if (np.maximum.accumulate(in_order) - in_order > slack).any():
-            return False
-    return True
+    def distance(self) -> str | None:
+        """The plain distance of the features that the matrix holds. None if there is none, or no features."""
+        return self.origin.distance_behind(self.matrix) if self._experiment.has_features else None

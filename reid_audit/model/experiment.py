@@ -128,6 +128,8 @@ class Matrix:
     # None when the file's name does not say.
     higher_is_better: bool | None = False
     picked: tuple[Ints | None, Ints | None] = (None, None)
+    # It is no plain distance between the features that lie beside it.
+    is_post_processed: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:

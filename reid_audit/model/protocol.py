@@ -112,6 +112,8 @@ class Protocol:
         expects=f"k1:k2:lambda:power, as in {spell(Reranking())}",
         placeholder="K1:K2:LAMBDA:POWER",
     )
+    post_processed: bool = _setting(False, "The saved scores were already re-ranked or otherwise changed.")
+    matrix_rows: str = _setting("auto", "What the rows of a square matrix are.", "auto", "query", "gallery")
     min_gap: float | None = _setting(None, "Ignore matches this close in time, as in 300 or 5m.", **_TIME)
     max_gap: float | None = _setting(None, "Ignore matches further in time than this, as in 2h.", **_TIME)
     forward_only: bool = _setting(False, "Ignore matches earlier than the query.")
@@ -189,7 +191,7 @@ class Protocol:
 
     @property
     def is_post_processed(self) -> bool:
-        return self.rerank or self.query_expansion
+        return self.rerank or self.query_expansion or self.post_processed
 
     @property
     def reranks_without_distance(self) -> bool:
@@ -199,7 +201,7 @@ class Protocol:
     @property
     def needs_features(self) -> bool:
         """A matrix of scores is not enough for it."""
-        return self.multi_query or self.is_post_processed
+        return self.multi_query or self.rerank or self.query_expansion
 
     def settings(self) -> dict[str, str]:
         """Every setting, defaults included, spelled as flags and the config take them."""
@@ -212,6 +214,14 @@ class Protocol:
         }
         if not self.rerank:
             unused.add("rerank-with")
+        # It says how one file is stored, so it does not belong in a signature.
+        unused.add("matrix-rows")
+        if self.post_processed:
+            # Nobody can say that the saved scores had none of these steps.
+            steps = ("multi_query", "query_expansion", "rerank")
+            unused |= {flag_name(name) for name in steps if not getattr(self, name)}
+        else:
+            unused.add("post-processed")
         return {name: text for name, text in self.settings().items() if name not in unused}
 
 

@@ -55,9 +55,6 @@ def assemble(
     if places.predictions is None:
         _require_scores(roles, source)
     _require_labels(roles, source)
-    if declaration.protocol.metric == "given" and roles.matrix is not None:
-        for name in SIDES:
-            roles = roles.with_features(name, None, roles.drafts[name].feature_source)
     drafts, one_set = roles.drafts, roles.one_set
     folders_are_ids = not (places.positives or places.is_msls or places.is_sequences)
     query, gallery = (

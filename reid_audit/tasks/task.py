@@ -62,6 +62,8 @@ class Task(ABC):
         is_stored = experiment.matrix is not None or experiment.predictions is not None
         if is_stored and not protocol.needs_features:
             protocol = replace(protocol, metric="given")
+            if experiment.matrix is not None and experiment.matrix.is_post_processed:
+                protocol = replace(protocol, post_processed=True)
         return self._completed(protocol, experiment, declaration)
 
     def units(self, experiment: Experiment, protocol: Protocol) -> Experiment:

@@ -139,6 +139,8 @@ def _settings_to_keep(audit: Audit) -> dict[str, object]:
     settings, protocol = dict[str, object](audit.settings.declaration.settings), audit.evidence.protocol
     # After --strict or --requery, the benchmark is no longer recognised.
     settings |= {name: getattr(protocol, name) for name in audit.evidence.declaration.from_benchmark}
+    # The matrix is written with one row per query.
+    settings.pop("matrix_rows", None)
     if audit.repaired.same_image is not None:
         # A query's own image must stay in the gallery, where it is a match or a miss for the other queries.
         settings["leave_one_out"] = protocol.leave_one_out

@@ -272,19 +272,3 @@ def test_a_square_matrix_is_turned_only_near_chance():
     run.gallery = run.gallery[np.random.default_rng(0).permutation(90)]
     assert_repaired(run.audit({"distances": run.distances().T}), "matrix-orientation", run)
     assert alarms(run.audit({"distances": run.distances()})) == {}
-
-
-def test_a_matrix_beside_its_features():
-    run = make_run()
-    features = {f"{name}_features": side.features for name, side in run.sides.items()}
-    assert (
-        alarms(run.audit(features | {"distances": (run.distances("euclidean") ** 2).astype(np.float16)}))
-        == {}
-    )
-    stale = make_run(noise=1.5)
-    report = run.audit(features | {"distances": stale.distances()}, claim=as_claim(stale.naive()))
-    assert_repaired(report, "matrix-orientation", run)
-    assert report.claim.explanations == [("unrepaired",)]
-    assert run.audit(
-        features | {"distances": stale.distances()}, metric="given"
-    ).audited.metrics == pytest.approx(stale.naive())

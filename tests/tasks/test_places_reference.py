@@ -59,9 +59,11 @@ def test_a_square_matrix_of_unnamed_scores(reference_data, expected):
         pytest.approx(rows["audited"], abs=2e-6),
         {},
     )
-    claimed = reid_audit.audit(
-        folder, claim=as_claim(rows["transposed"], 1, ("recall@1", "recall@5", "recall@10"))
-    )
+    claim = as_claim(rows["transposed"], 1, ("recall@1", "recall@5", "recall@10"))
+    with pytest.raises(reid_audit.InputError, match="--matrix-rows"):
+        reid_audit.audit(folder, claim=claim)
+    assert reid_audit.audit(folder, claim=claim, matrix_rows="gallery").claim.status == "confirmed"
+    claimed = reid_audit.audit(folder, claim=claim, matrix_rows="query")
     assert (claimed.claim.explanations, alarms(claimed)) == (
         [("transposed",)],
         {"matrix-orientation": "error"},

@@ -65,7 +65,12 @@ def _ranking(protocol: Protocol) -> str:
         steps.append(
             f"k-reciprocal re-ranking (k1 = {chosen.k1}, k2 = {chosen.k2}, lambda = {chosen.blend:g})"
         )
-    return " with ".join(filter(None, [_METRICS[protocol.metric], listing(steps)]))
+    scores = _METRICS[protocol.metric]
+    if protocol.post_processed:
+        scores = (
+            "post-processed scores" if protocol.metric == "given" else f"{scores} of post-processed features"
+        )
+    return " with ".join(filter(None, [scores, listing(steps)]))
 
 
 def _ignored_matches(protocol: Protocol) -> Iterator[tuple[str, str]]:
