@@ -26,7 +26,7 @@ from reid_audit.pipeline.trials import mean_claim
 from reid_audit.reading.capture_note import CaptureNote, read_note
 from reid_audit.reading.claim_choice import ChosenClaim, choose_claim
 from reid_audit.reading.claim_discovery import ClaimFile, chosen_claim_file, find_claim_files
-from reid_audit.reading.config import Config
+from reid_audit.reading.config import CONFIG_FILE, Config
 from reid_audit.reading.config_search import find_config, given_config
 from reid_audit.reading.data_set_choice import choose_result
 from reid_audit.reading.loading import Loaded, load_arrays, load_path
@@ -154,10 +154,20 @@ def _open_folder(path: Path, config: PathLike | None, options: Mapping[str, Any]
 
 def _open_path(path: Path, config: PathLike | None, options: Mapping[str, Any]) -> Opened:
     folder = path if os.path.isdir(path) else path.parent
-    opened = _opened(path, _config_of(folder, config), **options)
+    try:
+        opened = _opened(path, _config_of(folder, config), **options)
+    except InputError:
+        # The files may be unreadable without the config that lies beside them.
+        configured = [each.parent for each in path.glob(f"*/{CONFIG_FILE}")]
+        if config is None and len(configured) == 1:
+            with suppress(InputError):
+                opened = _opened(path, find_config(folder, configured[0]), **options)
+                if opened.loaded.score_folder == configured[0]:
+                    return opened
+        raise
     # Only now is it known where the scores lie, and a config beside them may change how they are read.
-    if config is None and opened.loaded.score_folder != folder:
-        nearest = find_config(folder, opened.loaded.score_folder)
+    if (below := opened.loaded.score_folder) != folder:
+        nearest = find_config(folder, below) if config is None else given_config(Path(config), below)
         if nearest.files != opened.config.files:
             return _opened(path, nearest, **options)
     return opened
@@ -234,6 +244,10 @@ def _opened(
     gate = _gate(
         configured.settings.gate, {name: options.pop(name) for name in _GATE_OPTIONS if name in options}
     )
+    only_reports = gate.fail_on == "never"
+    if only_reports:
+        # The verdict stays the one that the config asks for.
+        gate = replace(gate, fail_on=configured.settings.gate.fail_on)
     given = None if claim is False else _claim(claim)
     renames = _columns(columns or {})
     if encoding is not None:
@@ -254,7 +268,9 @@ def _opened(
         loaded = load_path(
             path, configured, declaration, wants_claim, Path(predictions) if predictions else None, renames
         )
-    settings = replace(configured.settings, declaration=declaration, claim=None, gate=gate)
+    settings = replace(
+        configured.settings, declaration=declaration, claim=None, gate=gate, only_reports=only_reports
+    )
     if benchmark is not None:
         settings = replace(settings, benchmark=benchmark_name(benchmark, "--benchmark"))
     if claim is not False:

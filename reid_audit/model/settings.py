@@ -58,3 +58,5 @@ class Settings:
     benchmark: str | None = None
     # About other claims, and files that may hold one, which are not audited.
     claim_findings: tuple[Finding, ...] = ()
+    # Findings leave the exit code at 0, as `--fail-on never` asks.
+    only_reports: bool = False

@@ -39,11 +39,11 @@ def judge(
     )
 
 
-def exit_code(checks: Sequence[CheckOutcome], gate: Gate) -> int:
-    """`never` leaves the verdict as it is, and lets only a required check or a crash change the exit code."""
+def exit_code(checks: Sequence[CheckOutcome], only_reports: bool) -> int:
+    """With `only_reports`, it is 0 unless a check crashed, or a required one could not run."""
     if any(each.status == Status.CRASHED for each in checks):
         return EXIT_CRASHED
-    has_failed = any(each.is_unmet or (each.fails and gate.fail_on != "never") for each in checks)
+    has_failed = any(each.is_unmet or (each.fails and not only_reports) for each in checks)
     return EXIT_FINDINGS if has_failed else EXIT_PASSED
 
 

@@ -56,7 +56,7 @@ def build_report(
         inputs=inputs,
         unused=list(dict.fromkeys(unused)),
         headline=headline,
-        exit_code=exit_code(checks, gate),
+        exit_code=exit_code(checks, audit.settings.only_reports),
         queries=len(evidence.experiment.query),
         gallery=len(evidence.experiment.gallery),
         audited=measured.audited,

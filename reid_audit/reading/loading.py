@@ -131,7 +131,7 @@ def load_path(
         piece for piece in pieces if piece.file not in claim_names and piece.name != used.get("predictions")
     ]
     unused = account_for(replace(found, pieces=pieces), roles, experiment, declaration)
-    experiment = replace(experiment, record=_record(folder, roles), unused=unused)
+    experiment = replace(experiment, record=_record(folder, score_folder, roles), unused=unused)
     read = [*(piece.file for piece in (*roles.used, *pieces)), *used.values(), *claim_names, RECORD_FILE]
     return Loaded(
         experiment,
@@ -165,6 +165,7 @@ def _chosen_paths(
     folders = {}
     # A config beside a bundle describes the folder, unless it names that bundle.
     applies = bundle is None or config.paths.get("bundle") == bundle
+    names_scores = any(setting.endswith(("bundle", "predictions", *SCORES)) for setting in config.paths)
     for setting, written in config.paths.items():
         value = os.path.expanduser(written.replace("\\", "/")) if isinstance(written, str) else written
         if os.path.isdir(folder.path / str(value)):
@@ -173,19 +174,20 @@ def _chosen_paths(
                 cause = f"it is a folder, though [paths] gives it as {setting}"
                 raise InputError(folder.path / str(value), cause, "Name a file.")
             folders[setting] = folder.path / str(value)
-        elif applies or setting == "num-query":
+        elif applies or setting == "num-query" or (setting == "claim" and not names_scores):
             files[setting] = value
     return files, folders
 
 
-def _record(folder: Folder, roles: Roles) -> Record | None:
+def _record(folder: Folder, score_folder: Path, roles: Roles) -> Record | None:
     """What `save` recorded, unless other scores than its own are being audited."""
-    if RECORD_FILE not in folder.files:
+    if not os.path.isfile(path := score_folder / RECORD_FILE):
         return None
-    record = parse_record(read_text(folder.path / RECORD_FILE), folder.path / RECORD_FILE)
+    record = parse_record(read_text(path), path)
+    recorded = {score_folder / name for name in record.files}
     features = [piece.name for piece in roles.used if piece.part == "features"]
     matrices = [piece.name for piece in roles.used if piece.part in MATRICES]
-    return record if any(name in record.files for name in features or matrices) else None
+    return record if any(folder.path / name in recorded for name in features or matrices) else None
 
 
 def _other_truth(experiment: Experiment) -> str:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from layouts import PLAIN, RUN, G, Q, assert_right, command, labels, report, write
+from layouts import LAYUMI, PLAIN, RUN, G, Q, assert_right, command, labels, report, write
 
 import reid_audit
 from reid_audit.reading.config_search import find_config
@@ -103,3 +103,31 @@ def test_the_output_of_fix_takes_no_claim_or_path_from_above(tmp_path):
     write(tmp_path, files | {"reid-audit.toml": 'paths.query = "left.csv"\n' + WRONG_CLAIM})
     assert command("fix", tmp_path, "--out", tmp_path / "fixed")[0] == 0
     assert report(tmp_path / "fixed")["claim"] is None
+
+
+@pytest.mark.parametrize("flags", [[], ["--config", "ci.toml"]])
+def test_a_saved_subfolder_brings_its_claim_protocol_and_record(flags, tmp_path):
+    Path("ci.toml").touch()
+    run = saved(tmp_path / "audit", protocol="torchreid", claim={"mAP": "1.23"})
+    write(run, {"query.csv": labels(Q[::-1])})
+    found = assert_right(tmp_path, *flags, expected=RUN.naive("euclidean"))
+    assert found["claim"]["metrics"] == {"mAP": pytest.approx(0.0123)}
+    assert {each["id"]: each["status"] for each in found["checks"]}["id-order"] == "error"
+
+
+@pytest.mark.parametrize(("more", "applies"), [("", True), ('paths.bundle = "other.npz"', False)])
+def test_a_pinned_claim_file_applies_to_a_bundle_unless_it_is_for_other_scores(more, applies, tmp_path):
+    config = f'paths.claim = "result.txt"\n{more}'
+    write(tmp_path, {"a.npz": LAYUMI, "result.txt": "mAP: 1.23%", "reid-audit.toml": config})
+    assert (report(tmp_path / "a.npz")["claim"] is not None) == applies
+
+
+def test_a_subfolder_that_cannot_be_read_without_its_config(tmp_path):
+    tables = {
+        f"{name}.csv": {"tier": side.columns["id"], "camera": side.columns["camera"]}
+        for name, side in RUN.sides.items()
+    }
+    write(tmp_path / "features", PLAIN | tables)
+    assert command("run", tmp_path, "--no-html")[0] == 2
+    write(tmp_path / "features", {"reid-audit.toml": 'columns.id = "tier"'})
+    assert_right(tmp_path)

@@ -29,6 +29,15 @@ def test_fail_on_never_changes_only_the_exit_code():
     assert "--fail-on never" in closing_line(lenient)
 
 
+@pytest.mark.parametrize(
+    ("level", "outcome"), [(None, (1, False)), ("never", (0, False)), ("error", (0, True))]
+)
+def test_never_keeps_the_verdict_that_the_config_asks_for(level, outcome):
+    Path("c.toml").write_text('fail-on = "warning"\nwaivers = [{ check = "ties", reason = "unused" }]')
+    report = make_run().audit(config="c.toml", fail_on=level)
+    assert (report.exit_code, report.passed) == outcome
+
+
 def test_a_pinned_signature_fails_on_another_split():
     run = make_run()
     Path("c.toml").write_text(f'protocol = "{run.audit().audited.signature}"')
