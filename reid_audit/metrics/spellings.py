@@ -17,6 +17,7 @@ _JOINED_PREFIX = re.compile(r"\b(test|val|eval|final|best|train)(?=map|minp|rank
 # Words that do not change which figure is meant.
 _IDLE = re.compile(
     r"e?val|valid|validation|evaluation|test(ing)?|final|last|model|epoch|reid|retrieval|results?|metrics?|"
+    r"identification|matching|on|set|is|"
     r"cmc|acc|accuracy|precision|scores?|rate|value|percent|mean|avg|average|sum|all|overall|total|[@%=]"
 )
 # Words that mark a figure of another checkpoint or of the training set, or the spread of a figure.

@@ -6,6 +6,7 @@ import pytest
 from experiments import alarms, as_claim, make_run
 
 import reid_audit
+from reid_audit.api import open_experiment
 from reid_audit.errors import InputError
 
 RUN = make_run(people=12)
@@ -88,7 +89,7 @@ def test_a_renamed_claim_file_never_passes_cleanly(audit, name, text):
     [
         ("results.json", '{"mAP": 99.0,'),
         ("claims.json", "{"),
-        ("scores.txt", "top1 is 99.0\n"),
+        ("scores.txt", "top1 came to about 99.0\n"),
         ("a.log", "Rank1, mAP\n99.0%, 98.0%\n"),
     ],
 )
@@ -182,3 +183,11 @@ def test_trapezoid_ap_with_one_match_each_is_no_mistake():
 def test_the_claim_beside_the_features_comes_first(tmp_path):
     (RUN.write(tmp_path / "outputs") / "claim.json").write_text(json.dumps(WRONG))
     assert not reid_audit.audit(tmp_path, **QUIET).passed
+
+
+def test_the_number_of_queries_or_the_declared_benchmark_chooses_among_data_sets(tmp_path):
+    table = "| Dataset | Rank-1 | mAP |\n| DukeMTMC | 80.00 | 70.00 |\n| Market1501 | 90.00 | 85.00 |\n"
+    folder = make_run(people=4, queries=557).write(tmp_path / "run")
+    (folder / "log.txt").write_text(table)
+    assert open_experiment(folder).settings.claim.label == "DukeMTMC"
+    assert open_experiment(folder, benchmark="market").settings.claim.label == "Market1501"

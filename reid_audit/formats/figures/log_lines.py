@@ -10,11 +10,11 @@ from reid_audit.model.claim import group_figures
 MAX_LINE = 10_000
 # How far above a result its heading and its hints may stand, in characters.
 CONTEXT = 3000
-VALUE = r"\d{1,3}(?:[.,]\d{1,30})?(?:e-\d\d)?(?: ?%)?"
+VALUE = r"(?:\d{1,3}(?:[.,]\d{1,30})?|\.\d{1,30})(?:[eE][-+]\d\d?)?(?: ?%)?"
 
 # After a metric's first word: the rest of its name, and then a value or the next cell of a table.
 _THEN_VALUE = (
-    rb"(?:[-_@%.=/\d][-_@%.=/\w]{0,30})?(?: ?@? ?\d{1,4})?(?: [a-z%][a-z@\d]{0,20})?"
+    rb"(?:[-_@%.=/\d][-_@%.=/\w]{0,30})?(?: ?@? ?\d{1,4})?(?: [a-z%][-a-z@\d]{0,20}){0,3}"
     rb"(?:[\"'*) \t]{0,30}[:=|(]|[ \t]{1,30}\d{1,3}[.,%]|  |\t)"
 )
 # Each starts with fixed text, which `re` finds many times faster than it tries alternatives.
@@ -25,7 +25,7 @@ _CUES = [
 _LOWER_CASE = bytes.maketrans(bytes(range(65, 91)), bytes(range(97, 123)))
 _VALUE_AFTER_NAME = re.compile(
     r"(?:(?P<sign>[:=|])[\"'* \t]{0,30}|(?<=\S)[ \t]{1,30})"
-    rf"(?:(?:tensor|array|np\.float\d\d)\()?(?:(?P<value>(?>{VALUE}))|nan|\[ ?\d{{1,3}}\.\d+)"
+    rf"(?:(?:tensor|array|np\.float\d\d)\()?(?:(?P<value>(?>{VALUE}))|nan|inf|n/a|none|\[ ?\d{{1,3}}\.\d+)"
     # Not part of a longer word or name, of "88.3/71.2", or of a duration or a size.
     r"(?![\w:]|\.\w| ?/ ?\d| (?:m?s|sec|[gm]i?b|images|queries)\b)",
     re.IGNORECASE | re.ASCII,
@@ -127,7 +127,7 @@ def line_results(text: str, start: int, end: int) -> list[Printed]:
 def printed_results(named: list[tuple[str, str]], start: int, end: int) -> list[Printed]:
     """One for each label. A blank value is one that could not be read."""
     groups, unread = group_figures(each for each in named if each[1])
-    unread += [name for name, value in named if not value]
+    unread += [name for name, value in named if not value and not read_name(name).is_aside]
     if unread and not groups:
         return [Printed(start, end, unread=unread)]
     return [Printed(start, end, dict(figures), list(unread), label) for label, figures in groups.items()]
@@ -153,7 +153,11 @@ def _named_values(line: str) -> Iterator[tuple[str, str]]:
         before = line[max(name_start, found.start() - _LONGEST_NAME) : found.start()].rstrip("\"'* \t")
         if name := _name_at_end(_NAME_START.sub("", before)):
             name_start = found.end()
-            if read_name(name).metric or not value.isdecimal():
+            # A label is part of a name. In "mAP went up by: 2.1", the other words make a sentence.
+            if " " in name and read_name(name).label and not name.endswith(")"):
+                if found["sign"] and not value.isdecimal():
+                    yield name, ""
+            elif read_name(name).metric or not value.isdecimal():
                 yield name, value
 
 
@@ -162,9 +166,7 @@ def _name_at_end(text: str) -> str:
     words = text.replace('"', " ").replace("'", " ").split()
     names = [" ".join(words[-count:]).lstrip("([<>=*-") for count in range(1, min(len(words), 4) + 1)]
     for name in names:
-        spelling = read_name(name)
-        # A label must be part of the name. In "mAP is lower by 2.1" the other words make it a sentence.
-        if spelling.metric and (" " not in name or not spelling.label or name.endswith(")")):
+        if read_name(name).metric:
             return name
     return names[0] if names and read_name(names[0]).looks_like_metric else ""
 
