@@ -111,7 +111,7 @@ def _names_in_source(file: str, line: int, caller: str, call_line: int) -> dict[
         last.value
         for node in _nodes(file)
         if isinstance(node, ast.FunctionDef)
-        and line in [each.lineno for each in (node, *node.decorator_list)]
+        and line in (node.lineno, *(each.lineno for each in node.decorator_list))
         for last in node.body[-1:]
         if isinstance(last, ast.Return) and last.value
     ]

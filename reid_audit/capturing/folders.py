@@ -61,7 +61,7 @@ class FolderWriter:
         }
         if labels["positives"] is not None:
             np.save(folder / "positives.npy", _padded(labels["positives"]))
-        if series.epochs:
+        if call.figures:
             texts[CLAIM_FILE] = json.dumps(series.epochs[-1], indent=1) + "\n"
         declared = {"preset": _preset(call, labels), "metric": call.metric}
         if any(declared.values()):

@@ -38,7 +38,7 @@ class Result:
 
 def results_of(calls: list[Call]) -> list[Result]:
     series = [
-        Series([call for call in epochs if call.figures] or epochs)
+        Series([call for call in epochs if call.items] or epochs)
         for same_line in _grouped(calls, lambda call: (call.process, _place(call), call.split))
         for epochs in _epochs(same_line)
     ]

@@ -76,7 +76,8 @@ def listed_ranks(arguments: Dict[str, Any]) -> List[int]:
 
 def roles_by_order(arguments: Dict[str, Any], known: Dict[str, Role]) -> Dict[str, Role]:
     """For a function that the user named: a matrix or two sets of features, then ids, then cameras."""
-    matrices, vectors = [], []
+    matrices: List[str] = []
+    vectors: List[str] = []
     for name, value in arguments.items():
         if name not in known and not _RANK_LIST.fullmatch(name) and (is_array(value) or type(value) is list):
             is_matrix = sum(size > 1 for size in shape_of(value if is_array(value) else to_numpy(value))) > 1

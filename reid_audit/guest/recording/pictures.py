@@ -97,8 +97,8 @@ def _is_among(table: Table, part: str, columns: List[Sequence[Any]], is_glance: 
         return True
     labels = table[part][: len(columns[0])] if columns else []
     distinct = len(set(labels))
-    # Where few labels repeat, almost any column is a renumbering of them. It must then be equal.
-    repeat = is_glance or 2 * distinct <= len(labels)
+    # If few labels repeat, or all are one, many a column is a renumbering of them. It must then be equal.
+    repeat = is_glance or 1 < distinct <= len(labels) / 2
     for column in columns:
         pairs = set(zip(column, labels))
         is_one_to_one = len(pairs) == distinct == len(set(column))

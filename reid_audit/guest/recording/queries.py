@@ -87,7 +87,7 @@ def _row(call: Evaluation) -> Any:
 def _whole_array(call: Evaluation) -> Any:
     """The array of all queries, if this one is a view of it."""
     row = _row(call)
-    whole = row.base if isinstance(row, np.ndarray) else getattr(row, "_base", None)
+    whole: Any = row.base if isinstance(row, np.ndarray) else getattr(row, "_base", None)
     return whole if len(getattr(whole, "shape", ())) == 2 and whole.shape[0] > 1 else None
 
 

@@ -95,7 +95,7 @@ class _Call:
         if self.inner_calls and sum(len(each["values"]) for each in items) < 2:
             # It prints the figures of the evaluators that it calls, and returns one at most.
             calls = self.inner_calls
-        elif not (has_raised or result is None or may_be_figures(items)):
+        elif not (has_raised or NAMED or isinstance(result, (str, type(None))) or may_be_figures(items)):
             spool.remove_folder(self.snapshot.folder)
             self.origin.give_up("what it returned holds no figure")
             return

@@ -23,7 +23,7 @@ def items_of(result: Any) -> List[Item]:
 def _items(value: Any, key: str, depth: int) -> List[Item]:
     if hasattr(value, "_asdict"):
         value = value._asdict()
-    elif hasattr(value, "__dataclass_fields__"):
+    elif hasattr(value, "__dict__") and not (isinstance(value, dict) or is_array(value)):
         value = vars(value)
     if isinstance(value, dict):
         entries = list(value.items())[:_MOST_ITEMS] if depth < _DEEPEST else []

@@ -5,7 +5,7 @@ import re
 import sys
 from collections import deque
 from types import FrameType, FunctionType, MethodType, ModuleType
-from typing import Any, Dict, Iterator, List, Optional, Pattern, Tuple
+from typing import Any, Dict, Iterator, List, Optional, Pattern, Set, Tuple
 
 from .arrays import is_array
 from .watching import IS_FUNCTION
@@ -70,7 +70,7 @@ class Surroundings:
     def arrays_and_lists(self) -> List[Any]:
         """In variables, attributes and small containers, the nearest first."""
         waiting = deque((value, 0) for scope in self._scopes for value in _values(scope))
-        seen = set()
+        seen: Set[int] = set()
         found = []
         while waiting and len(seen) < _MOST_VALUES:
             value, depth = waiting.popleft()

@@ -5,9 +5,10 @@ The function's code is exchanged in place, so `from x import f`, registries and 
 
 import os
 import sys
+from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType, TracebackType
-from typing import Any, Dict, Optional, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
 from ..evaluators import is_evaluator, role_of
 from . import spool
@@ -75,8 +76,18 @@ def search(value: Any, module: str, depth: int = 0) -> None:
         if value.__globals__.get("__name__") == module and is_wanted(value.__code__):
             spool.log("watched", function=value.__qualname__)
             _report_calls(value, EvaluatorWatch)
-        elif "__wrapped__" in vars(value):
-            search(value.__wrapped__, module, depth + 1)
+        else:
+            for inner in _decorated_by(value):
+                search(inner, module, depth + 1)
+
+
+def _decorated_by(function: FunctionType) -> List[Any]:
+    """A decorator that does not use `functools.wraps` holds its function only in its closure."""
+    held = [vars(function).get("__wrapped__")]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):
+            held.append(cell.cell_contents)
+    return [each for each in held if type(each) is FunctionType]
 
 
 def watch_save(save: FunctionType) -> None:

@@ -1,0 +1,122 @@
+"""One program makes many calls: epochs, data sets, trials, settings and processes."""
+
+import numpy as np
+import pytest
+from toolboxes import RUN, captured, note_in, only_folder
+
+from reid_audit import audit
+
+
+def names(script, **options):
+    done = captured(script, **options)
+    assert done.problems == []
+    return [each.name for each in done.folders]
+
+
+def test_epochs_keep_the_last_scores_and_all_the_figures():
+    script = """
+        del q_names
+        def test(queries, features, order):
+            eval_func(cosine(queries, features), q_pids, g_pids[order], q_camids, g_camids[order])
+        for epoch in range(3):
+            order = np.random.RandomState(epoch).permutation(len(gf))
+            test(noisy(qf, epoch), noisy(gf, epoch)[order], order)
+        test(qf, gf, slice(None))
+    """
+    folder = only_folder(script)
+    claim = audit(folder).claim
+    assert np.array_equal(np.load(folder / "gallery_features.npy"), RUN.gallery.features)
+    assert (claim.status, len(claim.claim.earlier)) == ("confirmed", 3)
+    assert [each.name for each in folder.parent.iterdir()] == ["eval_func"]
+
+
+def test_data_sets_with_the_same_labels_and_kinds_of_feature_stay_apart():
+    script = """
+        def score(features):
+            eval_func(cosine(qf, features), *labels)
+        for epoch in range(2):
+            for seed, dataset_name in enumerate(["day", "../night"]):
+                score(noisy(gf, 4 * epoch + seed))
+                score(noisy(gf, 4 * epoch + seed + 2))
+    """
+    assert names(script) == ["day", "day-2", "night", "night-2"]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for k in range(3):\n    eval_func(cosine(qf, gf), q_pids + k, g_pids + k, q_camids, g_camids)",
+        # As in SYSU-MM01, where each trial draws other images with the same labels.
+        "for k in range(3):\n    other = noisy(gf, k)\n    eval_func(cosine(qf, other), *labels)",
+        "for trial in range(3):\n    eval_func(cosine(noisy(qf, trial), gf), *labels)",
+    ],
+)
+def test_trials_are_one_result(loop):
+    folder = only_folder(loop)
+    assert sorted(each.name for each in folder.iterdir()) == ["trial0", "trial1", "trial2"]
+    claimed = [float(note_in(each)["epochs"][0]["mAP"][:-1]) / 100 for each in folder.iterdir()]
+    report = audit(folder)
+    assert report.claim.status == "confirmed"
+    assert report.audited.metrics["mAP"] == pytest.approx(np.mean(claimed), abs=1e-5)
+
+
+def test_each_setting_is_audited_under_its_own_rule():
+    script = """
+        def evaluate_with_clothes(distmat, q_pids, g_pids, q_cams, g_cams, q_clothids, g_clothids, mode="CC"):
+            scored = []
+            for row, who, camera, clothes in zip(distmat, q_pids, q_cams, q_clothids):
+                counts = (g_cams != camera) & ((g_clothids == clothes) == (mode == "SC"))
+                scored.append(one_query(np.argsort(row), who, (g_pids != who) | counts, g_pids))
+            aps, curves = zip(*scored)
+            return np.mean(curves, axis=0), np.mean(aps)
+        for mode in ("SC", "CC"):
+            evaluate_with_clothes(cosine(qf, gf), *labels, q_pids * 0, np.arange(len(gf)) // 4 % 2, mode)
+    """
+    done = captured(script)
+    assert [each.name for each in done.folders] == ["evaluate_with_clothes-SC", "evaluate_with_clothes-CC"]
+    assert [audit(each).claim.status for each in done.folders] == ["confirmed"] * 2
+
+
+WORKERS = """
+    import multiprocessing, os
+    def evaluate(distmat, q_pids, g_pids, q_camids, g_camids):
+        return eval_func(distmat, q_pids, g_pids, q_camids, g_camids)
+    def work(rank):
+        os.environ["RANK"] = str(rank)
+        mine = {}
+        evaluate(cosine(qf[mine], gf), q_pids[mine], g_pids, q_camids[mine], g_camids)
+    if __name__ == "__main__":
+        for rank in range(2):
+            worker = multiprocessing.get_context({!r}).Process(target=work, args=(rank,))
+            worker.start()
+            worker.join()
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_ranks_that_score_the_same_gathered_features_are_one_result(method):
+    assert names(WORKERS.format("slice(None)", method)) == ["evaluate"]
+
+
+def test_ranks_that_each_score_a_part_are_not_taken_for_trials(old_python):
+    script = WORKERS.format("slice(rank, None, 2)", "spawn")
+    assert names(script, python=old_python) == ["evaluate-rank0", "evaluate-rank1"]
+
+
+def test_a_function_that_runs_on_every_batch_is_given_up():
+    script = """
+        def mine_pairs(distmat, q_pids, g_pids): return distmat < 1
+        for step in range(5):
+            mine_pairs(cosine(qf, gf), q_pids + step, g_pids)
+        eval_func(cosine(qf, gf), *labels)
+    """
+    done = captured(script)
+    assert [each.name for each in done.folders] == ["eval_func"]
+    assert "mine_pairs" in done.remarks[0]
+
+
+def test_a_second_capture_replaces_nothing():
+    first = only_folder("eval_func(cosine(qf, gf), *labels)")
+    before = {each: each.read_bytes() for each in first.iterdir()}
+    assert only_folder("eval_func(euclidean(qf, gf), *labels)").name == "eval_func-2"
+    assert {each: each.read_bytes() for each in first.iterdir()} == before
