@@ -22,6 +22,7 @@ from reid_audit.pipeline.registry import documentation_by_id, installed_checks
 from reid_audit.pipeline.releasing import maps_files, released
 from reid_audit.pipeline.reporting import build_report
 from reid_audit.pipeline.steps import Audit, run_audit
+from reid_audit.pipeline.thresholds import require_valid_thresholds
 from reid_audit.pipeline.trials import mean_claim
 from reid_audit.reading.capture_note import CaptureNote, read_note
 from reid_audit.reading.claim_choice import ChosenClaim, choose_claim
@@ -99,6 +100,8 @@ class Opened:
     def run(self) -> tuple[list[Audit], Report]:
         """The audit of each trial, and the report."""
         checks, opened = installed_checks(), self.trials or {"": self}
+        for each in opened.values():
+            require_valid_thresholds(each.settings.thresholds, checks)
         trials = {name: (each.loaded.experiment, each.settings) for name, each in opened.items()}
         with on_cluster(self.scheduler):
             audits = run_audit(trials, self.settings.claim, checks)

@@ -24,7 +24,7 @@ from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, SideName
 from reid_audit.model.finding import Effect, Unavailable
 from reid_audit.model.protocol import Protocol, parse_settings
-from reid_audit.model.settings import Limits, Settings
+from reid_audit.model.settings import Limits, Settings, Threshold
 from reid_audit.model.trials import Trial, joint_split
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
@@ -119,6 +119,9 @@ class Evidence:
         complete = copy(self)
         complete.verdict, complete.trials, complete._provided = verdict, trials, {}
         return complete
+
+    def stated_thresholds(self) -> tuple[Threshold, ...]:
+        return self._settings.thresholds
 
     def supply(self, name: str, providers: Mapping[str, Provider]) -> object:
         if name in BUILT_IN_EVIDENCE:

@@ -27,6 +27,16 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Threshold:
+    """An entry under [thresholds.ID], as written. It is validated once the installed checks are known."""
+
+    check: str
+    name: str
+    value: object
+    source: str
+
+
+@dataclass(frozen=True)
 class Waiver:
     check: str
     reason: str
@@ -56,6 +66,7 @@ class Settings:
     gate: Gate = field(default_factory=Gate)
     # The official split that this is declared to be.
     benchmark: str | None = None
+    thresholds: tuple[Threshold, ...] = ()
     # About other claims, and files that may hold one, which are not audited.
     claim_findings: tuple[Finding, ...] = ()
     # Findings leave the exit code at 0, as `--fail-on never` asks.

@@ -13,6 +13,7 @@ from reid_audit.model.experiment import Experiment, SideName
 from reid_audit.model.finding import Finding, Status, Unavailable
 from reid_audit.model.repairs import Repair
 from reid_audit.pipeline.registry import Check, Stage
+from reid_audit.pipeline.thresholds import threshold_values
 
 
 def run_check(check: Check, evidence: Evidence) -> tuple[list[Finding], Experiment]:
@@ -24,6 +25,7 @@ def run_check(check: Check, evidence: Evidence) -> tuple[list[Finding], Experime
         # Standard output is for the report, so whatever a plugin prints goes to standard error.
         with redirect_stdout(sys.stderr):
             arguments = {name: evidence.supply(name, check.providers) for name in check.needs}
+            arguments |= threshold_values(evidence.stated_thresholds(), check)
             yielded = check.function(**arguments) or ()
             yielded = [yielded] if isinstance(yielded, Finding) else list(yielded)
         for finding in yielded:

@@ -15,7 +15,7 @@ from reid_audit.formats.text import codec_name, read_bytes, read_toml
 from reid_audit.model.claim import Claim
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.protocol import Protocol, parse_settings
-from reid_audit.model.settings import Gate, Limits, Settings, Waiver
+from reid_audit.model.settings import Gate, Limits, Settings, Threshold, Waiver
 from reid_audit.reading.vocabulary import AXES
 from reid_audit.support.choices import choose
 
@@ -86,8 +86,8 @@ def read_config(path: Path) -> Config:
                 source, f"{key!r} is not a setting at the top", f"Put it under [{_SECTION_OF[key]}]."
             )
         choose(key, [*_TOP_KEYS, *_GATE_KEYS], "setting", source)
-    paths, columns, claim = (
-        _subtable(table.get(name, {}), name, source) for name in ("paths", "columns", "claim")
+    paths, columns, claim, thresholds = (
+        _subtable(table.get(name, {}), name, source) for name in ("paths", "columns", "claim", "thresholds")
     )
     for key, value in paths.items():
         choose(key, PATH_SETTINGS, "setting under [paths]", source)
@@ -102,9 +102,10 @@ def read_config(path: Path) -> Config:
     settings = Settings(
         _declaration(table.get("protocol", {}), source),
         Claim.parse(claim, path.name) if claim else None,
-        _limits(table.get("thresholds", {}), source),
+        _limits({key: value for key, value in thresholds.items() if not isinstance(value, dict)}, source),
         _gate({key: table[key] for key in _GATE_KEYS if key in table}, source),
         benchmark_name(str(table["benchmark"]), source) if "benchmark" in table else None,
+        thresholds=_thresholds_of_checks(thresholds, source),
     )
     inherits = _switch(table.get("inherit"), "inherit", source) is not False
     encoding = _encoding(table["encoding"], source) if "encoding" in table else None
@@ -151,6 +152,15 @@ def _limits(written: object, source: str) -> Limits:
             cause = f"thresholds.{each.name.replace('_', '-')} is {value}"
             raise InputError(source, cause, f"Give a number from 0 to {most:g}.")
     return limits
+
+
+def _thresholds_of_checks(written: Mapping[str, object], source: str) -> tuple[Threshold, ...]:
+    return tuple(
+        Threshold(check, name, value, source)
+        for check, table in written.items()
+        if isinstance(table, dict)
+        for name, value in table.items()
+    )
 
 
 def _declaration(written: object, source: str) -> Declaration:

@@ -89,12 +89,14 @@ def _merged(nearest_first: list[Config]) -> Config:
 
 def _overridden(far: Config, near: Config) -> Config:
     old, new = far.settings, near.settings
+    limits = [key for key, value in near.written.get("thresholds", {}).items() if not isinstance(value, dict)]
     settings = Settings(
         _declaration(old.declaration, new.declaration),
         _claim(old.claim, new.claim, far.files[0]),
-        _section(old.limits, new.limits, near.written.get("thresholds", ())),
+        _section(old.limits, new.limits, limits),
         _gate(old.gate, new.gate, near.written),
         new.benchmark or old.benchmark,
+        thresholds=old.thresholds + new.thresholds,
     )
     return replace(
         near,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tomli_w
@@ -180,7 +181,10 @@ def _config_text(audit: Audit, settings: dict[str, object]) -> str:
     # `require` may name the claim, which is not carried over.
     gate = _changed_fields(replace(audit.settings.gate, require=()))
     protocol = ({"preset": preset} if preset else {}) | protocol
-    document = gate | {"protocol": protocol, "thresholds": _changed_fields(limits)}
+    thresholds: dict[str, Any] = _changed_fields(limits)
+    for each in audit.settings.thresholds:
+        thresholds.setdefault(each.check, {})[each.name] = each.value
+    document = gate | {"protocol": protocol, "thresholds": thresholds}
     return tomli_w.dumps({key: value for key, value in document.items() if value})
 
 

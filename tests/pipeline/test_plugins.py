@@ -2,12 +2,15 @@
 
 import os
 import re
+import sys
 from importlib import import_module
 
 import pytest
 from checkout import ROOT
 from experiments import cli, cli_json, make_run
 
+import reid_audit
+from reid_audit import plugin
 from reid_audit.api import open_experiment
 from reid_audit.pipeline import registry
 
@@ -29,9 +32,11 @@ def install(tmp_path, monkeypatch):
         )
         (site / "lab_checks.py").write_text(source)
         monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+        monkeypatch.syspath_prepend(site)
         return make_run(gallery=3).write(tmp_path / "run")
 
-    return install
+    yield install
+    sys.modules.pop("lab_checks", None)
 
 
 def statuses(report):
@@ -71,6 +76,98 @@ def test_what_a_plugin_prints_stays_out_of_the_json(install):
         install('from reid_audit import check\n@check("mine")\ndef mine():\n    print("hello")\n')
     )
     assert statuses(report)["mine"] == "pass"
+
+
+WITH_THRESHOLDS = """
+from __future__ import annotations
+from typing import Annotated
+from pydantic import Field
+from reid_audit.plugin import check, note
+
+@check("mine")
+def mine(audited, fewest_matches=3, share: Annotated[float, Field(le=1)] = 0.5):
+    yield note(f"{fewest_matches!r} {share!r}")
+"""
+
+
+def test_a_threshold_comes_from_the_nearest_config_that_sets_it(install):
+    folder = install(WITH_THRESHOLDS)
+    assert reid_audit.audit(folder).check("mine").findings[0].message == "3 0.5"
+    (folder.parent / ".git").mkdir()
+    (folder.parent / "reid-audit.toml").write_text("[thresholds.mine]\nfewest-matches = 4\nshare = 0.25")
+    (folder / "reid-audit.toml").write_text("[thresholds]\nsharpness = 5\nmine.fewest-matches = 7")
+    assert reid_audit.audit(folder).check("mine").findings[0].message == "7 0.25"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("mine.fewest-match = 4", "Did you mean fewest-matches"),
+        ("mine.fewest-matches = 4.5", "thresholds.mine.fewest-matches is not valid"),
+        ("mine.share = 1.5", "less than or equal to 1"),
+        ("mine.audited = 1", "not a known setting"),
+        ("mien.share = 1", "Did you mean mine"),
+        ("ties.share = 1", "no thresholds of its own"),
+        ("share = 1", "not a known setting"),
+    ],
+)
+def test_a_threshold_that_is_unknown_or_invalid_is_refused(install, line, cause):
+    folder = install(WITH_THRESHOLDS)
+    (folder / "reid-audit.toml").write_text(f"[thresholds]\n{line}")
+    with pytest.raises(reid_audit.InputError, match=f"reid-audit.toml.*{cause}"):
+        reid_audit.audit(folder, ignore="mine")
+
+
+def test_the_manuals_evidence_reaches_its_check(install):
+    folder = install(re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.S)[2])
+    assert reid_audit.audit(folder).check("most-matches").findings[0].message == "One query has 2 matches."
+
+
+def test_added_evidence_is_computed_once_and_can_be_unavailable(install):
+    folder = install(
+        "from reid_audit.plugin import *\ncalls = []\n"
+        "@evidence\ndef counted(experiment):\n    calls.append(1)\n"
+        "@evidence\ndef of_pictures(counted, images): ...\n"
+        "@check('one')\ndef one(counted): ...\n"
+        "@check('two')\ndef two(of_pictures): ...\n"
+    )
+    report = reid_audit.audit(folder)
+    assert (report.check("one").status, report.check("two").status) == ("pass", "skipped")
+    assert sys.modules["lab_checks"].calls == [1]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "@check('labels')\ndef mine():\n    yield error('mine')",
+        "@evidence\ndef audited(): ...",
+        "@evidence\ndef route_offset(): ...",
+    ],
+)
+def test_a_taken_id_or_evidence_name_is_refused(install, body):
+    report = reid_audit.audit(install(f"from reid_audit.plugin import *\n{body}\n"))
+    assert (report.exit_code, report.check("labels").status) == (3, "pass")
+    assert "is taken" in report.check("lab").findings[0].message
+
+
+def test_the_names_in_the_manual_of_0_1_0_still_work(install):
+    names = (
+        "check Unavailable Experiment Protocol Declaration Limits Result WhatIf Truth Verdict Images Copies "
+        "Occlusion error warning note passed StrictRule Excuse Repair Stage"
+    )
+    assert set(names.split()) <= set(plugin.__all__)
+    folder = install(
+        "from reid_audit.plugin import *\n@check('mine')\n"
+        "def mine(experiment, original, protocol, declaration, limits, audited, what_if, truth, verdict,\n"
+        "         copies, occlusion_shares):\n"
+        "    experiment.codes('id'), audited.per_query('mAP'), truth.pairs, truth.matching, truth.gaps\n"
+        "    Stage.SHAPES, Stage.RECORD, Stage.PADDING, Stage.LABELS, Stage.DIRECTION, Stage.ROW_ORDER\n"
+        "    yield warning('', effect=what_if(camera_rule='off'), excuse=Excuse.BENCHMARK,\n"
+        "                  fix=StrictRule('rule', drop_gallery=[0]))\n"
+        "@check('with-images', Stage.FEATURES, only='identities')\ndef other(images): ...\n"
+    )
+    report = reid_audit.audit(folder)
+    assert (report.check("mine").status, report.check("with-images").status) == ("warning", "skipped")
 
 
 def test_built_in_checks_that_cannot_load_stop_the_run(monkeypatch):
