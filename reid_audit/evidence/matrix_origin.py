@@ -15,7 +15,7 @@ from reid_audit.tasks.truth import Truth
 # Further plain distances, with SciPy's names. They are slow, so they are tried on few columns.
 _OTHER_DISTANCES = {"manhattan": "cityblock", "correlation": "correlation", "chebyshev": "chebyshev"}
 _BEST_COLUMNS, _SPREAD_COLUMNS = 16, 256
-# Every query is also compared on this many columns, since a fault may touch only a few rows.
+# Every query is also compared on a few columns, since a fault may touch only some rows.
 _PROBED_COLUMNS = 8
 # How far out of order two scores may be, as a share of the largest: in 32-bit and in 16-bit arithmetic.
 _EXACT, _ROUNDED = 1e-5, 1e-2
@@ -95,6 +95,9 @@ def _spread(size: int, most: int) -> Ints:
 
 def _ranks_alike(computed: Floats, stored: Floats) -> bool:
     """Scores that the matrix has rounded to one value may stand in any order."""
+    # A constant, such as the Hamming distance between positive features, would fit any order.
+    if not (np.fmax.reduce(computed, axis=1) > np.fmin.reduce(computed, axis=1)).any():
+        return False
     computed = np.where(np.isfinite(computed) & ~np.isnan(stored), computed, np.nan)
     return _never_falls(np.take_along_axis(computed, np.lexsort((computed, stored)), axis=1), _ROUNDED)
 
@@ -107,5 +110,12 @@ def _is_same_order(computed: Floats, stored: Floats) -> bool:
 
 def _never_falls(rows: Floats, slack: float) -> bool:
     """NaNs are skipped."""
-    falls = np.fmax.accumulate(rows, axis=1) - rows
-    return not (falls > slack * np.fmax.reduce(np.abs(rows), axis=1, keepdims=True)).any()
+    rows = rows[~np.isnan(rows).all(axis=1)]
+    if not rows.size:
+        return True
+    allowed = slack * np.nanmax(np.abs(rows), axis=1, keepdims=True)
+    if slack > _EXACT:
+        # Where the features all point much the same way, any order lies within such a share of the largest.
+        low, high = np.nanpercentile(rows, [25, 75], axis=1, keepdims=True)
+        allowed = np.minimum(allowed, (high - low) / 2)
+    return not (np.fmax.accumulate(rows, axis=1) - rows > allowed).any()

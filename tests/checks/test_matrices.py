@@ -73,6 +73,13 @@ def test_a_plain_distance_is_scored_and_not_marked(kind):
     assert report.audited.metrics == pytest.approx(RUN.audit({"distances": PLAIN[kind]}).audited.metrics)
 
 
+def test_features_in_a_narrow_cone_do_not_hide_post_processing():
+    cone = {name: features + 50 for name, features in FEATURES.items()}
+    assert "post-processed" in RUN.audit(cone | {"distances": by_neighbours()}).audited.signature
+    plain = naive.distances(*cone.values(), "euclidean")
+    assert "post-processed" not in RUN.audit(cone | {"distances": plain}).audited.signature
+
+
 def test_the_mark_parses_back_and_stands_in_the_sentence():
     first = audit(by_neighbours())
     again = audit(by_neighbours(), protocol=first.audited.signature)
