@@ -40,7 +40,7 @@ def official_split(benchmark: Recognition | None, declared_benchmarks: list[Benc
     found = _described(benchmark) if benchmark else "The labels are those of no known benchmark."
     details = {} if benchmark is None else _details(benchmark)
     if declared and (benchmark is None or benchmark.id is None or benchmark.official not in declared):
-        title = declared[0].full_title if len(declared) == 1 else declared[0].title
+        title = declared[0].full_title if len(declared) == 1 or declared[0].shown_by else declared[0].title
         remedy = "Evaluate on the official query and gallery lists, or correct --benchmark."
         yield error(f"{found} The declared benchmark is {title}.", remedy, details=details)
     elif benchmark is None:
@@ -63,6 +63,7 @@ def _described(benchmark: Recognition) -> str:
         f"This is {split.full_title}, by its counts and a hash of its labels."
         if by_hash
         else f"This is {split.full_title}, judged by its counts alone.",
+        "Only its paths show the variant." if split.shown_by else "",
         split.caveat,
     ]
     if benchmark.scored_junk:

@@ -29,6 +29,7 @@ from reid_audit.model.labels import as_texts
 from reid_audit.model.names import labels_from_names
 from reid_audit.model.places import Places
 from reid_audit.support.arrays import Ints
+from reid_audit.tasks.fingerprint import digest
 
 MARKS = 24
 TOKYO = "lists/tokyo247/tokyo247.npz"
@@ -51,6 +52,12 @@ def official_splits(data: Path) -> dict[str, Experiment]:
             f"cuhk03-np-{variant}": _cuhk03(lists / f"cuhk03-np/cuhk03_new_protocol_config_{variant}.mat")
             for variant in ("detected", "labeled")
         },
+        **{
+            f"sysu-mm01-{search}{suffix}": _sysu(lists / "sysu-mm01", cameras, shots)
+            for search, cameras in (("all", (1, 2, 4, 5)), ("indoor", (1, 2)))
+            for suffix, shots in (("", 1), ("-multi-shot", 10))
+            if (lists / "sysu-mm01").exists()
+        },
         "msls-val": _msls(lists / "msls-val"),
         "pitts30k": _positions(lists / "pitts30k/pitts30k_test.npz"),
         "nordland": _route("frame", np.arange(0, 27_592, 10), np.arange(27_592)),
@@ -72,6 +79,9 @@ def prints_of(experiment: Experiment, tolerance: float | None) -> Prints:
     prints, ids, cameras = IdentityPrints(experiment), experiment.codes("id"), experiment.codes("camera")
     first_digits = np.array([int(name[0]) for name in cameras.names])
     one_digit = prints.cameras(first_digits[cameras.query], first_digits[cameras.gallery])
+    asked, locations = prints.queries_per_id > 0, ""
+    if experiment.has("location"):
+        locations = prints.cameras(experiment.codes("location").query, experiment.codes("location").gallery)
     seen_by = np.bincount(np.unique(np.column_stack([ids.query, cameras.query]), axis=0)[:, 0])
     widely_seen = np.flatnonzero(seen_by >= LANDMARK_CAMERAS)
     largest = widely_seen[np.argsort(-prints.gallery_per_id[widely_seen], kind="stable")]
@@ -79,8 +89,11 @@ def prints_of(experiment: Experiment, tolerance: float | None) -> Prints:
         ids=prints.ids,
         cameras=prints.cameras(cameras.query, cameras.gallery),
         one_digit_cameras=one_digit if len(cameras.names) > 9 else "",
+        locations=locations,
         query=prints.query,
         gallery=prints.gallery,
+        matched=digest(prints.gallery_per_id[asked]),
+        merged=digest((prints.gallery_per_id + prints.queries_per_id)[asked]),
         largest=prints.largest,
         names=names,
         landmarks=_hexadecimal(prints.landmarks[largest[:MARKS]]),
@@ -91,10 +104,9 @@ def module_text(data: Path) -> str:
     lines = [HEADER]
     tolerances = {split.name: split.tolerance for split in BENCHMARKS}
     derived = {name: prints_of(each, tolerances[name]) for name, each in official_splits(data).items()}
-    if "tokyo247" not in derived:
-        print(f"There is no {TOKYO}, so the hashes of Tokyo 24/7 stay as they are.", file=sys.stderr)
-        derived["tokyo247"] = PRINTS["tokyo247"]
-    for name, prints in derived.items():
+    if absent := [name for name in PRINTS if name not in derived]:
+        print(f"The lists of {', '.join(absent)} are absent, so their hashes stay.", file=sys.stderr)
+    for name, prints in (PRINTS | derived).items():
         lines.append(f'    "{name}": Prints(')
         for field, value in asdict(prints).items():
             if value:
@@ -134,6 +146,25 @@ def _cuhk03(path: Path) -> Experiment:
         for rows in ("query_idx", "gallery_idx")
     )
     return Experiment(query, gallery)
+
+
+def _sysu(folder: Path, gallery_cameras: Sequence[int], shots: int) -> Experiment:
+    """Every trial draws other images, but equally many of each identity and camera."""
+    people = loadmat(folder / "test_id.mat")["id"].ravel().tolist()
+    orders = [each.ravel() for each in loadmat(folder / "rand_perm_cam.mat")["rand_perm_cam"].ravel()]
+
+    def side(cameras: Sequence[int], most: int | None) -> Side:
+        rows = [
+            (person, camera)
+            for camera in cameras
+            for person in people
+            for _ in orders[camera - 1][person - 1][:1, :most].ravel()
+        ]
+        ids, seen_by = np.array(rows).T
+        columns = {"id": ids, "camera": seen_by, "location": np.where(seen_by == 3, 2, seen_by)}
+        return Side({name: as_texts(cells) for name, cells in columns.items()})
+
+    return Experiment(side((3, 6), None), side(gallery_cameras, shots))
 
 
 def _msls(folder: Path) -> Experiment:

@@ -35,7 +35,7 @@ def foreign_cameras(experiment: Experiment) -> ForeignCameras | None:
     if split is None or split.prints is None:
         return None
     standing = prints.cameras(cameras.query, cameras.gallery)
-    if standing == split.prints.cameras:
+    if standing in (split.prints.cameras, split.prints.locations):
         return None
     for query in _renumberings(experiment.codes("id"), cameras):
         if prints.cameras(query, cameras.gallery) == split.prints.cameras:

@@ -8,6 +8,8 @@ PRINTS = {
         cameras="e30b62598c56",
         query="a7e7c6ffd2b5",
         gallery="75bf9fdaf71e",
+        matched="ce7bca0562a9",
+        merged="bae27c32f648",
         largest=71,
         names="0001323500046af80009e8a40009e9cc000ad34f000bce17000cc672000ebc32"
         "001cecde0021b925002273c600235a6e0025f5a900275612002777e2002e345f"
@@ -22,6 +24,8 @@ PRINTS = {
         one_digit_cameras="7df4a6224f8a",
         query="3a8790e9dfd4",
         gallery="acf8b7f17e5f",
+        matched="acf8b7f17e5f",
+        merged="4fa36d85e220",
         largest=173,
         names="000115950001475a00015f4800021a750002a76f0002c759000318920004b8f8"
         "0004ee8f0005914700063607000699e400069ac70006e46100079c17000873e6"
@@ -36,6 +40,8 @@ PRINTS = {
         one_digit_cameras="ea26bb68b348",
         query="5e7e2f4dffc3",
         gallery="9c1a359fca16",
+        matched="9c1a359fca16",
+        merged="a2cb42f73b14",
         largest=202,
         names="0007e5cc000d70dc0014e78300231ddc002416c40028ef83002ae9a4002df6c5"
         "0038d18f00480eb60053ef73005515dc00553c3c005c1b6c006ffcbc007128a6"
@@ -49,6 +55,8 @@ PRINTS = {
         cameras="3ef01cbf5c7e",
         query="7f495f912eb7",
         gallery="a1ccd6f29b72",
+        matched="a1ccd6f29b72",
+        merged="321111c00909",
         largest=8,
         names="0002f51600049d3300097bbf000aa550000b08610011f388001380560028b397"
         "002e903d00384216003a31c800408115006f58ae008ae4aa00911b5000a126ea"
@@ -59,6 +67,8 @@ PRINTS = {
         cameras="2e9d41361192",
         query="7f495f912eb7",
         gallery="6a1db139b8ec",
+        matched="6a1db139b8ec",
+        merged="9da4b08d1f07",
         largest=8,
         names="0002f51600049d3300097bbf000aa550000b08610011f388001380560028b397"
         "002e903d00384216003a31c800408115006f58ae008ae4aa00911b5000a126ea"
@@ -103,5 +113,45 @@ PRINTS = {
         landmarks="0007d7130028185f002bb7560034e768003938260049bf82005268e000558218"
         "00642bb10067b46b007a401d007c5d2b008696da008cf71b009048b80095a2c1"
         "00aca6b700b4effb00c995f500c9e45e00e0550300e2671500e743a700eb2d2b",
+    ),
+    "sysu-mm01-all": Prints(
+        ids="db83f9e19de0",
+        cameras="7a6bff98e1c4",
+        locations="63a57abd913f",
+        query="cded8cd71913",
+        gallery="51c6d26dbdbf",
+        matched="51c6d26dbdbf",
+        merged="09fb320d2150",
+        largest=4,
+    ),
+    "sysu-mm01-all-multi-shot": Prints(
+        ids="fdc5063079fa",
+        cameras="ef9b825393ea",
+        locations="1dd62358b28c",
+        query="cded8cd71913",
+        gallery="ca82b14144f3",
+        matched="ca82b14144f3",
+        merged="db7da6168dae",
+        largest=40,
+    ),
+    "sysu-mm01-indoor": Prints(
+        ids="7f1d31a3c2be",
+        cameras="d32b90f99d4e",
+        locations="90ac4d9780dd",
+        query="cded8cd71913",
+        gallery="f8b3071f837b",
+        matched="0a3460cc1acb",
+        merged="1d3b57ee40e9",
+        largest=2,
+    ),
+    "sysu-mm01-indoor-multi-shot": Prints(
+        ids="e077d73d1d82",
+        cameras="741a5a0ec239",
+        locations="b9397d6c1f62",
+        query="cded8cd71913",
+        gallery="e818b6d8ddcb",
+        matched="7ae029efde27",
+        merged="5f6dfc2e095f",
+        largest=20,
     ),
 }

@@ -15,6 +15,9 @@ from reid_audit.support.arrays import Bools, Ints
 from reid_audit.tasks import truth_of
 from reid_audit.tasks.fingerprint import digest, group_hashes, mix
 
+# The share of a split's sampled names or landmarks that shows an experiment to be made of it.
+ENOUGH_MARKS = 0.25
+
 
 @dataclass(frozen=True)
 class Prints:
@@ -24,8 +27,13 @@ class Prints:
     cameras: str = ""
     # The cameras as a pattern that takes one digit reads them.
     one_digit_cameras: str = ""
+    # The cameras with those at one location merged, as the benchmark's own script holds them.
+    locations: str = ""
     query: str = ""
     gallery: str = ""
+    # Of the images of each queried identity: in the gallery, and on both sides together.
+    matched: str = ""
+    merged: str = ""
     # Gallery images of the largest identity that has a query.
     largest: int = 0
     matches: str = ""
@@ -49,6 +57,11 @@ class IdentityPrints:
     def identities(self) -> int:
         return int(self._asked.sum())
 
+    @cached_property
+    def gallery_size(self) -> int:
+        """Without junk."""
+        return len(self.junk) - int(self.junk.sum())
+
     @property
     def largest(self) -> int:
         return int(self.gallery_per_id[self._asked].max(initial=0))
@@ -66,6 +79,10 @@ class IdentityPrints:
     def gallery(self) -> str:
         sizes = np.bincount(self._ids.gallery[~self.junk] + 1)
         return digest(sizes[sizes > 0])
+
+    def smallest_in_gallery(self, identities: int) -> str:
+        """Of the sizes of that many ids. Junk and distractors have larger ids than any person."""
+        return digest(np.sort(self.gallery_per_id[self.gallery_per_id > 0])[:identities])
 
     def cameras(self, query: Ints, gallery: Ints) -> str:
         return digest(self.profiles(query, gallery)[self._asked])

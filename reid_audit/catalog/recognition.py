@@ -3,13 +3,24 @@
 Size alone never makes a near miss: some of the split's own labels, names or locations must be there.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from reid_audit.catalog.benchmarks import BENCHMARKS, MSLS_VAL_FILTERED, Benchmark
+from reid_audit.catalog.identity_splits import (
+    has_cameras,
+    has_counts,
+    is_named,
+    path_texts,
+    rules_are_idle,
+    shares_labels,
+    variant_shown,
+)
 from reid_audit.catalog.prints import (
+    ENOUGH_MARKS,
     IdentityPrints,
     location_marks,
     matches_print,
@@ -21,9 +32,6 @@ from reid_audit.model.experiment import Experiment
 from reid_audit.model.protocol import Protocol
 from reid_audit.support.wording import count, listing
 from reid_audit.tasks.windows import ranked_units
-
-# The share of a split's sampled names or landmarks that shows an experiment to be made of it.
-_ENOUGH_MARKS = 0.25
 
 
 @dataclass(frozen=True)
@@ -49,9 +57,12 @@ class Recognition:
         return self.official.full_title if self.fit == "exact" else f"not {self.official.title}"
 
 
-def recognise(experiment: Experiment, original: Experiment, protocol: Protocol) -> Recognition | None:
+def recognise(
+    experiment: Experiment, original: Experiment, protocol: Protocol, declared: Sequence[Benchmark] = ()
+) -> Recognition | None:
+    """`declared` holds the splits that the user says this is."""
     if experiment.places is None:
-        return _identities(experiment)
+        return _identities(experiment, protocol, declared)
     if experiment.places.truth == "none":
         return None
     plain = replace(protocol, task="im2im", subtask="all")
@@ -62,67 +73,57 @@ def recognise(experiment: Experiment, original: Experiment, protocol: Protocol) 
     return _places(ranked_units(Experiment(query, gallery, places=experiment.places), plain))
 
 
-def _identities(experiment: Experiment) -> Recognition | None:
+def _identities(
+    experiment: Experiment, protocol: Protocol, declared: Sequence[Benchmark]
+) -> Recognition | None:
+    prints, paths = IdentityPrints(experiment), path_texts(experiment)
     splits = [split for split in BENCHMARKS if split.task == "identities"]
-    prints = IdentityPrints(experiment)
-    if found := next(filter(None, (_exact(split, prints) for split in splits)), None):
-        return found
-    if any(split.queries == len(experiment.gallery) for split in splits):
-        swapped = IdentityPrints(Experiment(experiment.gallery, experiment.query))
-        if found := next(filter(None, (_exact(split, swapped) for split in splits)), None):
-            return replace(found, fit="swapped")
-    gallery = len(experiment.gallery) - int(prints.junk.sum())
-    names = name_marks(experiment)
+    # Counts that other data sets have too never give a warning or change a figure, unless the split is named.
+    certain = [
+        split for split in splits if not split.is_regular or split in declared or is_named(split, paths)
+    ]
+    exact = [
+        found
+        for split in splits
+        if (found := _exact(split, prints))
+        and (split in certain or rules_are_idle(split, experiment, protocol))
+    ]
+    if exact:
+        shown = variant_shown([each.official for each in exact], paths)
+        return next((each for each in exact if each.official is shown), exact[0])
+    swapped = IdentityPrints(Experiment(experiment.gallery, experiment.query))
+    if found := next(filter(None, (_exact(split, swapped) for split in certain)), None):
+        return replace(found, fit="swapped")
+    return _near_miss(certain, prints)
+
+
+def _exact(split: Benchmark, prints: IdentityPrints) -> Recognition | None:
+    if not has_counts(split, prints):
+        return None
+    scored_junk = prints.gallery_size - split.gallery if split.gallery else 0
+    if split.prints is not None and split.prints.ids == prints.ids:
+        return Recognition(split, scored_junk=scored_junk)
+    if split.prints is None or has_cameras(split, prints.experiment):
+        return Recognition(split, by="counts", scored_junk=scored_junk)
+    return None
+
+
+def _near_miss(splits: Sequence[Benchmark], prints: IdentityPrints) -> Recognition | None:
+    names, gallery = name_marks(prints.experiment), prints.gallery_size
     near = [
         split
         for split in splits
-        if _shares_labels(split, prints)
-        or (split.prints and share_found(split.prints.names, names) >= _ENOUGH_MARKS)
+        if shares_labels(split, prints)
+        or (split.prints and share_found(split.prints.names, names) >= ENOUGH_MARKS)
     ]
     if not near:
         return None
-    split = min(near, key=lambda split: abs((split.gallery or 0) - gallery))
-    difference = _other_sizes(split, len(experiment.query), gallery)
+    split = min(near, key=lambda split: (split.is_one_set, abs((split.gallery or 0) - gallery)))
+    difference = _other_sizes(split, len(prints.experiment.query), gallery)
     if split.prints and split.prints.ids == prints.ids and (lost := (split.gallery or 0) - gallery) > 0:
         share = "" if lost == split.distractors else f"{lost:,} of "
         difference = f"{share}its {split.distractors:,} distractors are missing, or are labelled as junk"
     return Recognition(split, "near-miss", "hash" if split.prints else "counts", difference)
-
-
-def _exact(split: Benchmark, prints: IdentityPrints) -> Recognition | None:
-    experiment, junk = prints.experiment, int(prints.junk.sum())
-    queries, gallery = len(experiment.query), len(experiment.gallery) - junk
-    if split.images is not None:
-        images = queries if experiment.one_set else queries + gallery
-        fits = (images, prints.identities) == (split.images, split.identities)
-        return Recognition(split, by="counts") if fits else None
-    scored_junk = gallery - (split.gallery or 0)
-    if (queries, prints.identities) != (split.queries, split.identities) or scored_junk not in (
-        0,
-        split.junk,
-    ):
-        return None
-    if split.prints is None:
-        return Recognition(split, by="counts", scored_junk=scored_junk)
-    return Recognition(split, scored_junk=scored_junk) if split.prints.ids == prints.ids else None
-
-
-def _shares_labels(split: Benchmark, prints: IdentityPrints) -> bool:
-    official, experiment = split.prints, prints.experiment
-    if official is None:
-        return (len(experiment.query), prints.identities) == (split.queries, split.identities)
-    if prints.gallery == official.gallery:
-        return True
-    if prints.query == official.query:
-        # Many sets have two queries for each of 700 people, so then the gallery must be a part of this one.
-        return len(np.unique(prints.queries_per_id[prints.queries_per_id > 0])) > 1 or (
-            len(experiment.codes("camera").names) == 2
-            and bool(prints.asked_rows.all())
-            and len(experiment.gallery) < (split.gallery or 0)
-            and int(np.ptp(prints.gallery_per_id)) > 1
-            and prints.largest == official.largest
-        )
-    return bool(official.landmarks) and share_found(official.landmarks, prints.landmarks) >= _ENOUGH_MARKS
 
 
 def _places(experiment: Experiment) -> Recognition | None:
@@ -140,7 +141,7 @@ def _places(experiment: Experiment) -> Recognition | None:
         if split.prints is None or split.tolerance is not None:
             continue
         unfiltered = split.id == "msls-val" and gallery == split.gallery and queries > 10 * MSLS_VAL_FILTERED
-        if unfiltered or share_found(split.prints.names + split.prints.landmarks, marks) >= _ENOUGH_MARKS:
+        if unfiltered or share_found(split.prints.names + split.prints.landmarks, marks) >= ENOUGH_MARKS:
             difference = _other_sizes(split, queries, gallery)
             difference += ", as when subtask_index.csv is not used to filter them" if unfiltered else ""
             return Recognition(split, "near-miss", "counts" if unfiltered else "hash", difference)

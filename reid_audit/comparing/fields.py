@@ -9,7 +9,7 @@ from reid_audit.comparing.comparison import Field
 from reid_audit.model.protocol import Protocol
 
 # They pick what is reported, or which split this is.
-_NOT_RULES = ("truth", "ranks", "balanced", "cities", "first-row")
+_NOT_RULES = ("truth", "ranks", "measure", "balanced", "cities", "first-row")
 
 
 def rules_of(protocol: Protocol) -> dict[str, str]:
@@ -56,6 +56,10 @@ def run_against_named(run: str, found: Recognition | None, written: str | None) 
         return Field("benchmark", "unknown", f"{written} is not a known name; did you mean {found.id}?")
     if name is None or found.official not in _meant(name):
         return Field("benchmark", "different", f"the paper is on {written}, and {run} is {found.title}")
+    if found.official.name == found.id != name:
+        return Field(
+            "benchmark", "unknown", f"the paper is on {written}, and the paths of {run} show no variant"
+        )
     if name != found.official.name:
         return Field(
             "benchmark", "unknown", f"{run} is {found.official.name}; the paper does not say which variant"
@@ -69,11 +73,13 @@ def named_against_named(first: str | None, later: str | None) -> Field:
     one, other = (known_name(each) or each.casefold() for each in (first, later))
     if one == other:
         return Field("benchmark", "same")
-    vague = not set(_meant(one)).isdisjoint(_meant(other))
+    vague = any(split.name == name for name, meant in ((one, other), (other, one)) for split in _meant(meant))
     return Field("benchmark", "unknown" if vague else "different", f"{first} against {later}")
 
 
 def _meant(name: str) -> list[Benchmark]:
     """A paper's market1501 is not the 500k variant, but its cuhk03-np may be either variant."""
     splits = benchmarks_named(name)
+    if any(split.shown_by for split in splits):
+        return splits
     return [split for split in splits if split.name == name] or splits

@@ -69,6 +69,9 @@ def _split(first: Run, later: Run, pairing: Pairing, features: Field) -> Field:
         titles = [run.benchmark.title if run.benchmark else "no known benchmark" for run in (first, later)]
         parts += ["{} against {}".format(*titles)] if titles[0] != titles[1] else []
         return Field("split", "different", "; ".join(parts))
+    one, other = (run.benchmark.official if run.benchmark else None for run in (first, later))
+    if one and other and one.shown_by and other.shown_by and one != other:
+        return Field("split", "different", f"their paths show {one.full_title} and {other.full_title}")
     official = first.benchmark is not None and first.benchmark.id is not None
     if pairing.other_names and not official and features.status != "same":
         return Field("split", "unknown", "the labels fit, but the runs have no file name in common")

@@ -1,5 +1,6 @@
 """Ground truth for identities, and the camera rules."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -46,10 +47,13 @@ class IdentityTruth(Truth):
         if kind not in CAMERA_RULES:
             return super().sites(kind)
         cameras = self.experiment.codes("camera")
-        # Many toolboxes count cameras from 0.
-        first = 0 if "0" in cameras.names else 1
-        kept, merged = (str(number - 1 + first) for number in CAMERA_RULES[kind].same_location or ())
-        if kept not in cameras.names:
+        # Names such as `cam3` count too, and many toolboxes count cameras from 0.
+        by_number = {int(found[0]): name for name in cameras.names if (found := re.search(r"\d{1,9}$", name))}
+        first = 0 if 0 in by_number else 1
+        kept, merged = (
+            by_number.get(number - 1 + first) for number in CAMERA_RULES[kind].same_location or ()
+        )
+        if kept is None or merged is None:
             return cameras
         (query, gallery), location = cameras.named(merged), cameras.names.index(kept)
         return replace(

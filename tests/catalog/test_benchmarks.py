@@ -16,6 +16,7 @@ from reid_audit.catalog import hashes
 from reid_audit.catalog.benchmarks import benchmark_name
 from reid_audit.catalog.cameras import foreign_cameras
 from reid_audit.catalog.recognition import recognise
+from reid_audit.comparing.fields import run_against_named
 from reid_audit.errors import InputError
 from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.labels import as_texts
@@ -151,6 +152,42 @@ def test_market_from_its_matlab_files_and_with_its_junk_and_distractors_changed(
     assert with_gallery(extras).title == "Market-1501 (500k)"
 
 
+def test_market_with_every_test_image_as_a_query(numbers):
+    query_ids, _, gallery_ids, _ = numbers["market1501"]
+    everything = np.concatenate([query_ids, gallery_ids])
+    for queries, gallery in (
+        (gallery_ids, gallery_ids),
+        (gallery_ids[gallery_ids > 0], gallery_ids[gallery_ids > 0]),
+        (everything, everything),
+        # As open-reid's loader divides it.
+        (everything[everything > 0], everything[everything >= 0]),
+    ):
+        assert outline(labelled(queries, None, gallery, None))[:2] == ("market1501", "near-miss")
+
+
+@pytest.mark.parametrize(
+    ("image", "folder", "expected"),
+    [
+        ("0000/a.jpg", "runs/a", "msmt17"),
+        ("D:\\data\\MSMT17_V2\\a.jpg", "runs/a", "msmt17-v2"),
+        ("mask_test_v2/0000/a.jpg", "runs/msmt17_v1", "msmt17-v2"),
+        ("0000/a.jpg", "runs/MSMT17_V1", "msmt17-v1"),
+        ("0000/a.jpg", "runs/msmt17_v1_to_msmt17_v2", "msmt17"),
+    ],
+)
+def test_a_path_shows_the_version_of_msmt17(numbers, image, folder, expected):
+    experiment = replace(labelled(*numbers["msmt17"]), source=folder)
+    experiment = experiment.with_columns("query", {"image": as_texts([image] * len(experiment.query))})
+    benchmark = found(experiment)
+    assert (benchmark.official.name, benchmark.id) == (expected, "msmt17")
+    statuses = {
+        name: run_against_named("run", benchmark, name).status
+        for name in ("msmt17", "msmt17-v1", "msmt17-v2")
+    }
+    assert statuses.pop(expected) == "same"
+    assert sorted(statuses.values()) == ["unknown" if expected == "msmt17" else "different", "unknown"]
+
+
 @pytest.mark.parametrize("name", IDENTITY_BENCHMARKS)
 def test_unrelated_sets_of_the_same_size_are_left_alone(numbers, name):
     query_ids, _, gallery_ids, gallery_cameras = numbers[name]
@@ -195,6 +232,19 @@ def test_cameras_that_cannot_be_restored_get_their_cause(numbers):
         (2228, 700, 17_661, None),
         (1980, 626, 9330, ("mars-toolbox", "exact", "counts")),
         (5693, 800, 800, ("vehicleid-800", "exact", "counts")),
+        (800, 800, 5693, ("vehicleid-800", "swapped", "counts")),
+        (2400, 800, 4093, ("vehicleid-800", "near-miss", "counts")),
+        (3000, 3000, 38_861, ("veri-wild-3000", "exact", "counts")),
+        (38_861, 3000, 3000, ("veri-wild-3000", "swapped", "counts")),
+        (493, 75, 7050, ("ltcc", "exact", "counts")),
+        (3543, 71, 3384, ("prcc-clothes-changing", "exact", "counts")),
+        (3384, 71, 3873, ("prcc-same-clothes", "swapped", "counts")),
+        (19_848, 1000, 19_848, ("icfg-pedes", "exact", "counts")),
+        (37_855, 701, 951, ("university1652-drone-to-satellite", "exact", "counts")),
+        (701, 701, 7010, None),
+        (2000, 200, 1000, ("rstpreid", "exact", "counts")),
+        (2000, 200, 2000, None),
+        (1000, 200, 2000, None),
     ],
 )
 def test_splits_known_by_their_counts(queries, people, gallery, expected):
@@ -259,7 +309,7 @@ def test_market_is_a_note_and_other_data_passes(reference_data):
 
 def test_names():
     spellings = ["Market-1501", "MSMT17_V2", "CUHK03-NP (labelled)", "Market-1501 +500k"]
-    names = ["market1501", "msmt17", "cuhk03-np-labeled", "market1501-500k"]
+    names = ["market1501", "msmt17-v2", "cuhk03-np-labeled", "market1501-500k"]
     assert [benchmark_name(each, "test") for each in spellings] == names
     with pytest.raises(InputError, match="Did you mean market1501"):
         benchmark_name("markt1501", "test")

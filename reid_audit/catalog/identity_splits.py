@@ -1,0 +1,92 @@
+"""The evidence that an experiment on identities is an official split: counts, labels and paths."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reid_audit.catalog.benchmarks import Benchmark
+from reid_audit.catalog.prints import ENOUGH_MARKS, IdentityPrints, share_found
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.protocol import Protocol
+from reid_audit.tasks import truth_of
+
+
+def has_counts(split: Benchmark, prints: IdentityPrints) -> bool:
+    experiment = prints.experiment
+    sizes = len(experiment.query), prints.gallery_size
+    if prints.identities != split.identities or experiment.one_set != split.is_one_set:
+        return False
+    if split.images is not None:
+        return sum(sizes) == split.images and sizes[0] < sizes[1]
+    # Junk under another id is counted with the gallery.
+    allowed = (split.queries,), (split.gallery, (split.gallery or 0) + split.junk)
+    return all(
+        size <= cameras * prints.identities if official[0] is None else size in official
+        for size, official, cameras in zip(sizes, allowed, split.cameras or (0, 0), strict=True)
+    )
+
+
+def has_cameras(split: Benchmark, experiment: Experiment) -> bool:
+    """As many on each side as the split, and none on both."""
+    cameras = experiment.codes("camera")
+    query, gallery = set(cameras.query.tolist()), set(cameras.gallery.tolist())
+    return (len(query), len(gallery)) == split.cameras and query.isdisjoint(gallery)
+
+
+def shares_labels(split: Benchmark, prints: IdentityPrints) -> bool:
+    official, experiment = split.prints, prints.experiment
+    if official is None:
+        return _shares_counts(split, prints)
+    # A gallery with equally many images of everyone could be any data set's.
+    if len(np.unique(prints.gallery_per_id[prints.gallery_per_id > 0])) > 1 and (
+        prints.gallery == official.gallery
+        or prints.smallest_in_gallery(split.identities or 0) in (official.matched, official.merged)
+    ):
+        return True
+    if prints.query == official.query:
+        # Many sets have two queries for each of 700 people, so then the gallery must be a part of this one.
+        return len(np.unique(prints.queries_per_id[prints.queries_per_id > 0])) > 1 or (
+            len(experiment.codes("camera").names) == 2
+            and bool(prints.asked_rows.all())
+            and len(experiment.gallery) < (split.gallery or 0)
+            and int(np.ptp(prints.gallery_per_id)) > 1
+            and prints.largest == official.largest
+        )
+    return bool(official.landmarks) and share_found(official.landmarks, prints.landmarks) >= ENOUGH_MARKS
+
+
+def _shares_counts(split: Benchmark, prints: IdentityPrints) -> bool:
+    """It has the split's identities, and either its queries or all its images in another division."""
+    queries, gallery = len(prints.experiment.query), prints.gallery_size
+    images = split.images or (split.queries or 0) + (split.gallery or 0)
+    if prints.identities != split.identities or split.is_one_set:
+        return False
+    # One query for each identity is too common to show anything.
+    return queries == split.queries != split.identities or images in (queries + gallery, gallery)
+
+
+def rules_are_idle(split: Benchmark, experiment: Experiment, protocol: Protocol) -> bool:
+    """Its rules would ignore the very pairs that are ignored without them."""
+    truth = truth_of(experiment)
+    return bool((truth.roles(protocol)[1] == truth.roles(replace(protocol, **split.rules))[1]).all())
+
+
+def path_texts(experiment: Experiment) -> list[str]:
+    """The first query's path, then the experiment's own. In lower case, with `-` for `_`."""
+    paths = [*experiment.query.column("image")[:1].tolist(), experiment.source]
+    return [f"/{path}".lower().replace("\\", "/").replace("_", "-") for path in paths]
+
+
+def is_named(split: Benchmark, paths: Sequence[str]) -> bool:
+    return any(split.id.replace("-", "") in path.replace("-", "") for path in paths)
+
+
+def variant_shown(splits: Sequence[Benchmark], paths: Sequence[str]) -> Benchmark | None:
+    """By the first path that shows one of them, and no other."""
+    for path in paths:
+        shown = [split for split in splits if split.shown_by and re.search(split.shown_by, path)]
+        if len(shown) == 1:
+            return shown[0]
+    return None
