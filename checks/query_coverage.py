@@ -43,7 +43,8 @@ def unscored_queries(
     absent = np.count_nonzero(~truth.has_match[rows])
     what = audited.task.match_noun
     reasons = {f"the {what} is not in the gallery": absent, "every match is ignored": rows.size - absent}
-    if "unmatched" in declaration.settings:
+    # An open-set metric needs queries that have no match.
+    if "unmatched" in declaration.settings or any(name.startswith("dir@") for name in audited.metric_names):
         report = note
     elif audited.task.name == "places":
         # The MSLS toolbox drops them by design, and every other counts them as misses.

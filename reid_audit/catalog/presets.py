@@ -15,14 +15,16 @@ _MATLAB_FAMILY = _TORCHREID_FAMILY | {"metric": "cosine", "ap": "trapezoid", "un
 
 PRESETS: dict[str, Mapping[str, Any]] = {
     "torchreid": _TORCHREID_FAMILY | {"metric": "euclidean", "rerank_with": Reranking(power=4)},
-    "fast-reid": _TORCHREID_FAMILY | {"metric": "cosine"},
+    "fast-reid": _TORCHREID_FAMILY | {"metric": "cosine", "rerank_with": Reranking(form="fast-reid")},
     # Euclidean distance between normalised features ranks as cosine does.
     "transreid": _TORCHREID_FAMILY | {"metric": "cosine", "rerank_with": Reranking(k1=50, k2=15)},
-    "layumi": _MATLAB_FAMILY | {"rerank_with": Reranking(power=4)},
+    "layumi": _MATLAB_FAMILY | {"rerank_with": Reranking(power=4, form="layumi")},
     "market1501-official": _MATLAB_FAMILY,
     "cuhk03-classic": {**_TORCHREID_FAMILY, "cmc": "single-shot", "leave_one_out": True},
     "vehicleid": {**_TORCHREID_FAMILY, "camera_rule": "off", "gallery": "one-per-id", "leave_one_out": True},
     "sysu": _TORCHREID_FAMILY | {"camera_rule": "sysu", "cmc": "identity"},
+    "regdb": _TORCHREID_FAMILY | {"camera_rule": "off"},
+    "university1652": _MATLAB_FAMILY | {"camera_rule": "off"},
     "clothes-changing": {**_TORCHREID_FAMILY, "ignore_same": ("clothes",)},
     "same-clothes": {**_TORCHREID_FAMILY, "require_same": ("clothes",)},
     "wildlife": {

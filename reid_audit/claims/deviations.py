@@ -7,6 +7,7 @@ from typing import Any
 from reid_audit.claims import when
 from reid_audit.claims.variants import PAIRED_BY_ROW, TRANSPOSED, UNSORTED, Variant, centroids
 from reid_audit.metrics.ap_forms import CUT_FORMS, FLOORED_FORMS, eleven_point_ap
+from reid_audit.metrics.definitions import metric_named
 from reid_audit.model.protocol import TaskName
 from reid_audit.model.setting_values import Reranking
 from reid_audit.scoring.result import Result
@@ -49,6 +50,17 @@ def _mistake(id: str, check: str, cause: str, remedy: str, variant: Variant, **d
     return Deviation(id, True, check, cause, remedy, {"": variant}, **details)
 
 
+def _other_forms(id: str, example: str, cause: str, users: str) -> Deviation:
+    """The conventions for the pooled metric of which `example` is a name."""
+    metric = metric_named(example)
+    forms = {form: Variant(metric_form=form) for form in metric.other_forms}
+
+    def is_measured(scorer: Scorer, audited: Result) -> bool:
+        return any(metric_named(name).names == metric.names for name in audited.metric_names)
+
+    return Deviation(id, False, "claim", cause, users, forms, is_measured)
+
+
 def _reranking(k1: int, k2: int, power: int, **settings: str) -> tuple[str, Variant]:
     form = f"k1={k1}, k2={k2}, {'squared' if power == 2 else 'fourth-power'} distance"
     if settings:
@@ -56,6 +68,12 @@ def _reranking(k1: int, k2: int, power: int, **settings: str) -> tuple[str, Vari
     return form, Variant.setting(rerank=True, rerank_with=Reranking(k1, k2, power=power), **settings)
 
 
+_TOOLBOX_RERANKINGS = {
+    "as fast-reid does it": Variant.setting(rerank=True, rerank_with=Reranking(form="fast-reid")),
+    "as layumi's baseline does it, with the junk among the neighbours": Variant.setting(
+        rerank=True, rerank_with=Reranking(power=4, form="layumi")
+    ),
+}
 _CAMERA_REMEDY = (
     "Remove from each query's list the gallery images with both its id and its camera, and no others."
 )
@@ -205,6 +223,18 @@ DEVIATIONS: tuple[Deviation, ...] = (
         Variant.setting(multi_query=True),
         applies=when.has_views_to_pool,
         only="identities",
+    ),
+    _other_forms(
+        "fast-reid-roc",
+        "tar@0.001",
+        "TPR@FPR is the share of wrong pairs that are rejected when that share of matches is",
+        "fast-reid",
+    ),
+    _other_forms(
+        "auc-form",
+        "auc",
+        "AUC is another area than VPR-Bench's AUC-PR",
+        "scikit-learn's average_precision_score and roc_auc_score, and papers that count recall otherwise",
     ),
     TIE_ORDER,
     Deviation(
@@ -378,8 +408,21 @@ DEVIATIONS: tuple[Deviation, ...] = (
                 _reranking(50, 15, 4),
                 _reranking(20, 6, 4, metric="euclidean"),
             ]
-        ),
+        )
+        | _TOOLBOX_RERANKINGS,
         when.may_post_process,
+        is_costly=True,
+    ),
+    Deviation(
+        "reranking-form",
+        False,
+        "claim",
+        "the declared re-ranking takes another form",
+        "torchreid, fast-reid and layumi's baseline, each with a form of its own",
+        dict([_reranking(20, 6, 2), _reranking(20, 6, 4)]) | _TOOLBOX_RERANKINGS,
+        lambda scorer, audited: (
+            audited.protocol.rerank and audited.protocol.rerank_with[:3] == Reranking()[:3]
+        ),
         is_costly=True,
     ),
     Deviation(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from reid_audit.claims.recipes import Recipe, Rescorer
-from reid_audit.metrics.definitions import metric_named, rank_of
+from reid_audit.metrics.definitions import is_pooled, metric_named, rank_of
 from reid_audit.model.claim import Claim, Figure
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Floats
@@ -38,16 +38,19 @@ class Fitter:
 
     def fits(self, recipe: Recipe, claim: Claim) -> bool:
         # Recipes that share their lists share their ranks, unless CMC takes a pass of its own.
+        # A pooled metric always may, so it comes last.
         cmc = dict(recipe.variant.settings).get("cmc", self.rescorer.protocol.cmc)
         own_pass = cmc in ("single-shot", "identity")
-        names = sorted(claim.figures, key=lambda name: (rank_of(name) is not None) == own_pass)
+        names = sorted(
+            claim.figures, key=lambda name: (is_pooled(name), (rank_of(name) is not None) == own_pass)
+        )
         return all(self.fits_figure(recipe, name, claim.figures[name]) for name in names)
 
     def fits_figure(self, recipe: Recipe, name: str, figure: Figure) -> bool:
         excess = abs(figure.value - self.value(recipe, name)) - tolerance(figure)
         if excess <= 0:
             return True
-        if recipe.variant.any_tie_order:
+        if recipe.variant.any_tie_order and not is_pooled(name):
             # The two cheap tests rule out most recipes before any tie order is drawn.
             worst, best = self._once(_worst_order, recipe, name), self._once(_best_order, recipe, name)
             possible = worst - tolerance(figure) <= figure.value <= best + tolerance(figure)
@@ -72,7 +75,8 @@ class Fitter:
 
 def _plain_leeway(result: Result, name: str) -> float:
     k, ranking = rank_of(name), result.ranking
-    if result.protocol.gallery == "one-per-id" or (k and result.protocol.cmc == "single-shot"):
+    is_drawn = result.protocol.gallery == "one-per-id" or (k and result.protocol.cmc == "single-shot")
+    if is_drawn and not is_pooled(name):
         values = result.per_query(name)
         # One drawn gallery serves all of an identity's queries, so at worst they move together.
         together = result.protocol.gallery == "one-per-id"

@@ -10,6 +10,7 @@ import numpy as np
 from reid_audit.claims.fitting import Fitter, reranking_leeway, tolerance
 from reid_audit.claims.recipes import Recipe
 from reid_audit.claims.sampling import SampleEstimator
+from reid_audit.metrics.definitions import is_pooled
 from reid_audit.model.claim import Claim, Figure
 from reid_audit.model.protocol import Protocol
 
@@ -42,7 +43,8 @@ class PostProcessing:
         lead = next(iter(claim.figures))
         # On a whole benchmark, both raise the figure by several points.
         raised = claim.metrics[lead] > self._fitter.value(Recipe(), lead)
-        return bool(self._steps) and not self.is_too_large and (raised or self._pool < _SMALL_POOL)
+        is_likely = raised or self._rescorer.protocol.rerank or self._pool < _SMALL_POOL
+        return bool(self._steps) and not self.is_too_large and is_likely
 
     def recipes(self, claim: Claim) -> Iterator[list[Recipe]]:
         """For each form, its combinations with conventions, the simplest first."""
@@ -57,7 +59,11 @@ class PostProcessing:
 
     def _may_fit(self, recipe: Recipe, claim: Claim) -> bool:
         """Every figure is tried on one sample before any is tried on the next."""
-        by_figure = [self._allowed(recipe, name, figure) for name, figure in claim.figures.items()]
+        by_figure = [
+            self._allowed(recipe, name, figure)
+            for name, figure in claim.figures.items()
+            if not is_pooled(name)
+        ]
         return all(map(all, zip(*by_figure, strict=True)))
 
     def _allowed(self, recipe: Recipe, name: str, figure: Figure) -> Iterator[bool]:

@@ -131,7 +131,12 @@ class Rescorer:
         if variant.worst_first:
             identities = self._negated(result.identities)
             result = replace(result, ranking=self._reversed(result.ranking), identities=identities)
-        return replace(result, ap_formula=variant.ap_formula, rank_shift=variant.rank_shift)
+        return replace(
+            result,
+            ap_formula=variant.ap_formula,
+            rank_shift=variant.rank_shift,
+            metric_form=variant.metric_form,
+        )
 
     def _unrepaired_steps(self) -> Iterator[Step]:
         for title, each in self._unrepaired.items():

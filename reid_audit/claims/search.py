@@ -141,7 +141,7 @@ class ClaimSearch:
             tried += len(recipes)
             if first := next((each for each in recipes if self._post_processing.fits(each, claim)), None):
                 luck = min(1.0, tried * self._chance_to_fit(first, claim))
-                return replace(unexplained, status=ClaimStatus.MISTAKE, explanations=[first], luck=luck)
+                return replace(unexplained, status=_status(claim, first), explanations=[first], luck=luck)
         untried = self._post_processing.is_too_large
         return replace(unexplained, nearest=self._nearest(claim), reranking_untried=untried)
 

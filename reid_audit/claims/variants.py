@@ -44,6 +44,8 @@ class Variant:
     ap_formula: ApFormula | None = None
     rank_shift: int = 0
     worst_first: bool = False
+    # The name of another form of a pooled metric.
+    metric_form: str = ""
     # Equal scores fall in one unknown order, so the variant gives a range of figures.
     any_tie_order: bool = False
     # Makes one figure of the trials' figures, in place of their mean.
@@ -94,7 +96,8 @@ class Variant:
             frozenset(settings.items()),
             ap_formula=self.ap_formula if metric.formula == "ap" else None,
             rank_shift=self.rank_shift if metric.formula == "cmc" else 0,
-            worst_first=self.worst_first,
+            worst_first=self.worst_first and metric.pooled is None,
+            metric_form=self.metric_form if self.metric_form in metric.other_forms else "",
         )
 
 

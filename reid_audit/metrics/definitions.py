@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
 import numpy as np
 
+from reid_audit.metrics import pooled
 from reid_audit.metrics.ap_forms import ap_at
 from reid_audit.metrics.formulas import inverse_negative_penalty
 from reid_audit.metrics.ranking import Ranking
@@ -24,6 +26,12 @@ class Scored(Protocol):
     @property
     def ranking(self) -> Ranking: ...
 
+    @property
+    def pairs(self) -> pooled.Pairs: ...
+
+    @property
+    def best_matches(self) -> pooled.BestMatches: ...
+
     def average_precisions(self) -> Floats:
         """By the protocol's formula."""
 
@@ -34,19 +42,32 @@ class Scored(Protocol):
         """If the gallery is one random image per id: the expected CMC curve and the expected 1 / rank."""
 
 
+Pooled = Callable[[Scored, Any], float]
+
+
 @dataclass(frozen=True)
 class Metric:
+    """Either the mean of `per_query`, or one figure that `pooled` gives for all queries together."""
+
     # `{}` stands for the parameter, such as the 5 of rank-5. A further name is the same quantity.
     names: tuple[str, ...]
     # Matches the name in lower case without spaces, underscores and hyphens. Its group is the parameter.
     spelling: str
-    per_query: Callable[[Scored, Any], Floats]
+    per_query: Callable[[Scored, Any], Floats] | None = None
+    pooled: Pooled | None = None
+    # By name, the ways in which other sources compute a pooled metric. The claim search tries them.
+    other_forms: Mapping[str, Pooled] = field(default_factory=dict, hash=False)
+    # It has no meaning unless some queries have no match in the gallery.
+    needs_unknown_queries: bool = False
+    read_parameter: Callable[[str], Any] = int
     # The protocol setting that chooses its formula, if there is one.
     formula: str = ""
     # The parameter is a rank, and nothing below that rank is read.
     stops_at_rank: bool = False
     # Papers put it in their headline.
     leads: bool = True
+    # Tables show it even if nobody asks for it.
+    is_usual: bool = False
     parameter: Any = None
 
     @property
@@ -85,7 +106,23 @@ def _recall_at_one_percent(scored: Scored, _: None) -> Floats:
     return scored.hits_within(round(int(scored.ranking.length.max()) * 0.01) + 1)
 
 
+def _rate(text: str) -> str | None:
+    """In plain digits, from 0.001, 0.1%, 1e-3 or 10^-3. The minus sign is gone by now."""
+    rate = Decimal(text.removesuffix("%").replace("10^", "1e").replace("e", "e-"))
+    rate /= 100 if text.endswith("%") else 1
+    return f"{rate.normalize():f}" if rate < 1 else None
+
+
+def _of_pairs(formula: Callable[[pooled.Pairs, float], float]) -> Pooled:
+    return lambda scored, rate: formula(scored.pairs, float(rate))
+
+
+def _of_best_matches(formula: Callable[[pooled.BestMatches], float]) -> Pooled:
+    return lambda scored, _: formula(scored.best_matches)
+
+
 _WHOLE_NUMBER = r"0*([1-9]\d{0,6})"
+_RATE = r"=?((?:\d{0,2}\.\d{1,9}|\d{1,2})(?:%|e\d\d?)?|10\^\d)"
 
 # In the order in which a claim lists them.
 METRICS = (
@@ -94,6 +131,7 @@ METRICS = (
         "m?ap|meanap|(?:mean|m)?averageprecision",
         lambda scored, _: scored.average_precisions(),
         formula="ap",
+        is_usual=True,
     ),
     Metric(("mINP",), "minp", _inverse_negative_penalty, leads=False),
     Metric(
@@ -102,6 +140,7 @@ METRICS = (
         lambda scored, rank: scored.hits_within(rank),
         formula="cmc",
         stops_at_rank=True,
+        is_usual=True,
     ),
     Metric(
         ("recall@1%",),
@@ -111,8 +150,43 @@ METRICS = (
         leads=False,
     ),
     Metric(("map@{}",), f"map@{_WHOLE_NUMBER}", _cut_ap, stops_at_rank=True),
+    Metric(
+        ("tar@{}",),
+        f"(?:tar|tpr)(?:@|at)?(?:far|fpr)?{_RATE}(?:far|fpr)?",
+        pooled=_of_pairs(pooled.true_accept_rate),
+        other_forms={"with the classes swapped": _of_pairs(pooled.true_reject_rate)},
+        read_parameter=_rate,
+        leads=False,
+    ),
+    Metric(
+        ("dir@{}",),
+        f"(?:dir|tpir)(?:@|at)(?:far|fpr|fpir)?{_RATE}(?:far|fpr|fpir)?",
+        pooled=lambda scored, rate: pooled.detection_and_identification_rate(
+            scored.best_matches, float(rate)
+        ),
+        needs_unknown_queries=True,
+        read_parameter=_rate,
+        leads=False,
+    ),
+    Metric(
+        ("auc",),
+        "auc|aucpr|prauc|auprc?",
+        pooled=_of_best_matches(pooled.precision_recall_area),
+        other_forms={
+            "by steps": _of_best_matches(partial(pooled.precision_recall_area, by_steps=True)),
+            "with recall over all queries that have a match": _of_best_matches(
+                partial(pooled.precision_recall_area, of_known=True)
+            ),
+            "under the ROC curve": _of_best_matches(pooled.roc_area),
+        },
+        leads=False,
+    ),
 )
-METRIC_NAMES = [name.format("K") for metric in METRICS for name in metric.names]
+METRIC_NAMES = [
+    name.format("K" if metric.read_parameter is int else "RATE")
+    for metric in METRICS
+    for name in metric.names
+]
 
 
 @lru_cache(maxsize=4096)
@@ -121,7 +195,10 @@ def metric_spelled(spelling: str) -> Metric | None:
     plain = re.sub(r"[\s_-]", "", spelling.lower())
     for metric in METRICS:
         if found := re.fullmatch(metric.spelling, plain):
-            return replace(metric, parameter=int(found[1])) if found.lastindex else metric
+            if not found.lastindex:
+                return metric
+            if (parameter := metric.read_parameter(found[1])) is not None:
+                return replace(metric, parameter=parameter)
     return None
 
 
@@ -148,10 +225,15 @@ def rank_of(name: str) -> int | None:
     return metric_named(name).rank
 
 
+def is_pooled(name: str) -> bool:
+    """It is one figure for all queries together, so it has no value for each query and no interval."""
+    return metric_named(name).pooled is not None
+
+
 def in_usual_order(names: Iterable[str]) -> list[str]:
     def position(name: str) -> tuple[int, float]:
         metric = metric_named(name)
-        return METRICS.index(replace(metric, parameter=None)), metric.parameter or 0
+        return METRICS.index(replace(metric, parameter=None)), float(metric.parameter or 0)
 
     return sorted(names, key=position)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from reid_audit.errors import InputError
-from reid_audit.metrics.definitions import BALANCED, METRIC_NAMES, in_usual_order
+from reid_audit.metrics.definitions import BALANCED, METRIC_NAMES, in_usual_order, is_pooled
 from reid_audit.metrics.spellings import read_name
 from reid_audit.support.wording import listing
 
@@ -55,9 +55,12 @@ class Claim:
 
     @classmethod
     def of(cls, written: Iterable[tuple[str, str]], source: str, unread: Iterable[str] = ()) -> "Claim":
-        """From metrics' exact names, and figures as text so that trailing zeros count. One unit holds."""
+        """From metrics' exact names, and figures as text so that trailing zeros count. One unit holds.
+
+        Beside percents, pooled metrics may be fractions: fast-reid prints TPR@FPR so, and papers AUC.
+        """
         numbers: dict[str, Decimal] = {}
-        in_percent = False
+        in_percent = pooled_in_percent = False
         for metric, text in written:
             found = NUMBER.fullmatch(text.strip())
             if found is None:
@@ -67,12 +70,14 @@ class Claim:
             if numbers.setdefault(metric, number) != number:
                 raise InputError(source, f"{metric} is given twice, with different values", "Keep one.")
             # Evaluators that sum in float32 report a perfect score as 1.0000001.
-            in_percent |= bool(found[2]) or number > Decimal("1.000001")
+            is_percent = bool(found[2]) or number > Decimal("1.000001")
+            in_percent |= is_percent
+            pooled_in_percent |= is_percent and is_pooled(metric)
         if not numbers:
             raise InputError(source, "the claim holds no figure", 'Give at least one, as in {"mAP": 72.3}.')
-        shift = -2 if in_percent else 0
         figures = {}
         for metric in in_usual_order(numbers):
+            shift = -2 if (pooled_in_percent if is_pooled(metric) else in_percent) else 0
             exponent = int(numbers[metric].as_tuple().exponent)
             figures[metric] = Figure(float(numbers[metric].scaleb(shift)), 10.0 ** (exponent + shift))
         return cls(figures, source, in_percent, unread=tuple(dict.fromkeys(unread)))

@@ -8,7 +8,10 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
+from reid_audit.metrics.definitions import in_usual_order, metric_spelled
+
 MAX_RANK = 100_000
+RERANKING_FORMS = ("fast-reid", "layumi")
 _SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
@@ -21,6 +24,8 @@ class Reranking(NamedTuple):
     blend: float = 0.3
     # The power of the Euclidean distance that re-ranking starts from.
     power: int = 2
+    # The toolbox whose own way of re-ranking is meant, from `RERANKING_FORMS`. Blank for the paper's.
+    form: str = ""
 
 
 def spell(value: object) -> str:
@@ -30,7 +35,7 @@ def spell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Reranking):
-        return ":".join(map(spell, value))
+        return ":".join(map(spell, value)).removesuffix(":")
     if isinstance(value, tuple):
         return "+".join(quote(str(item), safe="@") for item in value) or "none"
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
@@ -57,6 +62,14 @@ def read_ranks(value: object) -> tuple[int, ...]:
     if not ranks or ranks[0] < 1 or ranks[-1] > MAX_RANK:
         raise ValueError
     return ranks
+
+
+def read_metrics(value: object) -> tuple[str, ...]:
+    items = value if isinstance(value, list | tuple) else [value]
+    metrics = [metric_spelled(name) for item in items for name in read_names(item)]
+    if any(metric is None or (metric.depth or 0) > MAX_RANK for metric in metrics):
+        raise ValueError
+    return tuple(in_usual_order({metric.name for metric in metrics if metric}))
 
 
 def read_switch(value: object) -> bool:
@@ -97,8 +110,10 @@ def read_window(value: object) -> int:
 def read_reranking(value: object) -> Reranking:
     """Parameters that are left out at the end keep their defaults."""
     given: list[Any] = list(value) if isinstance(value, list | tuple) else re.split("[:,]", str(value))
-    k1, k2, blend, power = given + list(Reranking()[len(given) :])
-    parameters = Reranking(int(k1), int(k2), float(blend), int(power))
+    k1, k2, blend, power, form = given + list(Reranking()[len(given) :])
+    parameters = Reranking(int(k1), int(k2), float(blend), int(power), str(form).strip().lower())
+    if parameters.form not in ("", *RERANKING_FORMS):
+        raise ValueError
     if not 1 <= parameters.k2 <= parameters.k1 <= 200:
         raise ValueError
     if not 0 <= parameters.blend <= 1 or parameters.power not in (2, 4):

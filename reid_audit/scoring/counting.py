@@ -5,7 +5,7 @@ metric follows from this small table, with no second look at the scores.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -56,6 +56,8 @@ class RankCounts:
     nearly_tied: Bools
     # Per query: it has no scores at all.
     failed: Bools
+    # What later passes over the same scores found, for every protocol that shares these counts.
+    further_passes: dict[object, object] = field(default_factory=dict, init=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,6 +55,16 @@ class Factors:
         scores[..., np.flatnonzero(broken)] = np.inf
         return scores
 
+    def with_query_terms(self, scores: Floats, rows: Ints, metric: str) -> Floats:
+        """Puts back what `finish` leaves out, so that the scores of different queries can be compared."""
+        scores = scores.astype(self.queries.dtype, copy=False)
+        norms = np.where(self.failed(rows, metric), 1, self.query_norms[rows] * self.scale)[:, None]
+        if metric == "cosine":
+            scores *= (1 / norms).astype(scores.dtype)
+        elif metric == "euclidean":
+            scores += (norms**2 / 2).astype(scores.dtype)
+        return scores
+
     def blocks(self, products: Floats, metrics: Sequence[str]) -> Iterator[Floats]:
         spare = None
         for metric in metrics[:-1]:

@@ -6,10 +6,11 @@ docs/reference/comparing.md gives the methods and their measured coverage.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import numpy as np
 
-from reid_audit.metrics.definitions import rank_of
+from reid_audit.metrics.definitions import is_pooled, rank_of
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Array, Floats, Ints
 from reid_audit.tasks.truth import Truth
@@ -51,14 +52,17 @@ class PairedTest:
 
 
 def intervals(trials: Sequence[tuple[Result, Truth]], names: Sequence[str] | None = None) -> Intervals:
-    """Of the mean over the trials. A group that several trials share is resampled once for all of them."""
+    """Of the mean over the trials. A group that several trials share is resampled once for all of them.
+
+    A pooled metric has none, since each resample would need a threshold, and so a pass, of its own.
+    """
     results, groups = [result for result, _ in trials], [truth.query_groups() for _, truth in trials]
     codes = np.concatenate([each.codes for each in groups])
     scored = np.unique(codes[np.concatenate([result.weights for result in results]) > 0])
     bounds = {}
     if len(scored) > 1:
         draws = _draws(min(len(scored), _MOST_UNITS))
-        for name in names or results[0].metric_names:
+        for name in filterfalse(is_pooled, names or results[0].metric_names):
             values, weights = zip(*(result.weighted(name) for result in results), strict=True)
             # Each trial weighs the same, however many queries it has.
             equalised = [each * (weights[0].sum() / each.sum()) for each in weights]

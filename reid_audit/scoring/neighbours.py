@@ -27,7 +27,7 @@ class Neighbours:
         # Per member: its nearest members, the distances to them, and its distance to the furthest.
         self.nearest, self.distances = _with_twins(of_points.nearest, of_points.distances, pool.point, depth)
         self.largest = of_points.largest[pool.point]
-        self._reciprocal: dict[int, Sparse] = {}
+        self._reciprocal: dict[tuple[int, int], Sparse] = {}
         self._locks = [Lock() for _ in range(depth)]
 
     def graph(self, weights: Array) -> Sparse:
@@ -38,11 +38,14 @@ class Neighbours:
         starts = np.arange(size + 1, dtype=np.int32) * count
         return csr_array((weights.flatten(), self.nearest[:, :count].flatten(), starts), shape=(size, size))
 
-    def reciprocal_sets(self, k1: int) -> Sparse:
-        """Per member: the distances to its k1-reciprocal neighbours, and to theirs where those overlap."""
+    def reciprocal_sets(self, k1: int, half: int) -> Sparse:
+        """Per member: the distances to its k1-reciprocal neighbours, and to theirs where those overlap.
+
+        A neighbour brings its `half`-reciprocal neighbours.
+        """
         with self._locks[k1]:
-            if k1 not in self._reciprocal:
-                own, halves = self._mutual(k1), self._mutual(round(k1 / 2))
+            if (k1, half) not in self._reciprocal:
+                own, halves = self._mutual(k1), self._mutual(half)
                 # `halves` is symmetric, so this counts what each neighbour's set shares with the own set.
                 joining = (own @ halves).multiply(own)
                 joining.data = 3 * joining.data > 2 * np.diff(halves.indptr)[joining.indices]
@@ -51,8 +54,8 @@ class Neighbours:
                 # Identical sets must be summed in one order.
                 sets.sort_indices()
                 sets.data = self._between(entry_rows(sets), sets.indices)
-                self._reciprocal[k1] = sets
-            return self._reciprocal[k1]
+                self._reciprocal[k1, half] = sets
+            return self._reciprocal[k1, half]
 
     def _mutual(self, k: int) -> Sparse:
         near = self.graph(np.ones_like(self.nearest[:, : k + 1]))

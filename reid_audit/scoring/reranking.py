@@ -17,10 +17,17 @@ class RerankedScores:
     """`(1 - blend) * Jaccard distance + blend * base distance`, less the constant `1 - blend`.
 
     The base is the Euclidean distance to this power, as a share of the row's largest.
+    fast-reid does not scale the rows, blends with its test distance, and counts an image among its own k1.
     """
 
     def __init__(
-        self, neighbours: Neighbours, k1: int = 20, k2: int = 6, blend: float = 0.3, power: int = 2
+        self,
+        neighbours: Neighbours,
+        k1: int = 20,
+        k2: int = 6,
+        blend: float = 0.3,
+        power: int = 2,
+        form: str = "",
     ) -> None:
         if not (0 < k1 < neighbours.depth and 0 < k2 <= neighbours.depth):
             raise ValueError(f"lists of {neighbours.depth} cannot serve k1={k1} and k2={k2}")
@@ -30,7 +37,15 @@ class RerankedScores:
         self._member = np.full(self.shape[0], -1)
         self._member[neighbours.pool.query_rows] = np.arange(len(neighbours.pool.query_rows))
         self._outside = np.delete(np.arange(self.shape[1]), neighbours.pool.gallery_rows)
-        self._encoding = _Encoding(neighbours, k1, k2, power) if neighbours.pool.gallery_rows.size else None
+        others, weight_units, self._blend_units = k1, neighbours.largest, neighbours.largest
+        if form == "fast-reid":
+            others, weight_units = k1 - 1, np.ones_like(weight_units)
+            # Between unit vectors, the squared distance is twice the cosine distance.
+            self._blend_units = weight_units * (2 if neighbours.metric == "cosine" else 1)
+        self._encoding = None
+        if neighbours.pool.gallery_rows.size:
+            sets = neighbours.reciprocal_sets(others, round(k1 / 2))
+            self._encoding = _Encoding(neighbours, sets, weight_units, k2, power)
 
     def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:
         """The metric is the neighbours' own, whichever is named."""
@@ -48,9 +63,9 @@ class RerankedScores:
 
     def _rerank(self, members: Ints, encoding: "_Encoding") -> Floats:
         block = self._neighbours.pool.to_gallery(members, self._neighbours.metric)
-        largest = self._neighbours.largest[members, None]
+        units = self._blend_units[members, None]
         for lines, shared in encoding.shared_with_gallery(members):
-            part = _to_base(block[lines], largest[lines], self._power)
+            part = _to_base(block[lines], units[lines], self._power)
             part *= self._blend
             shared /= 2 - shared
             shared *= 1 - self._blend
@@ -62,12 +77,12 @@ class RerankedScores:
 class _Encoding:
     """Each member as weights on the members around it, which sum to 1."""
 
-    def __init__(self, neighbours: Neighbours, k1: int, k2: int, power: int) -> None:
+    def __init__(self, neighbours: Neighbours, sets: Sparse, units: Floats, k2: int, power: int) -> None:
         from scipy.sparse import csr_array, eye_array
 
-        self._weights = neighbours.reciprocal_sets(k1).copy()
+        self._weights = sets.copy()
         rows = entry_rows(self._weights)
-        weights = np.exp(-_to_base(self._weights.data, neighbours.largest[rows], power))
+        weights = np.exp(-_to_base(self._weights.data, units[rows], power))
         self._weights.data = weights / np.bincount(rows, weights).astype(np.float32)[rows]
 
         size, count = neighbours.nearest[:, :k2].shape
@@ -100,9 +115,9 @@ class _Encoding:
             yield slice(first, end), shared
 
 
-def _to_base(squared: Floats, largest: Floats, power: int) -> Floats:
+def _to_base(squared: Floats, units: Floats, power: int) -> Floats:
     """Works in place."""
-    squared /= np.where(largest > 0, largest, 1)
+    squared /= np.where(units > 0, units, 1)
     if power != 2:
         np.abs(squared, out=squared)
         squared **= power / 2

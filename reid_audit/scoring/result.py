@@ -8,11 +8,13 @@ import numpy as np
 from reid_audit.metrics.ap_forms import AP_FORMULAS, ApFormula
 from reid_audit.metrics.definitions import BALANCED, metric_named
 from reid_audit.metrics.formulas import all_matches_within, first_match_within
+from reid_audit.metrics.pooled import BestMatches, Pairs
 from reid_audit.metrics.ranking import Ranking
 from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import RankCounts
 from reid_audit.scoring.ranking import rank_within_strata
+from reid_audit.scoring.thresholds import Thresholds
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.tasks import TASKS
 from reid_audit.tasks.task import Task
@@ -27,9 +29,10 @@ class Result:
     counts: RankCounts
     identities: IdentityPass
     one_set: bool = False
-    # Two ways to misread the lists, with which the claim search reproduces mistakes.
+    # Other ways to read the lists, with which the claim search reproduces a claim.
     ap_formula: ApFormula | None = None
     rank_shift: int = 0
+    metric_form: str = ""
 
     @property
     def task(self) -> Task:
@@ -64,6 +67,9 @@ class Result:
         return {name: self.metric(name) - value for name, value in other.metrics.items()}
 
     def metric(self, name: str) -> float:
+        metric = metric_named(name)
+        if metric.pooled is not None:
+            return metric.other_forms.get(self.metric_form, metric.pooled)(self, metric.parameter)
         values, weights = self.weighted(name)
         return float((values * weights).sum() / weights.sum()) if weights.any() else 0.0
 
@@ -77,7 +83,21 @@ class Result:
 
     def per_query(self, name: str) -> Floats:
         metric = metric_named(name)
+        if metric.per_query is None:
+            raise ValueError(f"{name} is one figure for all queries together, and has no value for each.")
         return metric.per_query(self, metric.parameter)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return self._thresholds.pairs()
+
+    @cached_property
+    def best_matches(self) -> BestMatches:
+        return self._thresholds.best_matches(self.ranking.measured(first_match_within, 1), self.matched)
+
+    @cached_property
+    def _thresholds(self) -> Thresholds:
+        return Thresholds(self.identities.scores, self.identities.metric, self.counts, self.identities.rules)
 
     def average_precisions(self) -> Floats:
         if (expected := self.expected_on_one_per_id(1)) is None:

@@ -79,11 +79,18 @@ class Scorer:
         return Scorer(self.experiment.take("query", rows), sources=SourcesOfSome(self.sources, rows))
 
     def scores(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Scores:
-        return self.sources.under(protocol, ~self._dropped(protocol, without))
+        return self.sources.under(protocol, self._pool(protocol, without))
 
     def prepare(self, protocols: Sequence[Protocol]) -> None:
         """For protocols that differ only in how they post-process."""
-        self.sources.prepare(protocols, ~self._dropped(protocols[0]))
+        pool = self._pool(protocols[0])
+        self.sources.prepare([each for each in protocols if (self._pool(each) == pool).all()], pool)
+
+    def _pool(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Bools:
+        """The gallery rows that post-processing draws on. layumi's baseline ignores junk only afterwards."""
+        if protocol.rerank and protocol.rerank_with.form == "layumi":
+            protocol = replace(protocol, junk="keep")
+        return ~self._dropped(protocol, without)
 
     @property
     def _is_heavy(self) -> bool:
