@@ -21,7 +21,7 @@ def align_by_margins(roles: Roles) -> Roles:
     for piece in roles.used:
         if piece.part == "features" and piece.side in SIDES and (names := _margins(piece)[0]) is not None:
             draft = roles.drafts[piece.side]
-            if (rows := _order(piece, names, draft)) is not None:
+            if (rows := _order(piece, names, draft, roles)) is not None:
                 roles = roles.with_features(piece.side, piece.numbers()[rows], draft.feature_source)
         elif piece.part in MATRICES and any(names is not None for names in _margins(piece)):
             roles = _with_matrix_aligned(roles, piece)
@@ -52,7 +52,7 @@ def _with_matrix_aligned(roles: Roles, piece: Piece) -> Roles:
         draft = roles.drafts[side]
         if names is None:
             continue
-        if (order := _order(piece, names, draft)) is not None:
+        if (order := _order(piece, names, draft, roles)) is not None:
             values = values.take(order, axis)
             roles = replace(roles, matrix=replace(matrix, values=values))
         elif holds_images(names.tolist()) and draft.rows in (0, len(names)):
@@ -86,9 +86,14 @@ def _rows(names: Texts, draft: Draft) -> Ints | None:
     return None
 
 
-def _order(piece: Piece, names: Texts, draft: Draft) -> Ints | None:
+def _order(piece: Piece, names: Texts, draft: Draft, roles: Roles) -> Ints | None:
     """None if the names have nothing to do with the labels."""
     if (rows := _rows(names, draft)) is not None:
+        both = sum(roles.drafts[side].rows for side in SIDES)
+        if len(names) not in (draft.rows, both, roles.drafts[None].rows):
+            # Leaving gallery images out would raise the figure.
+            cause = f"it names {np.delete(names, rows)[0]}, which {draft.label_source} does not"
+            raise InputError(piece.where, cause, "Give every image a row of labels.")
         return rows
     if "image" in draft.table and holds_images(names.tolist()):
         known = {name.rpartition("/")[2] for name in names}

@@ -54,8 +54,8 @@ def row_count(table: Table) -> int:
 
 
 def rows_by_name(names: Texts, wanted: Texts) -> Ints | None:
-    """Where each wanted image stands among the names: by its path, its file name, or that name's stem."""
-    for key in (str, file_name, _stem):
+    """Where each wanted image stands among the names: by its path, its file name, or its stem in any case."""
+    for key in (str, file_name, _stem, lambda path: _stem(path).lower()):
         position = {key(name): row for row, name in enumerate(names)}
         if len(position) == len(names) and all(key(name) in position for name in wanted):
             return np.array([position[key(name)] for name in wanted])

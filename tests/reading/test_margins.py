@@ -31,6 +31,7 @@ def keys(side):
         NAMED | matrix(COLUMNS, ROWS),
         NAMED | matrix(Q, COLUMNS, index=False),
         NAMED | matrix(ROWS, COLUMNS, stems),
+        NAMED | matrix(ROWS, COLUMNS, lambda side: np.char.upper(side.columns["image"])),
         NAMED | matrix(MIXED, MIXED),
         per_side("{}.csv", lambda side: labels(side) | {"key": keys(side)}) | matrix(ROWS, COLUMNS, keys),
         {"meta.csv": MIXED.columns | {"split": SPLIT[SHUFFLE]}} | matrix(BOTH, BOTH),
@@ -48,6 +49,8 @@ def test_names_that_no_label_holds_are_listed(tmp_path):
 
 def test_names_that_contradict_the_labels_are_refused(tmp_path):
     assert f"does not name {G.columns['image'][0]}" in refusal(write(tmp_path, NAMED | matrix(Q, G[1:])))
+    fewer = NAMED | {"gallery.csv": G[1:].columns} | matrix(Q, G)
+    assert f"it names {G.columns['image'][0]}" in refusal(write(tmp_path, fewer))
     by_id = matrix(Q, COLUMNS, lambda side: [f"p{who}" for who in side.columns["id"]])
     tables = {
         f"{name}.csv": {"id": [f"p{who}" for who in side.columns["id"]]} for name, side in RUN.sides.items()
