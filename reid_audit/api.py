@@ -235,6 +235,7 @@ def _opened(
 ) -> Opened:
     options = {name: value for name, value in options.items() if value is not None}
     path = None if experiment is None or isinstance(experiment, Mapping) else Path(experiment)
+    configured = with_logged_arguments(configured, path) if path else configured
 
     # `gallery` names both a setting and a side; the setting is always text.
     stated = {
@@ -267,7 +268,6 @@ def _opened(
                 "audit",
             )
         wants_claim = claim is not False
-        configured = with_logged_arguments(configured, path)
         loaded = load_path(
             path, configured, declaration, wants_claim, Path(predictions) if predictions else None, renames
         )

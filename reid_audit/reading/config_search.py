@@ -13,6 +13,7 @@ from reid_audit.model.claim import Claim
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.record import RECORD_FILE
 from reid_audit.model.settings import Gate, Limits, Settings
+from reid_audit.reading.capture_note import NOTE_FILE
 from reid_audit.reading.config import CONFIG_FILE, Config, configs_in, read_config
 
 CHANGES_FILE = "changes.csv"
@@ -41,9 +42,10 @@ def find_config(folder: Path, score_folder: Path | None = None) -> Config:
 
 
 def given_config(path: Path, folder: Path | None) -> Config:
-    """The file given with `--config`. Of the other configs, only the protocol that `save` left applies."""
+    """The file given with `--config`. Of the other configs, only a saved or captured protocol applies."""
     given = read_config(path)
-    is_saved = folder and all(os.path.isfile(folder / name) for name in (RECORD_FILE, CONFIG_FILE))
+    is_ours = folder and any(os.path.isfile(folder / name) for name in (RECORD_FILE, NOTE_FILE))
+    is_saved = folder and is_ours and os.path.isfile(folder / CONFIG_FILE)
     if folder is None or not is_saved or not given.inherits:
         return given
     saved = read_config(folder / CONFIG_FILE)

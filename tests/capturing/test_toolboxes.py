@@ -1,11 +1,13 @@
 """Each way of writing an evaluator, and of keeping features and paths, that toolboxes have."""
 
 import csv
+import re
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from checkout import ROOT
 from toolboxes import METRICS, RUN, arrays_in, captured, note_in, only_folder
 
 from reid_audit import InputError, audit
@@ -38,6 +40,11 @@ def test_features_metric_and_claim_are_saved_and_the_first_finding_names_the_eva
     report = assert_confirmed(folder, "euclidean")
     assert "metric=euclidean" in report.audited.signature
     assert "eval_func (metrics.py:9), called at test.py:4" in report.findings()[0][1].message
+
+
+def test_the_metric_stays_declared_beside_a_given_config():
+    Path("strict.toml").write_text('fail-on = "warning"')
+    assert "metric=euclidean" in audit(only_folder(PLAIN), config="strict.toml").audited.signature
 
 
 def test_a_missing_camera_rule_is_named_at_the_function():
@@ -215,3 +222,9 @@ def test_numbers_that_nothing_names_are_not_claimed():
     folder = only_folder(script)
     assert not (folder / "claim.json").exists()
     assert "--claim" in note_in(folder)["remarks"][0]
+
+
+def test_the_manuals_plain_numpy_line(python):
+    line = re.search(r"(?m)^np\.savez.*", (ROOT / "docs/saving.md").read_text(encoding="utf-8"))[0]
+    captured(line, python=python)
+    assert audit("experiment.npz").audited.metrics["mAP"] == pytest.approx(RUN.naive()["mAP"], abs=1e-6)

@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,7 +6,6 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
-from checkout import ROOT
 from experiments import alarms
 from layouts import (
     BOTH,
@@ -145,23 +143,42 @@ def toolbox_variables(toolbox):
     }[toolbox]
 
 
-MANUAL = (ROOT / "docs/saving.md").read_text(encoding="utf-8")
-TOOLBOXES = [
-    "torchreid",
-    "fast-reid",
-    "Strong baseline",
-    "TransReID",
-    "CLIP-ReID",
-    "layumi",
-    "open-reid",
-    "Simple-CCReID",
-    "Cross-modal baseline",
-]
+# People have pasted these into their toolboxes.
+TOOLBOX_LINES = {
+    "torchreid": (
+        'reid_audit.save(f"audit/{dataset_name}", qf=qf, gf=gf, q_pids=q_pids, g_pids=g_pids, '
+        'q_camids=q_camids, g_camids=g_camids, claim={"mAP": mAP, "rank-1": cmc[0]})'
+    ),
+    "fast-reid": (
+        'reid_audit.save("audit", features=features, pids=pids, camids=camids, '
+        'num_query=self._num_query, claim={"mAP": mAP, "rank-1": cmc[0]})'
+    ),
+    "Strong baseline": (
+        'reid_audit.save("audit", qf=qf, gf=gf, q_pids=q_pids, g_pids=g_pids, q_camids=q_camids, '
+        'g_camids=g_camids, claim={"mAP": mAP, "rank-1": cmc[0]})'
+    ),
+    "layumi": ('reid_audit.save("audit", **result)'),
+    "open-reid": (
+        'reid_audit.save("audit", distmat=distmat, query_ids=query_ids, gallery_ids=gallery_ids, '
+        'query_cams=query_cams, gallery_cams=gallery_cams, claim={"mAP": mAP, "rank-1": '
+        'cmc_scores["market1501"][0]})'
+    ),
+    "Simple-CCReID": (
+        'reid_audit.save("audit", qf=qf, gf=gf, q_pids=q_pids, g_pids=g_pids, q_camids=q_camids, '
+        'g_camids=g_camids, q_clothes_ids=q_clothes_ids, g_clothes_ids=g_clothes_ids, claim={"mAP": mAP,'
+        ' "rank-1": cmc[0]})'
+    ),
+    "Cross-modal baseline": (
+        'reid_audit.save(f"audit/trial{trial}", query_feat=query_feat_fc, gall_feat=gall_feat_fc, '
+        "query_label=query_label, gall_label=gall_label, query_cam=query_cam, gall_cam=gall_cam, "
+        'protocol="sysu", claim={"mAP": mAP, "rank-1": cmc[0]})'
+    ),
+}
 
 
-@pytest.mark.parametrize("toolbox", TOOLBOXES)
-def test_the_documented_line_for_each_toolbox(toolbox):
-    line = re.search(rf"(?s)### [^\n]*{toolbox}.*?```python\n([^\n]*)\n```", MANUAL)[1]
+@pytest.mark.parametrize("toolbox", TOOLBOX_LINES)
+def test_a_call_with_each_toolboxs_own_names(toolbox):
+    line = TOOLBOX_LINES[toolbox]
     folder = eval(line, {"reid_audit": reid_audit} | toolbox_variables(toolbox))
     if toolbox == "Cross-modal baseline":
         # Queries from camera 3 skip camera 2, and nothing else is ignored.
