@@ -80,22 +80,35 @@ def _in_folder(opener: Opener, folder: Folder) -> list[Piece]:
 
 
 def _labels_in_subfolders(opener: Opener, folder: Folder) -> list[Piece]:
-    """They play no part, but must be accounted for. A subfolder with scores is another experiment."""
-    pieces = []
-    for names in folder.subfolder_files.values():
-        meanings = {name: file_meaning(name) for name in names if name.lower().endswith(_SUFFIXES)}
-        if not any(meaning.part in SCORES for meaning in meanings.values()):
-            nested = _among(opener, [name for name, meaning in meanings.items() if meaning.names_labels])
-            pieces += [] if any(map(_is_scores, nested)) else nested
-    return [replace(piece, part=OTHER) for piece in pieces]
+    """A subfolder with scores is another experiment."""
+    return [
+        piece
+        for names in folder.subfolder_files.values()
+        if not any(file_meaning(name).part in SCORES for name in names if name.lower().endswith(_SUFFIXES))
+        for piece in _named_labels(opener, names)
+    ]
+
+
+def _named_labels(opener: Opener, names: list[str]) -> list[Piece]:
+    """Files that are named as labels, where none are needed. They get no part, but are accounted for."""
+    named = [name for name in names if name.lower().endswith(_SUFFIXES) and file_meaning(name).names_labels]
+    pieces = _among(opener, named)
+    return [] if any(map(_is_scores, pieces)) else [replace(piece, part=OTHER) for piece in pieces]
 
 
 def _with_bundle(opener: Opener, folder: Folder, name: str) -> list[Piece]:
     """The folder adds only a kind of piece that the bundle has none of, so that two runs are never mixed."""
     own = [replace(piece, is_vague=False) for piece in _with_likely_features(opener.pieces(name))]
     has_scores, has_labels = any(each.part in SCORES for each in own), any(each.is_labels for each in own)
-    if all(each.part == OTHER for each in own) or (has_scores and has_labels):
+    if all(each.part == OTHER for each in own):
         return own
+    if has_scores and has_labels:
+        has_cameras = any(each.part in ("camera", "image", "table") for each in own)
+        return (
+            own
+            if has_cameras
+            else own + _named_labels(opener, [each for each in folder.files if each != name])
+        )
     return own + [
         piece
         for piece in _in_folder(opener, folder)

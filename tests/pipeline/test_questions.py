@@ -92,6 +92,15 @@ def test_a_rule_on_the_column_or_a_protocol_without_cameras_settles_it(tmp_path)
     assert "--column camera=view" in refusal(tmp_path, "--protocol", "fast-reid")
 
 
+def test_cameras_beside_a_bundle_that_has_none_are_asked_about(tmp_path):
+    write(
+        tmp_path,
+        {"dump.npz": keyed("{}_{}", parts=("f", "label"))} | keyed("{}_{}.npy", parts=("", "", "cams")),
+    )
+    assert "--column camera=cams" in refusal(tmp_path / "dump.npz")
+    assert_right(tmp_path / "dump.npz", "--column", "camera=cams")
+
+
 def test_arrays_in_python_are_asked_about_too():
     arrays = keyed("{}_{}", parts=["features"]) | tables("{}", id="id", view="camera")
     with pytest.raises(reid_audit.InputError, match="'view'"):
