@@ -19,7 +19,6 @@ from reid_audit.plugin import (
     Experiment,
     Finding,
     Protocol,
-    Scorer,
     Truth,
     Unavailable,
     check,
@@ -36,13 +35,12 @@ from reid_audit.plugin import (
 def prediction_file(
     experiment: Experiment,
     original: Experiment,
-    scorer: Scorer,
     protocol: Protocol,
     truth: Truth,
 ) -> Iterator[Finding]:
-    scores = scorer.scores(protocol) if experiment.has_predictions else None
-    if not isinstance(scores, predicted.PredictedScores):
+    if not experiment.has_predictions:
         raise Unavailable("Supply a prediction file with --predictions.")
+    scores = predicted.PredictedScores(experiment)
     lists, lines = scores.lists, scores.predictions.lines
     listed = Counter(line.query for line in lines)
     present = np.array([key in listed for key in scores.query_keys])

@@ -46,6 +46,9 @@ def close_in_time(
     by_day = (times.kind == TimeKind.DATE).any()
     if by_day and experiment.places:
         raise Unavailable("Supply times of day; a place seen twice in one day is no single encounter.")
+    if audited.protocol.loop_closure and audited.protocol.min_gap is not None:
+        yield passed(f"No frame within {duration(audited.protocol.min_gap)} of its query is searched.")
+        return
     close = truth.counted(audited.protocol) & (np.abs(truth.gaps) <= limits.encounter_seconds)
     when = "on the same day as" if by_day else f"within {duration(limits.encounter_seconds)} of"
     if not close.any():
@@ -87,7 +90,7 @@ def ignored_by_the_protocol(
             f"{duration(protocol.max_gap)} from the query."
         )
         yield note(message, "Say so beside the figure.", np.unique(query[late]), effect=what_if(max_gap=None))
-    if protocol.forward_only and (early := match & (truth.gaps < 0)).any():
+    if protocol.forward_only and not protocol.loop_closure and (early := match & (truth.gaps < 0)).any():
         message = (
             f"As declared, {count(early.sum(), 'match', 'are')} ignored for being earlier than the query."
         )

@@ -226,7 +226,7 @@ def _opened(
     *,
     claim: Claim | Mapping[str, object] | PathLike | Literal[False] | None = None,
     protocol: str | None = None,
-    predictions: PathLike | None = None,
+    predictions: object = None,
     benchmark: str | None = None,
     scheduler: str | None = None,
     columns: Mapping[str, str] | Sequence[str] | None = None,
@@ -257,6 +257,7 @@ def _opened(
     if encoding is not None:
         configured = replace(configured, encoding=codec_name(encoding))
     if path is None:
+        options |= {} if predictions is None else {"predictions": predictions}
         arrays = {**(experiment if isinstance(experiment, Mapping) else {}), **options}
         loaded = load_arrays(arrays, declaration, columns=renames)
     else:
@@ -268,9 +269,7 @@ def _opened(
                 "audit",
             )
         wants_claim = claim is not False
-        loaded = load_path(
-            path, configured, declaration, wants_claim, Path(predictions) if predictions else None, renames
-        )
+        loaded = load_path(path, configured, declaration, wants_claim, predictions, renames)
     settings = replace(
         configured.settings, declaration=declaration, claim=None, gate=gate, only_reports=only_reports
     )

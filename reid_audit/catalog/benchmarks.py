@@ -134,7 +134,7 @@ BENCHMARKS = (
     Benchmark("pitts30k", "Pitts30k test", 6816, 10_000, task="places"),
     Benchmark("pitts30k-val", "Pitts30k val", 7608, 10_000, task="places"),
     Benchmark("pitts250k", "Pitts250k test", 8280, task="places"),
-    Benchmark("tokyo247", "Tokyo 24/7", 315, 75_984, task="places"),
+    Benchmark("tokyo247", "Tokyo 24/7", 315, 75_984, task="places", rules={"cutouts": 12}),
     # Every tenth frame is a query, as in gsv-cities.
     Benchmark("nordland", "Nordland", 2760, 27_592, task="places", tolerance=1),
     Benchmark("nordland", "Nordland", 27_592, 27_592, variant="patch-netvlad", task="places", tolerance=7),

@@ -38,7 +38,30 @@ PRESETS: dict[str, Mapping[str, Any]] = {
     },
     "msls": {"radius": 25.0, "sequence_rule": "keep", "unmatched": "drop"},
     # The evaluators search by exact Euclidean distance, and do not normalise.
-    "vpr": {"radius": 25.0, "metric": "euclidean", "sequence_rule": "keep", "unmatched": "zero"},
+    "vpr": {
+        "radius": 25.0,
+        "metric": "euclidean",
+        "sequence_rule": "keep",
+        "unmatched": "zero",
+        "cutouts": 1,
+    },
+    "tokyo247": {
+        "radius": 25.0,
+        "metric": "euclidean",
+        "sequence_rule": "keep",
+        "unmatched": "zero",
+        "cutouts": 12,
+    },
+    # As LoGG3D-Net scores KITTI and MulRan. Its recall is over the frames that revisit a place.
+    "loop-closure": {
+        "radius": 3.0,
+        "min_gap": 30.0,
+        "forward_only": True,
+        "loop_closure": True,
+        "sequence_rule": "keep",
+        "unmatched": "drop",
+        "leave_one_out": True,
+    },
 }
 
 

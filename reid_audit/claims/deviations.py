@@ -12,6 +12,7 @@ from reid_audit.model.protocol import TaskName
 from reid_audit.model.setting_values import Reranking
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
+from reid_audit.tasks.place_search import has_panoramas
 
 Applies = Callable[[Scorer, Result], bool]
 
@@ -254,6 +255,15 @@ DEVIATIONS: tuple[Deviation, ...] = (
         "Use 25 m, or declare the radius with --radius and state it beside the figure.",
         {f"{metres} m": Variant.setting(radius=float(metres)) for metres in (50, 100)},
         when.has_a_radius,
+    ),
+    Deviation(
+        "cutouts",
+        False,
+        "claim",
+        "the cutouts of a panorama are ranked by another rule",
+        "NetVLAD and Patch-NetVLAD, which keep the best of Tokyo 24/7's twelve, while others keep them all",
+        {"all kept": Variant.setting(cutouts=1), "the best of 12 kept": Variant.setting(cutouts=12)},
+        lambda scorer, audited: audited.protocol.cutouts > 1 or has_panoramas(scorer.experiment),
     ),
     _mistake(
         "no-camera-rule",

@@ -15,6 +15,7 @@ from reid_audit.comparing.runs import Run
 from reid_audit.errors import InputError
 from reid_audit.model.places import DEFAULT_RADIUS
 from reid_audit.model.protocol import Protocol
+from reid_audit.model.setting_values import spell
 from reid_audit.support.wording import count
 from reid_audit.tasks import TASKS
 
@@ -25,6 +26,9 @@ _OFTEN_IDLE = ("sequence-rule", "unmatched", "leave-one-out")
 def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
     wanted = {name: value for name, value in paper.settings.items() if name in (*run.rules, "rerank-with")}
     wanted.pop("post-processed", None)
+    stages = _stage_fields(run, paper)
+    for name in ("ranked-lists", *(("rerank", "rerank-with", "query-expansion") if stages else ())):
+        wanted.pop(name, None)
     # A stored matrix has no other distance, and listed matches have no other radius.
     for name in ("metric", "radius", "tolerance"):
         if name not in run.active_rules or wanted.get(name) in ("given", "none"):
@@ -35,7 +39,7 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
             scored = run.under(f"{run.name}, scored as {paper.name}", wanted)
         except InputError as problem:
             refusal = problem.cause
-    fields = [*_split_fields(run, scored, paper), *_unknown_fields(run, paper)]
+    fields = [*_split_fields(run, scored, paper), *_unknown_fields(run, paper), *stages]
     fields += post_processing_fields(scored.rules, paper.settings)
     for name, value in wanted.items():
         own = run.rules.get(name, value)
@@ -45,7 +49,8 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
             fields.append(Field(name, "different", detail, decides=name != "metric"))
         elif own != value and name in run.active_rules | scored.active_rules:
             detail = f"{run.name} has {own} and the paper {value}, so it was rescored with {value}"
-            fields.append(Field(name, "different", detail, decides=False))
+            # Another tolerance is another ground truth, so the run as it stands is not the paper's equal.
+            fields.append(Field(name, "different", detail, decides=name == "tolerance"))
         elif name in scored.active_rules:
             fields.append(Field(name, "same"))
 
@@ -69,6 +74,25 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
         for name, figure in claim.figures.items()
     }
     return replace(pair, within=within)
+
+
+def _stage_fields(run: Run, paper: Paper) -> list[Field]:
+    """A second stage cannot be done or undone by rescoring, and is not k-reciprocal re-ranking."""
+    is_two_stage = paper.settings.get("ranked-lists") == "yes"
+    if run.protocol.ranked_lists and is_two_stage:
+        return [Field("ranked-lists", "same")]
+    if run.protocol.ranked_lists:
+        detail = (
+            f"{run.name} holds lists that may come from a second stage, and the paper lacks two-stage = true"
+        )
+        return [Field("ranked-lists", "unknown", detail)]
+    if is_two_stage:
+        return [Field("ranked-lists", "different", f"the paper has a second stage, and {run.name} has none")]
+    is_vague = paper.settings.get("rerank") == "yes" and "rerank-with" not in paper.settings
+    if is_vague and run.experiment.places and not run.protocol.is_post_processed:
+        detail = "the paper re-ranks, which for places means a second stage unless it gives rerank-with"
+        return [Field("rerank", "different", detail)]
+    return []
 
 
 def compare_papers(first: Paper, later: Paper) -> Pair:
@@ -119,17 +143,26 @@ def _with_split(fields: list[Field], one: str, other: str) -> list[Field]:
 
 def _unknown_fields(run: Run, paper: Paper) -> list[Field]:
     fields = _unstated(paper)
-    # The hash of an official split's matches is taken at the usual radius.
-    usual = run.benchmark is not None and paper.settings.get("radius") == f"{DEFAULT_RADIUS:g}"
-    for name in ("radius", "tolerance") if paper.has_protocol and run.experiment.places else ():
-        stated = paper.settings.get(name, "none") != "none"
-        if name in run.active_rules and not stated:
+    if not run.experiment.places:
+        return fields
+    stated = {name: paper.settings.get(name, "none") for name in ("radius", "tolerance")}
+    official = run.benchmark.official if run.benchmark and run.benchmark.by == "hash" else None
+    if official is not None and official.tolerance is not None and "radius" not in run.active_rules:
+        # A preset's radius means nothing on a route that has no positions.
+        stated["radius"] = "none"
+    # The hash of an official split's matches shows at which radius or tolerance they were drawn.
+    proven = {"radius": spell(DEFAULT_RADIUS), "tolerance": spell(official.tolerance)} if official else {}
+    for name, value in stated.items() if paper.has_protocol else ():
+        if name in run.active_rules and value == "none":
             fields.append(Field(name, "unknown", f"{paper.name} does not state it"))
-        elif stated and name not in run.active_rules and not usual:
+        elif name not in run.active_rules and value not in ("none", proven.get(name)):
             fields.append(Field(name, "unknown", f"the matches of {run.name} are not drawn by it"))
     return fields
 
 
 def _unstated(paper: Paper) -> list[Field]:
-    given = {"protocol": paper.has_protocol, "rerank": "rerank" in paper.settings}
+    given = {
+        "protocol": paper.has_protocol,
+        "rerank": "rerank" in paper.settings or paper.settings.get("ranked-lists") == "yes",
+    }
     return [Field(name, "unknown", f"{paper.name} does not state it") for name in given if not given[name]]

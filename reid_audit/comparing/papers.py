@@ -1,7 +1,7 @@
 """A paper's figures, and how they were measured, from a small TOML file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,8 @@ from reid_audit.tasks import TASKS
 from reid_audit.tasks.task import Task
 
 _TEXT_KEYS = ("name", "benchmark", "protocol")
-_POST_PROCESSING = ("rerank", "rerank-with", "query-expansion")
-_NEVER_IMPLIED = {"metric", "rerank", "rerank-with", "radius", "tolerance"}
+_POST_PROCESSING = ("rerank", "rerank-with", "query-expansion", "two-stage")
+_NEVER_IMPLIED = {"metric", "rerank", "rerank-with", "radius", "tolerance", "loop-closure"}
 _EXAMPLE = "Write a line [metrics], and below it the figures, as in mAP = 84.9."
 
 
@@ -63,9 +63,12 @@ def read_paper(path: Path) -> Paper:
             raise InputError(source, f"{key} is {value!r}, not text", "Put it in quotes.")
     name, benchmark, protocol = (table.get(key, "").strip() or None for key in _TEXT_KEYS)
     declaration = parse_declaration(protocol, source) if protocol else Declaration()
-    switches = {key: table[key] for key in _POST_PROCESSING if key in table}
+    switches = {
+        key.replace("two-stage", "ranked-lists"): table[key] for key in _POST_PROCESSING if key in table
+    }
     declaration = declaration.updated(parse_settings(switches, source))
-    stated = {name.replace("_", "-") for name in declaration.stated}
+    declaration = _with_benchmark_rules(declaration, benchmark)
+    stated = {name.replace("_", "-") for name in {*declaration.stated, *declaration.from_benchmark}}
     # A protocol implies the default for what it does not mention, save for what is up to each method.
     implied = set(Protocol().settings()) - _NEVER_IMPLIED if protocol else set()
     settings = {
@@ -76,6 +79,15 @@ def read_paper(path: Path) -> Paper:
     return Paper(
         name or path.stem, source, claim, benchmark, bool(protocol), settings, declaration.split, task
     )
+
+
+def _with_benchmark_rules(declaration: Declaration, benchmark: str | None) -> Declaration:
+    """What a paper does not state is as its benchmark has it."""
+    name = known_name(benchmark or "")
+    for split in (each for each in benchmarks_named(name or "") if each.name == name):
+        tolerance = {} if split.tolerance is None else {"tolerance": split.tolerance}
+        return replace(declaration, from_benchmark={**split.rules, **tolerance})
+    return declaration
 
 
 def _task(benchmark: str | None, declaration: Declaration) -> Task | None:

@@ -8,6 +8,7 @@ from reid_audit.evidence.copies import Copies
 from reid_audit.evidence.stored_scores import StoredScores
 from reid_audit.model.experiment import SIDES, Experiment, Matrix, Side
 from reid_audit.scoring.blocks import MatrixScores
+from reid_audit.scoring.narrowed import whole_scores
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Bools, Floats, Ints
 
@@ -19,7 +20,7 @@ class Health:
     def __init__(
         self, experiment: Experiment, audited: Result, copies: Copies, stored_scores: StoredScores | None
     ) -> None:
-        self._experiment, self._scores = experiment, audited.identities.scores
+        self._experiment, self._scores = experiment, whole_scores(audited.identities.scores)
         self._copies, self._stored_scores = copies, stored_scores
 
     @property

@@ -37,6 +37,8 @@ class Places:
     listed: tuple[Ints, Ints] | None = None
     # The MSLS toolbox drops queries with no match; everyone else counts them as misses.
     drops_unmatched: bool = False
+    # How many gallery images a panorama is cut into, where the layout's toolbox ranks only the best of them.
+    cutouts: int = 1
     # How far apart two frames are, in the unit of the coordinates that count them.
     frame_length: float = 1.0
     # The file of `listed`, and whether nothing shows that it counts rows from 0.

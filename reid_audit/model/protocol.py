@@ -30,6 +30,8 @@ class Setting:
     only: TaskName | None = None
     # A signature names it only when it is not at its default, so that signatures older than it still hold.
     is_optional: bool = False
+    # The label column that it reads when it is not at its default, under each name that the column goes by.
+    columns: tuple[str, ...] = ()
 
     def checked(self, name: str, value: object, source: str) -> Any:
         if self.choices:
@@ -134,6 +136,28 @@ class Protocol:
         placeholder="FRAMES",
         only="places",
     )
+    cutouts: int = _setting(
+        1,
+        "Places: how many gallery images each panorama is cut into. Only its best one is ranked.",
+        read=values.read_count,
+        expects="a whole number, as in 12",
+        placeholder="N",
+        columns=("panorama", "panorama_id", "pano_id", "panoid"),
+        only="places",
+        is_optional=True,
+    )
+    loop_closure: bool = _setting(
+        False,
+        "Places: time limits take frames out of the search, and --forward-only searches only the past.",
+        only="places",
+        is_optional=True,
+    )
+    ranked_lists: bool = _setting(
+        False,
+        "Places: the input is ranked lists, as a two-stage method gives them. This follows from the files.",
+        only="places",
+        is_optional=True,
+    )
     first_row: str = _setting(
         "auto",
         "Places: the number that lists of gallery rows give to the first row.",
@@ -188,6 +212,16 @@ class Protocol:
     def reach(self) -> float:
         """How far from the query a match may be, in metres or in frames; 0 if no distance decides."""
         return self.radius or self.tolerance or 0
+
+    @property
+    def columns(self) -> set[str]:
+        """The label columns that its settings read."""
+        changed = (each for name, each in SETTINGS.items() if getattr(self, name) != getattr(Protocol, name))
+        return {*self.ignore_same, *self.require_same}.union(*(each.columns for each in changed))
+
+    @property
+    def limits_time(self) -> bool:
+        return self.min_gap is not None or self.max_gap is not None or self.forward_only
 
     @property
     def is_post_processed(self) -> bool:

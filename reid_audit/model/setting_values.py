@@ -107,6 +107,13 @@ def read_window(value: object) -> int:
     return length
 
 
+def read_count(value: object) -> int:
+    number = int(str(value))
+    if not 1 <= number <= 1000:
+        raise ValueError
+    return number
+
+
 def read_reranking(value: object) -> Reranking:
     """Parameters that are left out at the end keep their defaults."""
     given: list[Any] = list(value) if isinstance(value, list | tuple) else re.split("[:,]", str(value))

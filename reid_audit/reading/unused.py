@@ -49,7 +49,7 @@ def account_for(found: Found, roles: Roles, experiment: Experiment, declaration:
 
 def _unused_columns(roles: Roles, experiment: Experiment, declaration: Declaration) -> list[str]:
     header, stands_for = split_under_another_header(roles.drafts[None])
-    used = {*_ALWAYS_USED, *declaration.protocol.ignore_same, *declaration.protocol.require_same, header}
+    used = {*_ALWAYS_USED, *declaration.protocol.columns, header}
     used.update(SIDES if "is_query" in stands_for else ())
     # Sides with no other labels are numbered under this name.
     if len(set(experiment.query.column("row"))) == len(experiment.query):

@@ -14,6 +14,7 @@ from reid_audit.scoring.blocks import Scores
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import Layout, RankCounts, count_ranks
 from reid_audit.scoring.features import FeatureScores
+from reid_audit.scoring.narrowed import NarrowedScores, whole_scores
 from reid_audit.scoring.predicted import PredictedScores
 from reid_audit.scoring.ranking import Rules, rank
 from reid_audit.scoring.result import Result
@@ -21,6 +22,7 @@ from reid_audit.scoring.shards import count_features
 from reid_audit.scoring.sources import Sources, SourcesOfSome
 from reid_audit.support.arrays import Bools, Ints
 from reid_audit.tasks import truth_of
+from reid_audit.tasks.truth import Search
 
 SETTINGS_AFTER_RANKING = ("ap", "cmc", "unmatched", "gallery", "balanced", "ranks")
 FEATURE_METRICS = ("cosine", "euclidean", "dot")
@@ -62,6 +64,7 @@ class Scorer:
         self._removable, self._by_camera = removable, by_camera
         self.sources = sources or Sources(experiment)
         self._passes: defaultdict[Scores, list[_Pass]] = defaultdict(list)
+        self._narrowed: dict[tuple[Scores, Search], Scores] = {}
         self._wider: Scorer | None = None
         self._for_search = for_search
 
@@ -79,7 +82,10 @@ class Scorer:
         return Scorer(self.experiment.take("query", rows), sources=SourcesOfSome(self.sources, rows))
 
     def scores(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Scores:
-        return self.sources.under(protocol, self._pool(protocol, without))
+        scores = self.sources.under(protocol, self._pool(protocol, without))
+        if (search := self.truth.search(protocol)) is None:
+            return scores
+        return self._narrowed.setdefault((scores, search), NarrowedScores(scores, search))
 
     def prepare(self, protocols: Sequence[Protocol]) -> None:
         """For protocols that differ only in how they post-process."""
@@ -109,7 +115,10 @@ class Scorer:
             *self.truth.roles(protocol), kept_classes, self.truth.dropped_site(protocol) is not None
         )
         identities = IdentityPass(scores, protocol.metric, counts.layout, rules, self.experiment.codes("id"))
-        return rank(counts, rules), counts, identities
+        ranking = rank(counts, rules)
+        if (search := self.truth.search(protocol)) is not None:
+            ranking = replace(ranking, matches=search.matches(protocol))
+        return ranking, counts, identities
 
     def _dropped(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Bools:
         dropped = self.truth.junk & (protocol.junk == "ignore")
@@ -144,8 +153,9 @@ class Scorer:
             if isinstance(scores, FeatureScores)
             else count_ranks(scores, layout, metrics)
         )
-        if isinstance(scores, PredictedScores):
-            counted = list(map(scores.completed, counted))
+        for source in dict.fromkeys([scores, whole_scores(scores)]):
+            if isinstance(source, NarrowedScores | PredictedScores):
+                counted = list(map(source.completed, counted))
         passes += [
             _Pass(counts, metric, site, distractors) for counts, metric in zip(counted, metrics, strict=True)
         ]

@@ -12,7 +12,8 @@ from reid_audit.model.protocol import Protocol
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.support.ragged import equal_pairs, run_starts, spans
 from reid_audit.tasks.fingerprint import digest, group_hashes, mix
-from reid_audit.tasks.truth import Groups, Truth
+from reid_audit.tasks.place_search import PlaceSearch
+from reid_audit.tasks.truth import Groups, Search, Truth
 
 USUAL_RADII = (5.0, 10.0, 25.0, 50.0, 100.0)
 # Wider radii are counted in the same pass so long as that takes no more pairs than this.
@@ -25,6 +26,17 @@ _STRETCHES = 100
 
 class PlaceTruth(Truth):
     """The whole of the query's own sequence is ignored, near or far."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
+        self._searches: dict[object, Search] = {}
+
+    def search(self, protocol: Protocol) -> Search | None:
+        is_timed = protocol.loop_closure and protocol.limits_time
+        if protocol.cutouts == 1 and not is_timed:
+            return None
+        key = protocol.cutouts, is_timed and (protocol.min_gap, protocol.max_gap, protocol.forward_only)
+        return self._searches.setdefault(key, PlaceSearch(self, protocol))
 
     def dropped_site(self, protocol: Protocol) -> str | None:
         return "sequence" if protocol.sequence_rule == "ignore" and self.shares_sequences else None

@@ -3,11 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from reid_audit.errors import InputError
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.places import Predictions
 from reid_audit.model.protocol import Protocol
+from reid_audit.model.times import TimeKind
+from reid_audit.support.wording import duration
 from reid_audit.tasks.place_truth import ListTruth, RadiusTruth
 from reid_audit.tasks.task import Task
 from reid_audit.tasks.truth import Truth
@@ -34,8 +38,11 @@ class PlaceTask(Task):
     def units(self, experiment: Experiment, protocol: Protocol) -> Experiment:
         return ranked_units(experiment, protocol)
 
+    def idle_settings(self, truth: Truth, protocol: Protocol) -> set[str]:
+        return super().idle_settings(truth, protocol) | (set() if protocol.limits_time else {"loop-closure"})
+
     def settings_from_layout(self) -> tuple[str, ...]:
-        return "truth", "unmatched", "task", "window", "first_row"
+        return "truth", "unmatched", "task", "window", "first_row", "cutouts", "loop_closure"
 
     def describe_matching(self, protocol: Protocol) -> list[str]:
         if protocol.radius is not None:
@@ -46,6 +53,10 @@ class PlaceTask(Task):
             clauses = ["matches follow the place labels"]
         else:
             clauses = ["matches follow the ground-truth lists"]
+        if protocol.cutouts > 1:
+            clauses.append(f"only the best of each panorama's {protocol.cutouts} cutouts is ranked")
+        if protocol.loop_closure:
+            clauses += _describe_search(protocol)
         if protocol.task != "im2im":
             clauses.append(f"the task is {protocol.task}, on windows of {protocol.window} frames")
         if protocol.subtask != "all":
@@ -63,6 +74,10 @@ class PlaceTask(Task):
         places = experiment.places
         assert places is not None
         implied: dict[str, Any] = {"unmatched": "drop" if places.drops_unmatched else "zero"}
+        if places.cutouts > 1:
+            implied["cutouts"] = places.cutouts
+        if _is_one_drive(experiment, protocol):
+            implied["loop_closure"] = True
         if experiment.predictions is not None:
             implied |= _implied_by(experiment.predictions, declaration)
         return replace(
@@ -72,9 +87,31 @@ class PlaceTask(Task):
             radius=places.radius if places.truth == "radius" else None,
             tolerance=places.radius if places.truth == "frames" else None,
             camera_rule="off",
+            ranked_lists=experiment.has_predictions,
             # It tells how to read a file, and is no rule of scoring.
             first_row=Protocol.first_row,
         )
+
+
+def _describe_search(protocol: Protocol) -> list[str]:
+    clauses = ["only earlier frames are searched"] if protocol.forward_only else []
+    if protocol.min_gap is not None:
+        clauses.append(f"no frame within {duration(protocol.min_gap)} of the query is searched")
+    if protocol.max_gap is not None:
+        clauses.append(f"no frame beyond {duration(protocol.max_gap)} from the query is searched")
+    return clauses
+
+
+def _is_one_drive(experiment: Experiment, protocol: Protocol) -> bool:
+    """Whether a time limit is about frames of one recording, as in loop closure."""
+    query, gallery = experiment.query.times, experiment.gallery.times
+    if query is None or gallery is None or not (protocol.min_gap is not None or protocol.forward_only):
+        return False
+    if (query.kind == TimeKind.DATE).any():
+        return False
+    first = max(np.fmin.reduce(each.seconds) for each in (query, gallery))
+    last = min(np.fmax.reduce(each.seconds) for each in (query, gallery))
+    return experiment.one_set or bool(protocol.min_gap is not None and first - last <= protocol.min_gap)
 
 
 def _implied_by(predictions: Predictions, declaration: Declaration) -> dict[str, Any]:

@@ -30,6 +30,18 @@ class Groups:
         return cls(np.where(codes == BLANK, codes.max() + 1 + np.arange(len(codes)), codes), unit)
 
 
+class Search(ABC):
+    """Which gallery rows each query searches, where a protocol takes out rows that are no match too."""
+
+    @abstractmethod
+    def narrow(self, rows: Ints, block: Floats) -> None:
+        """In these queries' scores, make those of the rows that they do not search infinite."""
+
+    @abstractmethod
+    def matches(self, protocol: Protocol) -> Ints:
+        """How many matches each query can find."""
+
+
 class Truth(ABC):
     """The rules that identities and places share."""
 
@@ -124,25 +136,42 @@ class Truth(ABC):
 
     @cached_property
     def gaps(self) -> Floats:
-        """Per related pair: seconds from query to gallery image; whole days if either is a date; else NaN."""
+        """Per related pair."""
+        return self.gaps_between(*self.pairs)
+
+    def gaps_between(self, query_rows: Ints, gallery_rows: Ints) -> Floats:
+        """Seconds from query to gallery image; whole days if either is a date; else NaN. Rows broadcast."""
         query, gallery = self.experiment.query.times, self.experiment.gallery.times
         if query is None or gallery is None:
-            return np.full(len(self.pairs[0]), np.nan)
-        start, end = query.seconds[self.pairs[0]], gallery.seconds[self.pairs[1]]
-        by_day = (query.kind == TimeKind.DATE)[self.pairs[0]] | (gallery.kind == TimeKind.DATE)[self.pairs[1]]
+            return np.full(np.broadcast_shapes(query_rows.shape, gallery_rows.shape), np.nan)
+        start, end = query.seconds[query_rows], gallery.seconds[gallery_rows]
+        by_day = (query.kind[query_rows] == TimeKind.DATE) | (gallery.kind[gallery_rows] == TimeKind.DATE)
+        if not by_day.any():
+            return end - start
         return np.where(by_day, (np.floor(end / _DAY) - np.floor(start / _DAY)) * _DAY, end - start)
+
+    def outside_time_limits(self, protocol: Protocol, gaps: Floats) -> Bools:
+        outside = np.zeros(gaps.shape, bool)
+        if protocol.min_gap is not None:
+            outside |= np.abs(gaps) <= protocol.min_gap
+        if protocol.max_gap is not None:
+            outside |= np.abs(gaps) > protocol.max_gap
+        if protocol.forward_only:
+            # A person is sought in later footage. A robot that drives forward has seen only the past.
+            outside |= gaps > 0 if protocol.loop_closure else gaps < 0
+        return outside
+
+    def search(self, protocol: Protocol) -> Search | None:
+        """None if each query searches the whole gallery. Protocols that search alike get one object."""
+        return None
 
     def roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
         """Per related pair: is it a match, and is it ignored."""
         match, ignored = self._roles(protocol)
         rules = [self.same(column) for column in protocol.ignore_same]
         rules += [~self.same(column) for column in protocol.require_same]
-        if protocol.min_gap is not None:
-            rules.append(np.abs(self.gaps) <= protocol.min_gap)
-        if protocol.max_gap is not None:
-            rules.append(np.abs(self.gaps) > protocol.max_gap)
-        if protocol.forward_only:
-            rules.append(self.gaps < 0)
+        if protocol.limits_time:
+            rules.append(self.outside_time_limits(protocol, self.gaps))
         for rule in rules:
             ignored = ignored | (match & rule)
         if protocol.leave_one_out and self.experiment.same_image is not None:

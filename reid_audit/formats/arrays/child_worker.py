@@ -60,7 +60,7 @@ def close(number: int) -> None:
 
 
 def _tree_module(source: Source) -> str:
-    if source.path.suffix.lower() != ".mat":
+    if source.path.suffix.lower() not in (".mat", ".db"):
         return "hdf5_tree"
     if source.starts_with(b"MATLAB"):
         take(source.data, 0, _MAT_HEADER_BYTES)

@@ -7,7 +7,7 @@ import numpy as np
 from reid_audit.support.arrays import Table, Texts
 
 # The position of each column among the fields of a name.
-_FIELDS = {"easting": 1, "northing": 2, "zone": 3, "lat": 5, "lon": 6, "time": 13}
+_FIELDS = {"easting": 1, "northing": 2, "zone": 3, "lat": 5, "lon": 6, "heading": 9, "time": 13}
 _START = re.compile(r"@-?\d+(\.\d*)?@-?\d+(\.\d*)?@")
 _TIMESTAMP = re.compile(r"(19|20)\d{6}(_\d{6})?")
 

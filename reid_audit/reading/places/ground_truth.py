@@ -1,6 +1,8 @@
 """Decides whether an experiment is about places, and what its ground truth is."""
 
+import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -19,13 +21,15 @@ from reid_audit.reading.places.ranked_lists import RankedLists, with_ranked_list
 from reid_audit.support.arrays import Ints, Table, Texts
 
 _PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
-_OTHER_NAMES = {"utm_zone": "zone"} | dict.fromkeys(
-    ["frame_number", "frame_id", "frame_index", "frame_idx"], "frame"
-)
+_OTHER_NAMES = {
+    "utm_zone": "zone",
+    **dict.fromkeys(["frame_number", "frame_id", "frame_index", "frame_idx"], "frame"),
+}
 # How tables name the x, y and z of a position in metres.
 _POSE_COLUMNS = ("{}", "t{}", "p{}", "t_{}", "pos_{}", "position_{}", "pose_{}", "{}_m", "{}_(m)", "{}_[m]")
 # Beside these, x and y are a box in a picture.
 _BOX_COLUMNS = ("w", "width")
+_TOKYO_CUTOUTS = 12
 _PLACE_SETTINGS = ("radius", "tolerance")
 # The fewest images that a folder holds, on average, if it is a sequence.
 _LEAST_FRAMES = 3
@@ -101,7 +105,24 @@ def _with_radius(experiment: Experiment, inputs: PlaceInputs, declaration: Decla
     if inputs.unnamed_axes:
         experiment = with_named_axes(experiment, inputs.unnamed_axes)
     given = (declaration.stated.get("radius"), inputs.threshold, DEFAULT_RADIUS)
-    return replace(experiment, places=Places("radius", next(each for each in given if each is not None)))
+    places = Places("radius", next(each for each in given if each is not None))
+    if _is_tokyo(experiment):
+        note = (
+            f"The ground truth is named as Tokyo 24/7's, and has {_TOKYO_CUTOUTS} gallery images at each "
+            "position. As in NetVLAD and Patch-NetVLAD, only the best of them is ranked."
+        )
+        notes = () if "cutouts" in declaration.stated else (note,)
+        places = replace(places, cutouts=_TOKYO_CUTOUTS, notes=notes)
+    return replace(experiment, places=places)
+
+
+def _is_tokyo(experiment: Experiment) -> bool:
+    """Patch-NetVLAD tells by the file's name too. The whole data set is also recognised without it."""
+    name = Path(experiment.gallery.label_source).name
+    if not re.search(r"(?i)tokyo[-_ ]?24[-_ ]?7", name) or len(experiment.gallery) % _TOKYO_CUTOUTS:
+        return False
+    points = positions(experiment)[1]
+    return not np.ptp(points.reshape(-1, _TOKYO_CUTOUTS, points.shape[1]), axis=1).any()
 
 
 def _renamed(table: Table) -> Table:
@@ -111,6 +132,8 @@ def _renamed(table: Table) -> Table:
             if pattern.format("x") in table and pattern.format("y") in table:
                 names = names | dict(zip(map(pattern.format, "xyz"), (*PLANAR, THIRD_AXIS), strict=True))
                 break
+    # A column keeps its own name where another already has the usual one.
+    names = {name: usual for name, usual in names.items() if usual not in table}
     return {names.get(column, column): cells for column, cells in table.items()}
 
 

@@ -21,7 +21,7 @@ from reid_audit.reading.places.ranked_lists import (
     read_ranked_lists,
 )
 from reid_audit.reading.roles import Roles
-from reid_audit.reading.vocabulary import MATRICES, SCORES
+from reid_audit.reading.vocabulary import GROUND_TRUTH, MATRICES, SCORES
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def _is_about_places(folder: Folder, pieces: list[Piece], declaration: Declarati
         return False
     tables = [piece.columns_if_any for piece in pieces if piece.is_labels]
     return not any("camera" in table for table in tables) and bool(
-        any(piece.part == "positives" for piece in pieces)
+        any(piece.part in GROUND_TRUTH for piece in pieces)
         or any(map(gives_positions, tables))
         or declaration.protocol.reach
         or msls.city_folders(folder.path, folder.folders)

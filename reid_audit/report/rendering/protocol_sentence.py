@@ -57,6 +57,8 @@ def protocol_sentence(report: Outcome) -> str:
 
 
 def _ranking(protocol: Protocol) -> str:
+    if protocol.ranked_lists:
+        return "the method's own ranked lists"
     steps = []
     if protocol.query_expansion:
         steps.append("query expansion")
@@ -77,6 +79,9 @@ def _ignored_matches(protocol: Protocol) -> Iterator[tuple[str, str]]:
     """Each with its setting."""
     yield from (("ignore-same", f"matches with the query's {column}") for column in protocol.ignore_same)
     yield from (("require-same", f"matches that differ in {column}") for column in protocol.require_same)
+    if protocol.loop_closure:
+        # The task has said which frames are searched.
+        return
     if protocol.min_gap is not None:
         yield "min-gap", f"matches within {duration(protocol.min_gap)}"
     if protocol.max_gap is not None:
