@@ -136,6 +136,17 @@ class Protocol:
         placeholder="FRAMES",
         only="places",
     )
+    heading: float | None = _setting(
+        None,
+        "Places: how far a match may face away from the query.",
+        read=values.read_distance,
+        expects="degrees, as in 40",
+        placeholder="DEGREES",
+        # MSLS calls the compass angle `ca`.
+        columns=("heading", "heading_deg", "ca", "compass_angle", "compass", "bearing", "yaw", "yaw_deg"),
+        only="places",
+        is_optional=True,
+    )
     cutouts: int = _setting(
         1,
         "Places: how many gallery images each panorama is cut into. Only its best one is ranked.",

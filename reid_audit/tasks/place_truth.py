@@ -5,12 +5,14 @@ from itertools import product
 
 import numpy as np
 
+from reid_audit.errors import InputError
 from reid_audit.model.experiment import Experiment, Side
-from reid_audit.model.geography import PLANAR, coordinate_columns, coordinates, positions
+from reid_audit.model.geography import PLANAR, coordinate_columns, coordinates, numbers, positions
 from reid_audit.model.labels import BLANK
-from reid_audit.model.protocol import Protocol
+from reid_audit.model.protocol import SETTINGS, Protocol
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.support.ragged import equal_pairs, run_starts, spans
+from reid_audit.support.wording import count
 from reid_audit.tasks.fingerprint import digest, group_hashes, mix
 from reid_audit.tasks.place_search import PlaceSearch
 from reid_audit.tasks.truth import Groups, Search, Truth
@@ -37,6 +39,16 @@ class PlaceTruth(Truth):
             return None
         key = protocol.cutouts, is_timed and (protocol.min_gap, protocol.max_gap, protocol.forward_only)
         return self._searches.setdefault(key, PlaceSearch(self, protocol))
+
+    def roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
+        """A view of the right spot that faces another way is a miss."""
+        match, ignored = super().roles(protocol)
+        if protocol.heading is None:
+            return match, ignored
+        query, gallery = (
+            headings[rows] for headings, rows in zip(_headings(self.experiment), self.pairs, strict=True)
+        )
+        return match & (np.abs((query - gallery + 180) % 360 - 180) <= protocol.heading + 1e-9), ignored
 
     def dropped_site(self, protocol: Protocol) -> str | None:
         return "sequence" if protocol.sequence_rule == "ignore" and self.shares_sequences else None
@@ -196,6 +208,23 @@ class RadiusTruth(PlaceTruth):
         keys = np.sort(one // query.shape[1] * len(gallery) + other // gallery.shape[1])
         rows, columns = np.divmod(keys[run_starts(keys)], len(gallery))
         return rows, columns
+
+
+def _headings(experiment: Experiment) -> list[Floats]:
+    """In degrees, for queries and gallery."""
+    column = next(filter(experiment.has, SETTINGS["heading"].columns), None)
+    if column is None:
+        cause = "the protocol limits the heading, but no column gives it on both sides"
+        raise InputError(experiment.source, cause, "Add a heading column in degrees, or leave out --heading.")
+    headings = [numbers(side, column) for _, side in experiment.sides()]
+    every = np.concatenate(headings)
+    if blank := int(np.isnan(every).sum()):
+        cause = f"the protocol limits the heading, but {column} is blank for {count(blank, 'image')}"
+        raise InputError(experiment.source, cause, "Fill it in, or leave those images out.")
+    if np.abs(every).max() <= 2 * np.pi and np.ptp(every) > np.pi / 2:
+        cause = f"every {column} lies within 2 pi of zero, so they seem to be radians"
+        raise InputError(experiment.source, cause, "Give headings in degrees.")
+    return headings
 
 
 def _frames(side: Side) -> tuple[Side, Ints]:

@@ -53,6 +53,8 @@ class PlaceTask(Task):
             clauses = ["matches follow the place labels"]
         else:
             clauses = ["matches follow the ground-truth lists"]
+        if protocol.heading is not None:
+            clauses.append(f"a match faces within {protocol.heading:g} degrees of the query's heading")
         if protocol.cutouts > 1:
             clauses.append(f"only the best of each panorama's {protocol.cutouts} cutouts is ranked")
         if protocol.loop_closure:
