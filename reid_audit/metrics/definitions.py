@@ -55,8 +55,8 @@ class Metric:
     spelling: str
     per_query: Callable[[Scored, Any], Floats] | None = None
     pooled: Pooled | None = None
-    # By name, the ways in which other sources compute a pooled metric. The claim search tries them.
-    other_forms: Mapping[str, Pooled] = field(default_factory=dict, hash=False)
+    # By name, the ways in which other sources compute it. The claim search tries them.
+    other_forms: Mapping[str, Callable[[Scored, Any], Any]] = field(default_factory=dict, hash=False)
     # It has no meaning unless some queries have no match in the gallery.
     needs_unknown_queries: bool = False
     read_parameter: Callable[[str], Any] = int
@@ -98,12 +98,9 @@ def _cut_ap(scored: Scored, rank: int) -> Floats:
     return values
 
 
-def _recall_at_one_percent(scored: Scored, _: None) -> Floats:
-    """As University-1652 computes it. Its code indexes the CMC curve from 0, which adds one rank.
-
-    CVM-Net's code for CVUSA adds that rank too, but rounds the hundredth down.
-    """
-    return scored.hits_within(round(int(scored.ranking.length.max()) * 0.01) + 1)
+def _recall_at_one_percent(scored: Scored, _: None, rounded: Callable[[float], int] = round) -> Floats:
+    """As University-1652 computes it. Its code indexes the CMC curve from 0, which adds one rank."""
+    return scored.hits_within(rounded(int(scored.ranking.length.max()) * 0.01) + 1)
 
 
 def _rate(text: str) -> str | None:
@@ -146,6 +143,7 @@ METRICS = (
         ("recall@1%",),
         "(?:recall|r)@?top1%?|(?:recall@?|r@|top)1(?:%|percent)",
         _recall_at_one_percent,
+        other_forms={"rounded down": partial(_recall_at_one_percent, rounded=int)},
         formula="cmc",
         leads=False,
     ),

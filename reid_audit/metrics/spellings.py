@@ -94,7 +94,11 @@ def _longest_metric(text: str, words: list[re.Match[str]]) -> tuple[str | None, 
         for first in range(len(words) - length, -1, -1):
             end = first + length
             metric = metric_name(text[words[first].start() : words[end - 1].end()])
-            # A number or a sign that follows makes it another metric, as in `mAP@0.5` and `AP50`.
-            if metric and (end == len(words) or words[end][0].isalpha()):
+            if metric and (end == len(words) or not _extends_name(words[end - 1], words[end])):
                 return metric, first, end
     return None, 0, 0
+
+
+def _extends_name(last: re.Match[str], following: re.Match[str]) -> bool:
+    """Whether what follows makes it another metric, as in `mAP@0.5`, `AP50` and `recall@5m`."""
+    return not following[0].isalpha() or (following.start() == last.end() and not _is_idle(following[0]))

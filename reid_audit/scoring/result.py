@@ -69,7 +69,7 @@ class Result:
     def metric(self, name: str) -> float:
         metric = metric_named(name)
         if metric.pooled is not None:
-            return metric.other_forms.get(self.metric_form, metric.pooled)(self, metric.parameter)
+            return float(metric.other_forms.get(self.metric_form, metric.pooled)(self, metric.parameter))
         values, weights = self.weighted(name)
         return float((values * weights).sum() / weights.sum()) if weights.any() else 0.0
 
@@ -85,7 +85,8 @@ class Result:
         metric = metric_named(name)
         if metric.per_query is None:
             raise ValueError(f"{name} is one figure for all queries together, and has no value for each.")
-        return metric.per_query(self, metric.parameter)
+        values: Floats = metric.other_forms.get(self.metric_form, metric.per_query)(self, metric.parameter)
+        return values
 
     @cached_property
     def pairs(self) -> Pairs:

@@ -181,6 +181,8 @@ def test_other_lines_inside_a_result_do_not_split_it(read):
         ("mAP: 71.2\nF1-score: 80.1\nRank-1: 88.3\n", "F1-score"),
         ("mAP: 71.2 rerank_mAP: 80.0\n", "rerank_mAP"),
         ("mAP: 71.2\nRank-1 after fusion: 88.3\n", "Rank-1 after fusion"),
+        ("mAP: 71.2\nrecall@5m: 88.3\n", "recall@5m"),
+        ("mAP: 71.2\nfused_rank5: 88.3\n", "fused rank-5"),
         ("mAP: 71.2\nRank-1: nan\n", "Rank-1"),
         ("mAP: 71.2\nCMC: [0.883, 0.951]\n", "CMC"),
         ("| set | mAP | mAP@R |\n| a | 71.2 | 30.1 |\n", "mAP@R"),
@@ -191,6 +193,12 @@ def test_other_lines_inside_a_result_do_not_split_it(read):
 )
 def test_figures_that_are_not_understood_are_named(read, text, unread):
     assert read(text).unread == (unread,)
+
+
+def test_any_metric_of_the_table_is_read(read):
+    assert read("TAR@FAR=0.01: 60.2%\nAUC: 91.0%\n").metrics == {"tar@0.01": 0.602, "auc": 0.91}
+    # fast-reid leaves these as fractions among its percents.
+    assert read(TABLE).metrics["tar@0.0001"] == 0.5
 
 
 def test_a_whole_number_counts_inside_a_result(read):

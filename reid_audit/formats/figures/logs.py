@@ -47,6 +47,9 @@ def read_log(path: Path) -> Claim | None:
         if claim := _claim(text, result, previous_end, f"{path.name}, line {line}"):
             claims.append(claim)
             last_start = result.start
+        elif claims and text.count("\n", previous_end, result.start) <= _NEARBY_LINES:
+            names = [f"{result.label} {metric}".strip() for metric in result.figures]
+            claims[-1] = replace(claims[-1], unread=(*claims[-1].unread, *names))
         previous_end = result.end
     if not claims:
         return None
@@ -87,7 +90,8 @@ def _claim(text: str, result: Printed, previous_end: int, place: str) -> Claim |
     figures = result.figures
     if not figures:
         return None
-    if known is PLAIN and "mAP" not in figures and "rank-1" not in figures and len(figures) < 2:
+    # A lone `top5` is mostly a classifier's.
+    if known is PLAIN and len(figures) == 1 and (rank_of(next(iter(figures))) or 1) > 1:
         return None
     if known.percent:
         figures = {metric: _as_percent(value, metric, known) for metric, value in figures.items()}
