@@ -172,6 +172,8 @@ def _declaration(written: object, source: str) -> Declaration:
 
 
 def _gate(written: dict[str, Any], source: str) -> Gate:
+    if isinstance(written.get("fail-on"), str):
+        written["fail-on"] = written["fail-on"].strip().lower()
     for key in ("select", "ignore", "require"):
         if isinstance(written.get(key), str):
             written[key] = [each.strip() for each in written[key].split(",")]

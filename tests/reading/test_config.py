@@ -87,6 +87,11 @@ def test_the_configs_within_the_repository_count_nearest_first(tmp_path):
     assert find_config(run).files == expected[:1]
 
 
+def test_the_level_may_have_capitals(tmp_path):
+    write(tmp_path, {"reid-audit.toml": 'fail-on = "Warning"'})
+    assert find_config(tmp_path).settings.gate.fail_on == "warning"
+
+
 def test_flags_win_over_the_config(tmp_path):
     write(tmp_path, PLAIN | {"reid-audit.toml": '[protocol]\nmetric = "euclidean"\n[claim]\nmAP = 72.30'})
     assert_right(tmp_path, expected=RUN.naive("euclidean"))
