@@ -175,6 +175,9 @@ def _long_gallery(form: str) -> CraftedCase:
     query = _rows(case.query, np.arange(13)) | {"camera": np.full(13, _FIRST_CAMERA)}
     # Only the distractor comes from the queries' camera.
     gallery = case.gallery | {"camera": _FIRST_CAMERA + (case.gallery["id"] != 0)}
+    # Each query has one match near the top, so that none is lost when the lists are cut.
+    first_matches = (query["id"][:, None] == gallery["id"]).argmax(axis=1)
+    gallery["features"][first_matches] = query["features"] + gallery["features"][first_matches] / 9
     return replace(case, query=query, gallery=gallery)
 
 

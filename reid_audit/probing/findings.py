@@ -14,7 +14,14 @@ from reid_audit.metrics.definitions import rank_of
 from reid_audit.probing.cases import CraftedCase, Purpose
 from reid_audit.probing.matching import can_run
 from reid_audit.probing.readings import CMC, part_of
-from reid_audit.probing.report import NEEDS_A_MATCH, QUERIES_SKIPPED, RANK_OVERFLOW, ProbeFinding, ProbeReport
+from reid_audit.probing.report import (
+    CLOTHES_UNUSED,
+    NEEDS_A_MATCH,
+    QUERIES_SKIPPED,
+    RANK_OVERFLOW,
+    ProbeFinding,
+    ProbeReport,
+)
 from reid_audit.probing.study import Study, study
 from reid_audit.probing.unexplained import unexplained_failures, unexplained_figures
 from reid_audit.support.wording import listing
@@ -24,7 +31,7 @@ def report_on(target: str, call: Record, outcomes: Mapping[CraftedCase, Record])
     """`call` and `outcomes` are what `guest.probe.calling.observe` yields."""
     studied = study(target, call, outcomes)
     skipped, unmatched = _queries_skipped(studied), _needs_a_match(studied)
-    others = [skipped, unmatched, _tie_order(studied), _rank_overflow(studied)]
+    others = [skipped, unmatched, _clothes_unused(studied), _tie_order(studied), _rank_overflow(studied)]
     failures = {
         case: failure
         for case, failure in studied.failures.items()
@@ -109,6 +116,14 @@ def _may_have_unmatched(study: Study, case: CraftedCase) -> bool:
     return case.has_unmatched or case.purpose == Purpose.OWN_RULE or study.matcher.has_unmatched(case)
 
 
+def _clothes_unused(study: Study) -> ProbeFinding | None:
+    case = next(each for each in study.outcomes if each.shares_clothes)
+    if not study.takes("clothes") or study.has("clothes-changing") or study.has("same-clothes"):
+        return None
+    is_explained = all(match.recipe and case not in match.unexplained for match in study.matches)
+    return CLOTHES_UNUSED if is_explained and case in study.reading.figures else None
+
+
 def _tie_order(study: Study) -> ProbeFinding | None:
     orders = [each for case, each in study.reading.figures.items() if case.purpose == Purpose.TIES]
     moves = any(
@@ -170,20 +185,7 @@ def _remarks(study: Study) -> Iterator[str]:
             "It takes no cameras, so it cannot apply the camera rule. Where queries and gallery share "
             "cameras, as in Market-1501, its figures will be too high."
         )
-    if _ignores_clothes(study):
-        yield (
-            "Clothes play no part in its figures, although it takes them. "
-            "It scores the general setting, and not the clothes-changing one."
-        )
     if case := next((each for each in study.failures if _refuses_junk(study, each)), None):
         yield f"Remove junk (id -1) before calling it. Otherwise it {study.failures[case]}."
     if any("too_slow" in each for each in study.outcomes.values()):
         yield "It is slow, so it was not given a long gallery or many queries. Raise --timeout to try those."
-
-
-def _ignores_clothes(study: Study) -> bool:
-    case = next((each for each in study.outcomes if each.shares_clothes), None)
-    if not study.takes("clothes") or case not in study.reading.figures:
-        return False
-    is_explained = all(match.recipe and case not in match.unexplained for match in study.matches)
-    return is_explained and not study.has("clothes-changing") and not study.has("same-clothes")

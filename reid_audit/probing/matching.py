@@ -32,27 +32,7 @@ _MORE_LEEWAY = 4
 # Near 0 and 1 the spread is tiny, but luck still moves whole queries.
 _LUCKY_QUERIES = 3
 # A claim has too few digits to try so many cut-offs of top-k AP. Here luck is no danger.
-_MORE_CUTOFFS = (
-    15,
-    25,
-    30,
-    40,
-    64,
-    128,
-    200,
-    250,
-    256,
-    300,
-    500,
-    512,
-    1000,
-    1024,
-    2000,
-    2048,
-    4096,
-    5000,
-    10000,
-)
+_MORE_CUTOFFS = (15, 25, 30, 40, *range(150, 1000, 50), *range(1000, 10001, 500), *2 ** np.arange(4, 14))
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,7 +108,7 @@ def readings(returned: Returned, listed_ranks: Sequence[int]) -> list[Reading]:
     meanings: list[str | tuple[str, ...] | None] = [None] * len(items)
     unnamed = []
     for place, (key, value) in enumerate(items):
-        if np.size(value) > _LONGEST_CURVE:
+        if not 0 < np.size(value) <= _LONGEST_CURVE:
             continue
         if key:
             meanings[place] = _by_key(key)

@@ -39,7 +39,13 @@ QUERIES_SKIPPED = ProbeFinding(
     "An evaluator never scores some of the queries.",
     "Loop over all the queries, including a last batch that is not full. Then probe it again.",
 )
-OWN_FINDINGS = {each.id: each for each in (RANK_OVERFLOW, NEEDS_A_MATCH, QUERIES_SKIPPED)}
+CLOTHES_UNUSED = ProbeFinding(
+    "clothes-unused",
+    False,
+    "Clothes play no part in its figures, although it takes them.",
+    "Its figures are those of the general setting. Do not report them as clothes-changing.",
+)
+OWN_FINDINGS = {each.id: each for each in (RANK_OVERFLOW, NEEDS_A_MATCH, QUERIES_SKIPPED, CLOTHES_UNUSED)}
 
 
 @dataclass(frozen=True)

@@ -83,11 +83,20 @@ class ScoresWhenMade:
         self.CMC, self.mAP = on_features(qf, gf, q_pids, g_pids, q_camids, g_camids)
 
 
+class ScoresWhenAsked:
+    def __init__(self, distmat, q_pids, g_pids, q_camids, g_camids):
+        self.arguments = distmat, q_pids, g_pids, q_camids, g_camids
+
+    def figures(self, max_rank=50):
+        return faulty.score(*self.arguments, FAULT, max_rank)
+
+
 @pytest.mark.parametrize(
     ("target", "method"),
     [
         (Method, "evaluate"),
         (Trainer, None),
+        (ScoresWhenAsked, None),
         (FedTuples, "compute"),
         *(
             (each, None)

@@ -137,6 +137,7 @@ SHAPES = {
     "named tuple": lambda cmc, ap, inp: namedtuple("Result", "mINP mAP")(inp, ap),
     "other ranks": lambda cmc, ap, inp: (ap, cmc[0], cmc[2], cmc[9]),
     "logger's keys": lambda cmc, ap, inp: {"val_mAP": ap, "top1_acc": cmc[0]},
+    "with labels": lambda cmc, ap, inp: (np.arange(60) % 7, cmc, ap),
     "with a count": lambda cmc, ap, inp: (cmc, ap, 0),
     "pandas": lambda cmc, ap, inp: {
         "cmc": pd.Series(cmc),
@@ -276,12 +277,12 @@ def with_clothes(dist, q_ids, g_ids, q_cams, g_cams, q_clothids, g_clothids, mod
 
 
 @pytest.mark.parametrize(
-    ("mode", "expected"), [("CC", {"clothes-changing"}), ("SC", {"same-clothes"}), ("general", set())]
+    ("mode", "expected"),
+    [("CC", {"clothes-changing"}), ("SC", {"same-clothes"}), ("general", {"clothes-unused"})],
 )
 def test_the_part_that_clothes_play_is_told(mode, expected):
     report = probe(with_clothes, mode=mode, large=mode == "CC")
     assert (named(report), report.passed) == (expected, True)
-    assert any("Clothes play no part" in each for each in report.remarks) == (mode == "general")
 
 
 def test_place_recognition_with_lists_of_positives():

@@ -15,6 +15,19 @@ def test_ap_that_is_cut_off_at_any_round_rank(form):
     assert any(f"k={form[0]}," in each.message for each in report.findings)
 
 
+def test_lists_that_are_cut_before_scoring():
+    def evaluate(indices, q_pids, g_pids):
+        hits = g_pids[indices[:, :750]] == q_pids[:, None]
+        return {"mAP": np.mean([faulty.average_precision(row, {}) for row in hits if row.any()])}
+
+    assert named(probe(evaluate, large=True)) == {"top-k-ap", "junk-kept"}
+
+
+def test_distances_in_half_precision_pass_at_every_size():
+    report = probe(lambda distmat, *labels: faulty.right(distmat.astype(np.float16), *labels), large=True)
+    assert named(report) == set()
+
+
 def scoring(rows, digits=9):
     def evaluate(distmat, q_pids, g_pids, q_camids, g_camids):
         kept = rows(len(q_pids))

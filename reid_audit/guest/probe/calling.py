@@ -229,11 +229,11 @@ def _working_caller(plans: List[Plan], cases: Sequence[Case]) -> _Caller:
     furthest = max(problems, key=lambda problem: [frame.lineno or 0 for frame in user_frames(problem)])
     refusal = next((each for each in (furthest, *problems) if isinstance(each, Refusal)), None)
     arguments = ", ".join(_spelled(attempts[0][0], each, cases[0]) for each in plan.arguments)
-    remedy = f"Fix that if it is a bug. If it takes other arguments, use --set NAME=VALUE or probe {WRAPPER}."
+    remedy = f"Fix that if it is a bug. If it takes other arguments, use --set or probe {WRAPPER}."
     if isinstance(furthest, ImportError):
         remedy = USE_THEIR_PYTHON
     elif _TENSORS not in kinds:
-        remedy += " If it takes tensors, give --python the path of a Python that has torch."
+        remedy = f"If it takes tensors, give --python the path of a Python that has torch. {remedy}"
     raise refusal or Refusal(f"called with ({arguments}), it raises {described(furthest)}", remedy)
 
 

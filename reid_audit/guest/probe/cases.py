@@ -49,15 +49,21 @@ class Case:
         """One row per query of "distances", "similarities" or ranked "indices"."""
         if not self._matrices:
             query, gallery = (unit(side["features"].astype(float)) for side in (self.query, self.gallery))
-            levels, level = np.unique(-query.dot(gallery.T), return_inverse=True)
-            # In the order of cosine distance, but spaced evenly so that no rounding can reorder them.
-            distances = (2 * (level.reshape(self.shape) + 1) / (len(levels) + 1)).astype(np.float32)
+            cosines = query.dot(gallery.T)
+            # A square matrix may be read transposed, so its columns must keep their order too.
+            distances = _spaced(-cosines) if self.is_square else np.array([_spaced(-row) for row in cosines])
             if self.one_set:
                 np.fill_diagonal(distances, 0)
             self._matrices = {"distances": distances, "scores": distances, "similarities": 1 - distances}
         if part not in self._matrices:
             self._matrices[part] = np.argsort(self._matrices["distances"], axis=1, kind="mergesort")
         return self._matrices[part]
+
+
+def _spaced(values: Any) -> Any:
+    """In the same order, but spaced evenly from 0 to 2, so that rounding does not reorder them."""
+    levels, level = np.unique(values, return_inverse=True)
+    return (2 * (level.reshape(values.shape) + 1) / (len(levels) + 1)).astype(np.float32)
 
 
 def unit(features: Any) -> Any:

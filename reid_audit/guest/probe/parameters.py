@@ -76,7 +76,7 @@ def bind(
 
 
 def stand_in_for(name: str) -> StandIn:
-    remedy = f"Give it with --set {name}=VALUE, or probe {WRAPPER}."
+    remedy = f"Give it with --set {name}=VALUE, or probe a wrapper that supplies it."
     return StandIn(Refusal(f"nothing says what its parameter {name} takes", remedy))
 
 

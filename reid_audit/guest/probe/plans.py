@@ -22,7 +22,7 @@ from .parameters import (
 from .problems import Refusal, StandIn
 
 FEEDING_METHOD = re.compile(r"(update|add|add_batch|accumulate|process|feed)(_(query|queries|gallery))?")
-FINAL_METHODS = ("compute", "evaluate", "result", "results", "summarize", "finalize", "get_results")
+FINAL_METHODS = ("compute", "evaluate", "result", "results", "summarize", "finalize", "run", "get_results")
 _USUAL_BATCH = [Role("features"), Role("id"), Role("camera")]
 
 
@@ -61,7 +61,8 @@ def plans_for(target: Any, method: Optional[str], settings: Dict[str, Any]) -> L
     )
     lacking = what_is_lacking(plans[0].roles)
     if lacking:
-        raise Refusal(f"none of its parameters takes {lacking}", f"Probe {WRAPPER}.")
+        remedy = f"Give its folder to find the function that it calls, or probe {WRAPPER}."
+        raise Refusal(f"none of its parameters takes {lacking}", remedy)
     return plans
 
 
@@ -80,16 +81,14 @@ def _function_plans(function: Any, settings: Dict[str, Any]) -> List[Plan]:
 
 def _class_plans(cls: Any, method: Optional[str], settings: Dict[str, Any]) -> List[Plan]:
     start = bind(parameters_of(cls), settings)
-    methods = {
-        name: _method_parameters(cls, name)
-        for name in dir(cls)
-        if inspect.isfunction(getattr(cls, name, None))
-    }
+    methods = {name: _method_parameters(cls, name) for name in dir(cls) if _is_method(cls, name)}
     feeding = [name for name in methods if FEEDING_METHOD.fullmatch(name)]
-    if method is None and not feeding and is_evaluator(start.roles) and "compute" not in methods:
-        method = "evaluate" if methods.get("evaluate") == [] else None
-        if method is None:
+    if method is None and is_evaluator(start.roles):
+        # The constructor takes everything. A method that needs no more may give the figures.
+        ready = [name for name, each in methods.items() if not bind(each, {}).positional and name[0] != "_"]
+        if not ready:
             return [Plan(cls, start, [])]
+        method = _final_method({name: methods[name] for name in ready})
     if method is None or method in feeding:
         method = _final_method(methods)
     if is_evaluator(roles_of(each.name for each in methods[method]).values()):
@@ -108,9 +107,14 @@ def _class_plans(cls: Any, method: Optional[str], settings: Dict[str, Any]) -> L
     return [Plan(cls, None, steps), built]
 
 
+def _is_method(cls: Any, name: str) -> bool:
+    found = getattr(cls, name, None)
+    return inspect.isfunction(found) or inspect.ismethod(found)
+
+
 def _method_parameters(cls: Any, name: str) -> List[Parameter]:
-    is_static = isinstance(inspect.getattr_static(cls, name), staticmethod)
-    return parameters_of(getattr(cls, name))[0 if is_static else 1 :]
+    takes_self = inspect.isfunction(inspect.getattr_static(cls, name))
+    return parameters_of(getattr(cls, name))[1 if takes_self else 0 :]
 
 
 def _final_method(methods: Dict[str, List[Parameter]]) -> str:
@@ -120,10 +124,10 @@ def _final_method(methods: Dict[str, List[Parameter]]) -> str:
         if name != "__init__" and is_evaluator(roles_of(each.name for each in parameters).values())
     ]
     usual = [name for name in (*FINAL_METHODS, "__call__", "forward") if name in methods]
-    public = [name for name in evaluators if not name.startswith("_")]
+    public = [name for name in evaluators or methods if not name.startswith("_")]
     choices = [name for name in usual if name in evaluators] or usual[:1] or public
     if not choices or (len(choices) > 1 and not usual):
-        names = ", ".join(choices or [name for name in methods if not name.startswith("_")][:12])
+        names = ", ".join(choices[:12])
         raise Refusal("it is not clear which method evaluates", f"Write CLASS.METHOD, with one of: {names}.")
     return choices[0]
 

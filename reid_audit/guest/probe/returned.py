@@ -47,7 +47,8 @@ def _listed(name: str, numbers: List[float]) -> List[Item]:
     """A long list of whole numbers that go up and down holds labels or row numbers, not figures."""
     is_whole = all(each.is_integer() for each in numbers)
     is_labels = is_whole and len(numbers) > _MOST_FIGURES and max(numbers) > 1 and numbers != sorted(numbers)
-    return [] if is_labels else [(name, numbers)]
+    # An empty list keeps the place, so that the later items do not move.
+    return [(name, [] if is_labels else numbers)]
 
 
 def mean_over_queries(per_query: Sequence[List[Item]]) -> List[Item]:
