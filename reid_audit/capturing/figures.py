@@ -28,24 +28,22 @@ _PERCENT = 100
 def with_figures(call: Call) -> Call:
     names = _names_in_source(call.file, call.line, *call.chain[0])
     figures: dict[str, float] = {}
-    unnamed = []
+    unnamed, has_curve = [], False
     for item in call.items:
-        is_alone = len(call.items) == 1
-        spellings = (
-            [item["key"]] if item["key"] else [*names.get(item["place"], ()), call.function * is_alone]
-        )
+        spellings = [item["key"]] if item["key"] else names.get(item["place"], [])
+        if len(call.items) == 1 and not item["key"]:
+            spellings = [*spellings, call.function]
         meaning = next(filter(None, map(_meaning, spellings)), None)
-        if "size" in item and item["rises"] and meaning not in ("mAP", "mINP") and "rank-1" not in figures:
+        if item.get("rises") and meaning not in ("mAP", "mINP") and not has_curve:
             figures |= _ranks(item, call.ranks)
-        elif meaning and meaning != _CURVE:
-            figures.setdefault(meaning, _number(item))
-        elif not item["key"] and _may_be_a_mean(item, call):
-            unnamed.append(_number(item))
-    if any(map(rank_of, figures)) and len(unnamed) <= 2:
-        # Beside a curve, the custom is mAP and then mINP.
-        for metric in ("mAP", "mINP"):
-            if unnamed and metric not in figures:
-                figures[metric] = unnamed.pop(0)
+            has_curve = True
+        elif meaning and meaning != _CURVE and meaning not in figures:
+            figures[meaning] = _number(item)
+        elif _may_be_a_mean(item, call) and _number(item) not in figures.values():
+            unnamed.append(item)
+    if has_curve and "mAP" not in figures and unnamed and not unnamed[0]["key"]:
+        # Beside a curve, the custom is mAP. What follows that may as well be a time or a loss.
+        figures["mAP"] = _number(unnamed.pop(0))
     figures = {name: value for name, value in figures.items() if math.isfinite(value) and value >= 0}
     return replace(call, figures=_written(_as_fractions(figures), call.shape[0]), unnamed=len(unnamed))
 
@@ -65,7 +63,7 @@ def _may_be_a_mean(item: Item, call: Call) -> bool:
 
 def _meaning(spelling: str) -> str | None:
     word = re.sub(r"[\s_]", "", _IDLE_WORDS.sub("", spelling.rpartition("/")[2].lower()))
-    if point := re.fullmatch(r"\w*cmc\w*(\[\D+\])?\[(\d+)\]", word):
+    if point := re.fullmatch(r"\w*cmc\w*(\[\D+\])?\[(0|4|9|19)\]", word):
         return f"rank-{int(point[2]) + 1}"
     known = (metric for metric, pattern in _SPELLINGS.items() if re.fullmatch(pattern, word))
     return metric_name(f"rank-{word}" if word.isdecimal() else word) or next(known, None)
@@ -145,4 +143,4 @@ def _variable_in(node: ast.expr) -> str:
         return _variable_in(node.args[0])
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         return _variable_in(node.func.value)
-    return ast.unparse(node).removeprefix("self.")
+    return "" if isinstance(node, ast.Constant) else ast.unparse(node).removeprefix("self.")

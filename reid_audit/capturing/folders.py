@@ -50,11 +50,6 @@ class FolderWriter:
     def _write_series(self, series: Series, folder: Path) -> None:
         call, source = series.last, self._spool / series.last.folder
         folder.mkdir(parents=True)
-        self._uses[call.folder] -= 1
-        for name in call.scores:
-            # The spool lies in the output folder, so a move copies nothing.
-            transfer = shutil.copyfile if self._uses[call.folder] else os.replace
-            transfer(source / f"{name}.npy", folder / f"{name}.npy")
         labels = json.loads((source / LABELS_FILE).read_bytes())
         texts = {
             f"{side}.csv": csv_text(labels[side], for_reading_back=True) for side in SIDES if labels[side]
@@ -71,6 +66,11 @@ class FolderWriter:
         texts[NOTE_FILE] = _note(series).text()
         for name, text in texts.items():
             (folder / name).write_bytes(text.encode(errors="replace"))
+        self._uses[call.folder] -= 1
+        for name in call.scores:
+            # The spool lies in the output folder, so a move copies nothing.
+            transfer = shutil.copyfile if self._uses[call.folder] else os.replace
+            transfer(source / f"{name}.npy", folder / f"{name}.npy")
 
 
 def free_path(wanted: Path, suffix: str = "") -> Path:
@@ -102,7 +102,9 @@ def _note(series: Series) -> CaptureNote:
     if call.raised:
         remarks.append(f"It raised {call.raised}, so there is no claim.")
     elif call.unnamed:
-        remarks.append(f"Nothing names {counted(call.unnamed, 'number')} that it returned; use --claim.")
+        remarks.append(
+            f"It returned {counted(call.unnamed, 'number')} of unknown meaning; --claim names figures."
+        )
     elif not call.figures:
         remarks.append("It returned no figures; give those that it printed with --claim.")
     if "query_features" not in call.scores:

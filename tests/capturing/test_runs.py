@@ -60,6 +60,18 @@ def test_trials_are_one_result(loop):
     assert report.audited.metrics["mAP"] == pytest.approx(np.mean(claimed), abs=1e-5)
 
 
+def test_two_directions_from_one_line_are_neither_epochs_nor_trials():
+    script = """
+        for epoch in range(2):
+            visible, thermal = noisy(gf, epoch), noisy(gf, 9 + epoch)
+            for one, other in ((visible, thermal), (thermal, visible)):
+                eval_func(cosine(one, other), g_pids, g_pids, g_camids, g_camids + 10)
+    """
+    done = captured(script)
+    assert [each.name for each in done.folders] == ["eval_func", "eval_func-reversed"]
+    assert [len(note_in(each)["epochs"]) for each in done.folders] == [2, 2]
+
+
 def test_each_setting_is_audited_under_its_own_rule():
     script = """
         def evaluate_with_clothes(distmat, q_pids, g_pids, q_cams, g_cams, q_clothids, g_clothids, mode="CC"):

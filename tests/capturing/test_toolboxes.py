@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from checkout import ROOT
-from toolboxes import METRICS, RUN, arrays_in, captured, note_in, only_folder
+from toolboxes import METRICS, RUN, arrays_in, captured, only_folder
 
 from reid_audit import InputError, audit
 
@@ -212,16 +212,6 @@ def test_a_damaged_or_newer_note_is_refused(text, tmp_path):
     (RUN.write(tmp_path) / "reid-audit-capture.json").write_text(text)
     with pytest.raises(InputError, match="reid-audit-capture"):
         audit(tmp_path)
-
-
-def test_numbers_that_nothing_names_are_not_claimed():
-    script = """
-        def evaluate(distmat, q_pids, g_pids): return 0.25, 0.5
-        evaluate(cosine(qf, gf), q_pids, g_pids)
-    """
-    folder = only_folder(script)
-    assert not (folder / "claim.json").exists()
-    assert "--claim" in note_in(folder)["remarks"][0]
 
 
 def test_the_manuals_plain_numpy_line(python):

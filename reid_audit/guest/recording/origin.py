@@ -7,7 +7,7 @@ from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 
 from ..evaluators import Role
 from . import spool
-from .arguments import listed_ranks, setting_of
+from .arguments import SIDES, listed_ranks, setting_of
 from .returned import Item
 from .snapshot import Snapshot
 from .surroundings import Surroundings, distributed_rank
@@ -27,6 +27,8 @@ class _Previous(NamedTuple):
 
 
 _previous: Dict[str, _Previous] = {}
+# By place: the fingerprints of the query and gallery features in its latest call.
+_sides: Dict[str, Tuple[int, int]] = {}
 # By place and then by split: the folder of the latest call, and whether that call returned figures.
 _latest: Dict[str, Dict[str, Tuple[str, bool]]] = defaultdict(dict)
 
@@ -41,11 +43,11 @@ class Origin:
         surroundings: Surroundings,
     ) -> None:
         self.site = (function, chain)
-        self.place = {
+        self.place: Dict[str, Any] = {
             "function": function.__qualname__,
-            "file": os.path.abspath(function.__code__.co_filename),
+            "file": _whole_path(function.__code__.co_filename),
             "line": function.__code__.co_firstlineno,
-            "chain": [(os.path.abspath(file), line) for file, line in chain],
+            "chain": [(_whole_path(file), line) for file, line in chain],
             "setting": setting_of(function, arguments, roles),
             "data_set": surroundings.data_set,
         }
@@ -69,8 +71,18 @@ class Origin:
             **further,
         )
 
+    def _note_direction(self, snapshot: Snapshot) -> None:
+        """A call with the sides of the one before exchanged is a result of its own."""
+        if "query_features" in snapshot.fingerprints:
+            query, gallery = (snapshot.fingerprints[f"{side}_features"] for side in SIDES)
+            before, _sides[str(self.place)] = _sides.get(str(self.place)), (query, gallery)
+            if query != gallery and before == (gallery, query):
+                del _sides[str(self.place)]
+                self.place["setting"]["direction"] = "reversed"
+
     def name_split(self, snapshot: Snapshot) -> None:
         """Calls on one split are epochs. SYSU-MM01's trials have equal labels, so labels do not decide."""
+        self._note_direction(snapshot)
         split = f"{snapshot.labels} {self.trial}"
         key, prints = f"{self.place} {split}", snapshot.fingerprints
         before, repeat = _previous.get(key), 0
@@ -97,3 +109,7 @@ class Origin:
     def give_up(self, reason: str) -> None:
         given_up.add(self.site)
         spool.log("given-up", reason=reason, **self.place)
+
+
+def _whole_path(file: str) -> str:
+    return os.path.normpath(os.path.join(spool.STARTED_IN, file))

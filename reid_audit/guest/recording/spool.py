@@ -11,6 +11,8 @@ from typing import Any, Callable, Dict, Optional, Set, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 FOLDER = os.environ.get("REID_AUDIT_SPOOL", "")
+# Old Pythons name the main script relative to this, and the program may go elsewhere.
+STARTED_IN = os.getcwd()
 EVENTS_FILE = "events.jsonl"
 _process_names: Dict[int, str] = {}
 _reported: Set[str] = set()

@@ -12,7 +12,7 @@ from .watching import IS_FUNCTION
 
 _DATA_SET = re.compile(r"(?i)(data|data_?set|ds|(val|test|eval)(_?(data)?_?set)?)_?name|dataset|test_?set")
 _TRIAL = re.compile(r"(?i)(test_)?(trial|fold)(_?(id|idx|index))?|split_?(id|idx)")
-_EPOCH = re.compile(r"(?i)(cur_|current_)?epoch(_?(id|idx))?")
+_EPOCH = re.compile(r"(?i)(cur_|current_)?epoch(_?(id|idx))?|ep")
 # `loader.dataset.dataset` is two steps from a variable, and `self.loaders["query"].dataset.data` four.
 _DEEPEST = 4
 _MOST_VALUES = 20000
