@@ -29,16 +29,17 @@ SAVE_BOTH = "If it is from another run, save both again."
 @check("matrix-orientation", Stage.SHAPES)
 def features_are_asked_for(experiment: Experiment, declaration: Declaration) -> Iterator[Finding]:
     protocol = declaration.protocol
-    if experiment.matrix is None or not (experiment.has_features and protocol.needs_features):
-        return
     steps = {
         "--multi-query": protocol.multi_query,
         "--query-expansion": protocol.query_expansion,
         "--rerank": protocol.rerank,
+        f"--task {protocol.task}": protocol.task != "im2im",
     }
+    if experiment.matrix is None or not experiment.has_features or not any(steps.values()):
+        return
     flags = listing(flag for flag, is_on in steps.items() if is_on)
     yield note(
-        f"The matrix in {experiment.matrix.source} was not scored. With {flags}, the features are.",
+        f"The matrix in {experiment.matrix.source} was not scored. With {flags}, the features are scored.",
         f"To score the matrix, leave out {flags}.",
         fix=Repair("matrix set aside", _without_matrix, can_be_left_out=False),
     )

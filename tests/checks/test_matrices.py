@@ -110,6 +110,18 @@ def test_a_step_that_needs_features_says_that_the_matrix_was_not_scored(option):
     assert report.audited == RUN.audit(**{option: True}).audited
 
 
+def test_windows_of_frames_are_scored_from_the_features():
+    random = np.random.default_rng(0)
+    route = {"easting": 500_000 + 20.0 * np.arange(40), "northing": np.full(40, 4e6)}
+    gallery = random.standard_normal((40, 16))
+    query = gallery + random.standard_normal((40, 16))
+    plain = {"query_features": query, "gallery_features": gallery}
+    plain |= {name: route | {"sequence": [name] * 40} for name in ("query", "gallery")}
+    report = reid_audit.audit(plain | {"distances": cdist(query, gallery)}, task="seq2seq")
+    assert report.audited == reid_audit.audit(plain, task="seq2seq").audited
+    assert "was not scored" in report.check("matrix-orientation").findings[0].message
+
+
 def test_a_claim_of_the_features_figures_is_pointed_out():
     report = audit(by_neighbours(), claim=as_claim(RUN.naive()))
     assert "claim is that of the features" in report.check("matrix-orientation").findings[0].message
