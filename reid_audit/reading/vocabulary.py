@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from reid_audit.formats.tables.columns import canonical_column
+from reid_audit.guest.evaluators import SCORE_WORDS, SIDE_WORDS
 
 
 def _lookup(words: dict[str, str]) -> dict[str, str]:
@@ -16,19 +17,14 @@ def _lookup(words: dict[str, str]) -> dict[str, str]:
 _SIDES = _lookup(
     {
         "multi-query": "mquery mq",
-        "query": "query queries q qry probe probes prob",
-        "gallery": "gallery galleries g gal gall database db reference references ref",
+        **SIDE_WORDS,
         "train": "train training",
         "test": "test testing",
     }
 )
 _PARTS = _lookup(
     {
-        "features": "f feat feats feature features fea desc descs descriptor descriptors emb embs embed"
-        " embeds embedding embeddings vectors vecs globalfeats",
-        "distances": "dist dists distmat distance distances distmatrix distancematrix",
-        "similarities": "sim sims simmat similarity similarities similaritymatrix simmatrix",
-        "scores": "score scores scorematrix scoremat",
+        **SCORE_WORDS,
         "image": "name names imgs filelist",
         "id": "target targets vid vids",
         "rows": "rows idx index indices",
