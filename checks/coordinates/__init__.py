@@ -10,6 +10,7 @@ gallery with far fewer night images than the queries have, are notes.
 Further notes say how the ground truth was read: lists of matches that count rows from 1, run past the end of
 the gallery or are a band of frames, and a threshold that is not a number of frames. If nothing shows whether
 lists count from 0 or from 1, and the figures differ, the audit stops, gives both, and asks for `--first-row`.
+It asks for `--sequence-rule` in the same way when each side may have numbered its sequences by itself.
 
 Remedy: give `lat` and `lon` in decimal degrees, or `easting` and `northing` in metres within one zone, and
 leave unknown positions blank.

@@ -15,10 +15,10 @@ def image_keys(side: Side) -> list[str]:
         keys: list[str] = side.table["key"].tolist()
         return keys
     paths = side.column("image").tolist()
-    for keys in (list(map(_stem, paths)), paths):
+    for keys in (list(map(_stem, paths)), paths) if "image" in side.table else ():
         if all(keys) and len(set(keys)) == len(keys) and not _SEPARATORS.search("".join(keys)):
             return keys
-    return [str(row) for row in side.row_numbers.tolist()]
+    return list(map(str, side.row_numbers.tolist()))
 
 
 def keys_of_names(side: Side, names: set[str]) -> dict[str, str]:

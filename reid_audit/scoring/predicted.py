@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -42,11 +43,10 @@ class PredictedScores:
         rows = {key: row for row, key in reversed(list(enumerate(self.gallery_keys)))}
         lists = np.full((self.shape[0], max(1, *map(len, self.entries))), NOTHING)
         for query, entries in enumerate(self.entries):
-            first = {entry: place for place, entry in reversed(list(enumerate(entries)))}
-            lists[query, : len(entries)] = [
-                rows.get(entry, UNKNOWN) if first[entry] == place else REPEATED
-                for place, entry in enumerate(entries)
-            ]
+            lists[query, : len(entries)] = list(map(rows.get, entries, repeat(UNKNOWN)))
+            if len(set(entries)) < len(entries):
+                firsts = np.unique(entries, return_index=True)[1]
+                lists[query, np.setdiff1d(np.arange(len(entries)), firsts)] = REPEATED
         return lists
 
     def blocks(self, rows: Ints, metrics: Sequence[str]) -> Iterator[Floats]:

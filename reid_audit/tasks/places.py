@@ -42,7 +42,7 @@ class PlaceTask(Task):
         return super().idle_settings(truth, protocol) | (set() if protocol.limits_time else {"loop-closure"})
 
     def settings_from_layout(self) -> tuple[str, ...]:
-        return "truth", "unmatched", "task", "window", "first_row", "cutouts", "loop_closure"
+        return "truth", "unmatched", "task", "window", "first_row", "cutouts", "loop_closure", "sequence_rule"
 
     def describe_matching(self, protocol: Protocol) -> list[str]:
         if protocol.radius is not None:
@@ -80,6 +80,9 @@ class PlaceTask(Task):
             implied["cutouts"] = places.cutouts
         if _is_one_drive(experiment, protocol):
             implied["loop_closure"] = True
+            if len(experiment.codes("sequence").names) == 1:
+                # It names the drive, as KITTI's 00 does.
+                implied["sequence_rule"] = "keep"
         if experiment.predictions is not None:
             implied |= _implied_by(experiment.predictions, declaration)
         return replace(

@@ -244,7 +244,10 @@ def test_sequences_numbered_on_each_side(road, tmp_path):
     def columns(side):
         return utm(side) | {"sequence": side.along // 300}
 
-    assert alarms(audit_tables(tmp_path, road, columns))["same-encounter"] == "warning"
+    with pytest.raises(InputError, match=rf"its own, recall@1 {100 * recall(*road):.1f}.*--sequence-rule"):
+        audit_tables(tmp_path, road, columns)
+    assert reid_audit.audit(tmp_path, sequence_rule="keep").audited.metrics["recall@1"] == recall(*road)
+    assert alarms(reid_audit.audit(tmp_path, sequence_rule="ignore"))["same-encounter"] == "warning"
 
 
 def test_a_claim_at_a_narrow_radius_over_the_queries_that_it_leaves(road, tmp_path):

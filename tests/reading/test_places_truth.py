@@ -176,3 +176,9 @@ def test_a_declared_radius_wins_over_the_files_threshold():
     sides = {"query_features": query, "gallery_features": gallery, "query_utm": road, "gallery_utm": road}
     assert audited(reid_audit.audit(**sides, threshold=5)) == expected(FRAMES, 0)
     assert audited(reid_audit.audit(**sides, threshold=5, protocol="vpr")) == expected(FRAMES, 2)
+
+
+def test_two_columns_that_may_be_pairs_of_a_query_and_its_match_are_asked_about():
+    query, gallery = two_passes(FRAMES[::-1], SIZE)
+    with pytest.raises(InputError, match="may number the queries"):
+        reid_audit.audit(qf=query, gf=gallery, positives=np.column_stack([FRAMES, FRAMES[::-1]]))

@@ -118,3 +118,9 @@ def test_one_drive_given_as_both_sides_and_as_a_matrix():
     settings = {"query": LABELS, "gallery": LABELS, "radius": 3, "min_gap": 30, "unmatched": "drop"}
     for scores in ({"qf": DRIVE, "gf": DRIVE}, {"distances": naive.distances(DRIVE, DRIVE)}):
         assert audited(reid_audit.audit(**scores, **settings)) == among(np.abs(LATER) > 30)[0]
+
+
+def test_a_sequence_column_that_names_the_one_drive_ignores_nothing():
+    table = LABELS | {"sequence": ["00"] * len(SECONDS)}
+    report = reid_audit.audit(features=DRIVE, table=table, radius=3, min_gap=30, unmatched="drop")
+    assert audited(report) == among(np.abs(LATER) > 30)[0]

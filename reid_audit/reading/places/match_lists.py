@@ -16,7 +16,7 @@ from reid_audit.reading.places.index_lists import index_lists, is_mask
 from reid_audit.reading.places.layouts import PlaceLayout
 from reid_audit.reading.places.ranked_lists import RankedLists, listed_sizes
 from reid_audit.reading.roles import Roles
-from reid_audit.support.arrays import Ints
+from reid_audit.support.arrays import Array, Ints
 
 
 def read_ground_truth(
@@ -65,7 +65,21 @@ def _positives(lists: Piece, roles: Roles) -> list[Ints]:
     if array.ndim == 2 and len(array) not in queries and array.shape[1] in queries:
         # MATLAB keeps a vector in one row, and many masks are database by query.
         array = array.T
+    if array.shape[1:] == (2,) and array.dtype.kind in "iuf" and (array >= 0).all():
+        _require_not_pairs(array, lists.where)
     return index_lists(array, lists.where)
+
+
+def _require_not_pairs(array: Array, where: str) -> None:
+    """A first column that counts the rows may hold the queries' numbers, and no matches."""
+    first, second = array.T.astype(np.float64)
+    counts_rows = first[0] in (0, 1) and len(first) > 2 and (np.diff(first) == 1).all()
+    if counts_rows and not np.isin(second - first, (0, 1)).all():
+        raise InputError(
+            where,
+            "its first column counts the rows, so it may number the queries, or hold a match of each",
+            "If it numbers the queries, save the second column alone. If not, add a third column of -1.",
+        )
 
 
 def _the_array(pieces: list[Piece], part: str) -> Piece | None:
