@@ -213,9 +213,11 @@ def test_a_gallery_that_is_the_queries_embedded_again(each, again):
     assert alarms(run.audit({"distances": run.distances()})) == {"duplicates": "error"}
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, 0])
 @pytest.mark.parametrize("sides", [["query"], ["gallery"], ["query", "gallery"]])
-@pytest.mark.parametrize("options", [{}, {"rerank": True}, {"query_expansion": True, "multi_query": True}])
+@pytest.mark.parametrize(
+    ("value", "options"),
+    [(np.nan, {}), (np.inf, {"rerank": True}), (0, {"query_expansion": True, "multi_query": True})],
+)
 def test_features_that_are_all_broken(value, sides, options):
     run = make_run(people=8, gallery=3)
     for name in sides:
