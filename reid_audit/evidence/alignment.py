@@ -21,6 +21,8 @@ _SURE = 4.0
 # An order that agrees less than this is no answer, however poor the others are.
 _WORKING = 0.7
 _SMALLEST_GAIN, _FEWEST_QUERIES = 0.015, 10
+# With no more pairs than this, one matrix product is faster than gathering rows for every order.
+_FEW_PAIRS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +110,21 @@ class Alignment:
                 (matrix.transposed() if transposed else matrix).at(query, others - cut).astype(np.float64)
             )
             return values if matrix.higher_is_better else -values
+        keeps_sides = (query < cut).all() and (others >= cut).all()
+        if keeps_sides and cut * len(self._experiment.gallery) <= _FEW_PAIRS:
+            return self._all_cosines[query, others - cut]
         own = self._vectors(query)
         return np.stack(
             [np.vecdot(own, each) / np.sqrt(np.vecdot(each, each)) for each in map(self._vectors, others)]
         )
+
+    @cached_property
+    def _all_cosines(self) -> Floats:
+        """Each query's row is left at the query's own length. NaN where a row is broken."""
+        query, gallery = self._experiment.query, self._experiment.gallery
+        cosines: Floats = query.vectors @ gallery.unit_rows().T
+        cosines[:, ~gallery.usable] = np.nan
+        return cosines
 
     def _vectors(self, rows: Ints) -> Floats:
         query, gallery = self._experiment.query, self._experiment.gallery
