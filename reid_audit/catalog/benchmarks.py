@@ -72,6 +72,7 @@ _VEHICLE_ID = partial(Benchmark, "vehicleid", "VehicleID")
 _VISIBLE_INFRARED = partial(Benchmark, metrics=("mINP",), trials=10)
 _SYSU = partial(_VISIBLE_INFRARED, "sysu-mm01", "SYSU-MM01", rules={"camera_rule": "sysu", "cmc": "identity"})
 _REGDB = partial(_VISIBLE_INFRARED, "regdb", "RegDB", 2060, 2060, 206, is_regular=True, rules=_NO_CAMERAS)
+_LLCM = partial(_VISIBLE_INFRARED, "llcm", "LLCM", rules={"cmc": "identity"})
 _PRCC = partial(Benchmark, "prcc", "PRCC", rules=_NO_CAMERAS)
 # The image that a caption describes is one of its matches.
 _TEXT_TO_IMAGE = partial(Benchmark, rules=_NO_CAMERAS | {"leave_one_out": False}, metrics=("mINP",))
@@ -118,6 +119,10 @@ BENCHMARKS = (
     _REGDB(caveat="Its two directions have the same labels, so say which you used."),
     _REGDB(variant="visible-to-thermal", shown_by=r"/visible/|(visible|\bv)\W?(to|2)\W?(thermal|t\b)"),
     _REGDB(variant="thermal-to-visible", shown_by=r"/thermal/|(thermal|\bt)\W?(to|2)\W?(visible|v\b)"),
+    _LLCM(7166, None, 351, "ir-to-vis", cameras=(8, 9)),
+    # Its toolbox draws the infrared side in both directions, so here the drawn images are the queries.
+    _LLCM(None, 8680, 351, "vis-to-ir", cameras=(8, 9)),
+    _LLCM(8680, None, 351, "visible-queries", cameras=(9, 8)),
     Benchmark("ltcc", "LTCC", 493, 7050, 75, caveat=_LTCC_SETTINGS),
     _PRCC(3543, 3384, 71, "clothes-changing"),
     _PRCC(3873, 3384, 71, "same-clothes"),

@@ -24,6 +24,7 @@ PRESETS: dict[str, Mapping[str, Any]] = {
     "vehicleid": {**_TORCHREID_FAMILY, "camera_rule": "off", "gallery": "one-per-id", "leave_one_out": True},
     "sysu": _TORCHREID_FAMILY | {"camera_rule": "sysu", "cmc": "identity"},
     "regdb": _TORCHREID_FAMILY | {"camera_rule": "off"},
+    "llcm": _TORCHREID_FAMILY | {"cmc": "identity"},
     "university1652": _MATLAB_FAMILY | {"camera_rule": "off"},
     "clothes-changing": {**_TORCHREID_FAMILY, "ignore_same": ("clothes",)},
     "same-clothes": {**_TORCHREID_FAMILY, "require_same": ("clothes",)},
