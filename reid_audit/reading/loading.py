@@ -27,7 +27,7 @@ from reid_audit.reading.listed_sides import Folders
 from reid_audit.reading.margins import align_by_margins
 from reid_audit.reading.opening import Opener
 from reid_audit.reading.pieces import OTHER, Piece, pieces_in_memory
-from reid_audit.reading.places.layouts import PlaceLayout, find_layout, with_layout_labels
+from reid_audit.reading.places.layouts import PlaceLayout, find_layout, prediction_files, with_layout_labels
 from reid_audit.reading.places.match_lists import read_ground_truth
 from reid_audit.reading.places.ranked_lists import read_ranked_lists
 from reid_audit.reading.roles import Roles, assign_roles
@@ -131,6 +131,9 @@ def load_path(
         piece for piece in pieces if piece.file not in claim_names and piece.name != used.get("predictions")
     ]
     unused = account_for(replace(found, pieces=pieces), roles, experiment, declaration)
+    if experiment.places is not None:
+        unscored = [name for name in prediction_files(folder) if name != used.get("predictions")]
+        unused = replace(unused, names=(*unused.names, *unscored))
     experiment = replace(experiment, record=_record(folder, score_folder, roles), unused=unused)
     read = [*(piece.file for piece in (*roles.used, *pieces)), *used.values(), *claim_names, RECORD_FILE]
     return Loaded(

@@ -46,6 +46,7 @@ TEXTS = {
     + "\n".join(np.random.default_rng(0).permutation(pairs("{q}, {g}, {score}").splitlines())),
     "spaces": pairs("{q} {g}"),
     "a header and scores": pairs("{q},{g},{score}", "query,match,score\n"),
+    "a title, and other columns": pairs("{score};day;{g};{q}", "Second stage\nScore;Light;Match;Query\n"),
     "tabs and Windows paths": pairs("C:/my data/{q}\tC:/my data/{g}").replace("/", "\\"),
     "a list on each line": "".join(
         ",".join([QUERY_NAMES[query], *(GALLERY_NAMES[row] for row in rows)]) + "\n"
@@ -80,7 +81,10 @@ def test_an_array_of_gallery_rows(rows, folder):
 
 def test_the_lists_are_scored_and_not_the_first_stage_beside_them(folder):
     save_descriptors(folder, QUERY, GALLERY)
-    assert audited(reid_audit.audit(folder)) != EXPECTED
+    (folder / "predictions.txt").write_text("0 1 2")
+    report = reid_audit.audit(folder)
+    assert audited(report) != EXPECTED
+    assert report.to_dict()["unused"] == ["predictions.txt"]
     np.savez(folder / "results.npz", preds=LISTS, recalls=[0.5, 0.7])
     report = reid_audit.audit(folder)
     assert audited(report) == EXPECTED

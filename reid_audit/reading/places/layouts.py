@@ -118,7 +118,7 @@ def _found_lists(
     """
     is_places = _is_about_places(folder, pieces, declaration)
     arrays = [piece for piece in pieces if is_places and could_be_ranked_rows(piece)]
-    texts = [] if any(piece.part in SCORES for piece in pieces) else _prediction_files(folder)
+    texts = [] if any(piece.part in SCORES for piece in pieces) else prediction_files(folder)
     names = [*(piece.name for piece in arrays), *texts]
     if len(names) > 1:
         cause = f"both {names[0]} and {names[1]} could be the predictions"
@@ -128,7 +128,7 @@ def _found_lists(
     return read_ranked_lists(folder.path / texts[0], encoding) if texts else None
 
 
-def _prediction_files(folder: Folder) -> list[str]:
+def prediction_files(folder: Folder) -> list[str]:
     return [
         name for name in folder.files if "predict" in name.lower() and name.lower().endswith((".csv", ".txt"))
     ]

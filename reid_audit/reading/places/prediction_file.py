@@ -13,7 +13,16 @@ from reid_audit.model.cells import parse_number
 from reid_audit.model.places import PredictionLine, Predictions
 
 _FORMAT = "Write one line per query: its key, then its database keys, with spaces between them."
-_PAIR_HEADER = re.compile(r"(?i)(q|qry|query|queries)([-_ ]?[a-z]+)?")
+# The headers of a table of pairs: the query's, the match's and the score's.
+_HEADERS = tuple(
+    re.compile(rf"(?i)({words})s?([-_ ]?(image|img|name|path|file|key|id|idx|index))?")
+    for words in (
+        "q|qry|query",
+        "match|map|db|database|ref|reference|gallery|pred|prediction|retrieved|candidate",
+        "score|sim|similarity|dist|distance|rank",
+    )
+)
+_MOST_TITLE_ROWS = 10
 _COMMENT = re.compile(r"(^|\s)#.*")
 
 
@@ -49,9 +58,12 @@ def _from_pairs(numbered: list[tuple[int, str]], path: Path, is_kapture: bool) -
     """Empty unless each line holds a query, one match and perhaps a score."""
     separator = next((each for each in "\t;," if numbered and each in numbered[-1][1]), None)
     rows = [(number, [cell.strip() for cell in text.split(separator)]) for number, text in numbered]
-    if rows and _PAIR_HEADER.fullmatch(rows[0][1][0]) and not any(map(str.isdigit, numbered[0][1])):
-        rows = rows[1:]
-    if not rows or not all(_is_pair(cells) for _, cells in rows):
+    rows = _below_the_header(rows)
+    others = [number for number, cells in rows if not _is_pair(cells)]
+    if others and (is_kapture or (separator == "," and 2 * len(others) < len(rows))):
+        cause = f"line {others[0]} is not a query, a match and perhaps a score, as most lines are"
+        raise InputError(path, cause, "Correct or remove that line.")
+    if others or not rows:
         return []
     by_query = defaultdict(list)
     for number, cells in rows:
@@ -65,10 +77,23 @@ def _from_pairs(numbered: list[tuple[int, str]], path: Path, is_kapture: bool) -
     ]
 
 
+def _below_the_header(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """If there is a header: the rows below it, with only the columns that it names, in the usual order."""
+    for at, (_, header) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        found = [[column for column, cell in enumerate(header) if each.fullmatch(cell)] for each in _HEADERS]
+        if len(found[0]) == len(found[1]) == 1:
+            columns = [each[0] for each in found if each]
+            return [
+                (number, [cells[column] for column in columns if column < len(cells)])
+                for number, cells in rows[at + 1 :]
+            ]
+    return rows
+
+
 def _is_pair(cells: list[str]) -> bool:
     # A whole number in third place could be the key of a second match, unless the matches are file names.
-    has_score = len(cells) == 3 and parse_number(cells[2]) is not None
-    return len(cells) == 2 or (has_score and ("." in cells[2] or not cells[1].isdecimal()))
+    has_score = len(cells) == 3 and all(cells) and parse_number(cells[2]) is not None
+    return (len(cells) == 2 and all(cells)) or (has_score and ("." in cells[2] or not cells[1].isdecimal()))
 
 
 def _best_first(pairs: list[list[str]], path: Path, is_kapture: bool) -> list[str]:
