@@ -18,7 +18,7 @@ CASES = [
     ("{'all': {'mAP': x}, 'hard': {'mAP': mINP}}", MAP, True),
     ("{'mAP': round(100 * x, 1), 'R1': 31.2}", {"mAP": "43.2%", "rank-1": "31.2%"}, False),
     ("{1: 0.75, 5: 1.0}", {"rank-1": "75.000%", "rank-5": "100.000%"}, False),
-    ("curve[[0, 4, 9]]", {"rank-1": "31.250%"}, False),
+    ("curve[[1, 4, 9]]", {"rank-1": "37.500%"}, False),
     ("x, seconds", None, True),
 ]
 
