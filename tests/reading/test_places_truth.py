@@ -60,6 +60,12 @@ def test_lists_from_one_in_a_numpy_file(tmp_path):
     assert audited(reid_audit.audit(folder_with(tmp_path, FRAMES))) == expected(FRAMES, 0)
 
 
+def test_a_band_that_is_cut_short_at_row_one_counts_from_one():
+    query, gallery = two_passes(FRAMES[:60], SIZE)
+    report = reid_audit.audit(qf=query, gf=gallery, positives=from_one(FRAMES[:60], 2))
+    assert audited(report) == expected(FRAMES[:60], 2)
+
+
 def test_matlab_lists_that_could_count_from_either_are_asked_about(tmp_path):
     frames = FRAMES[5:-5]
     scipy.io.savemat(tmp_path / "ground_truth.mat", {"gt": np.stack(from_one(frames, 1))})

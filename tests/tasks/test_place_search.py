@@ -4,6 +4,7 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from experiments import alarms, as_claim
 from routes import RECALLS, audited, ranked, recalls, save_descriptors, seen_at
 
@@ -41,6 +42,13 @@ def test_tokyos_file_keeps_one_cutout_of_each_panorama_unless_told_otherwise(tmp
     older = report.audited.signature.replace("cutouts=12,", "")
     for declared in ({"protocol": older}, {"protocol": "vpr"}, {"cutouts": 1}):
         assert audited(reid_audit.audit(tmp_path, **declared)) == pytest.approx(ALL)
+
+
+def test_netvlads_own_file_for_tokyo(tmp_path):
+    save_descriptors(tmp_path, CITY.query, CITY.gallery)
+    structure = {"utmQ": CITY.utm[0].T, "utmDb": CITY.utm[1].T, "posDistThr": 25}
+    scipy.io.savemat(tmp_path / "tokyo247.mat", {"dbStruct": structure})
+    assert audited(reid_audit.audit(tmp_path)) == pytest.approx(BEST)
 
 
 def test_another_file_keeps_every_cutout_unless_told_otherwise(tmp_path):

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -30,6 +29,8 @@ _POSE_COLUMNS = ("{}", "t{}", "p{}", "t_{}", "pos_{}", "position_{}", "pose_{}",
 # Beside these, x and y are a box in a picture.
 _BOX_COLUMNS = ("w", "width")
 _TOKYO_CUTOUTS = 12
+# A key may follow the name of a file, after a colon.
+_TOKYO_FILE = re.compile(r"(?i)tokyo[-_ ]?24[-_ ]?7[^/\\]*(:.*)?$")
 _PLACE_SETTINGS = ("radius", "tolerance")
 # The fewest images that a folder holds, on average, if it is a sequence.
 _LEAST_FRAMES = 3
@@ -118,8 +119,7 @@ def _with_radius(experiment: Experiment, inputs: PlaceInputs, declaration: Decla
 
 def _is_tokyo(experiment: Experiment) -> bool:
     """Patch-NetVLAD tells by the file's name too. The whole data set is also recognised without it."""
-    name = Path(experiment.gallery.label_source).name
-    if not re.search(r"(?i)tokyo[-_ ]?24[-_ ]?7", name) or len(experiment.gallery) % _TOKYO_CUTOUTS:
+    if not _TOKYO_FILE.search(experiment.gallery.label_source) or len(experiment.gallery) % _TOKYO_CUTOUTS:
         return False
     points = positions(experiment)[1]
     return not np.ptp(points.reshape(-1, _TOKYO_CUTOUTS, points.shape[1]), axis=1).any()

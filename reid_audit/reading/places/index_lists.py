@@ -1,7 +1,7 @@
 """Ground truth as lists of gallery rows: its forms, where it counts from, and whether it is a band."""
 
+import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def _numbers_each_row(numbers: Array) -> bool:
 
 def counted_from_zero(lists: list[Ints], gallery_rows: int, source: str, first_row: str) -> RowLists:
     """`first_row` is "0" or "1" if the user has said where the file counts from."""
-    is_matlab = ".mat" in Path(source).name.lower()
+    is_matlab = bool(re.search(r"(?i)\.mat(:|$)", source))
     if (first_row == "1" or (is_matlab and first_row == "auto")) and _is_padded_with_zeros(lists):
         lists, first_row = [row[row > 0] for row in lists], "1"
     rows = np.concatenate(lists)
@@ -74,7 +74,9 @@ def counted_from_zero(lists: list[Ints], gallery_rows: int, source: str, first_r
     if first_row == "auto" and rows.size and rows.min() > 0:
         reaches_end = rows.max() == gallery_rows
         is_only_past_end = any(row.size and row.min() == gallery_rows for row in lists)
-        if reaches_end and (is_matlab or rows.min() == 1 or is_only_past_end):
+        if (reaches_end and (is_matlab or rows.min() == 1 or is_only_past_end)) or (
+            rows.min() == 1 and _is_a_band_cut_at_one(lists, gallery_rows)
+        ):
             first_row = "1"
         else:
             is_doubtful = bool(is_matlab or reaches_end)
@@ -88,6 +90,12 @@ def counted_from_zero(lists: list[Ints], gallery_rows: int, source: str, first_r
             "the route ends. Those rows can match nothing."
         )
     return RowLists(lists, tuple(notes), is_doubtful)
+
+
+def _is_a_band_cut_at_one(lists: list[Ints], gallery_rows: int) -> bool:
+    """A band is cut short only where the gallery begins."""
+    from_one = [row - 1 for row in lists]
+    return as_band(lists, gallery_rows) is None and as_band(from_one, gallery_rows) is not None
 
 
 def _is_padded_with_zeros(lists: list[Ints]) -> bool:
