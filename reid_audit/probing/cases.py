@@ -208,9 +208,9 @@ def _ties() -> list[CraftedCase]:
     rows = np.arange(4 * _DIMENSIONS)
     features, signs = np.eye(_DIMENSIONS)[rows // 4], np.where(rows % 4, -1, 1)[:, None]
     cameras = np.ones_like(rows)
-    case = _case(
-        Purpose.TIES, "tied scores", (rows + 1, cameras, signs * features), (rows + 1, cameras + 1, features)
-    )
+    # Some evaluators take a gallery from one camera to mean that the cameras are unknown.
+    gallery = rows + 1, cameras + 1 + rows % 2, features
+    case = _case(Purpose.TIES, "tied scores", (rows + 1, cameras, signs * features), gallery)
     random = np.random.default_rng(0)
     orders = rows, rows[::-1], random.permutation(rows), random.permutation(rows)
     return [

@@ -117,10 +117,11 @@ def test_layumis_per_query_form():
     assert report.passed
 
 
-def test_a_call_that_finds_no_match_is_not_taken_for_the_right_one():
+@pytest.mark.parametrize("nothing", [(0, np.zeros(9)), (None, None)], ids=["zeros", "None"])
+def test_a_call_that_finds_no_match_is_not_taken_for_the_right_one(nothing):
     def evaluate(qf, ql, qc, gf, gl, gc):
         # Old NumPy does this with all the queries at once, where new NumPy raises.
-        return (0, np.zeros(len(gl))) if np.ndim(ql) else faulty.per_query(qf, ql, qc, gf, gl, gc)
+        return nothing if np.ndim(ql) else faulty.per_query(qf, ql, qc, gf, gl, gc)
 
     assert named(probe(evaluate)) == {"trapezoid-ap", "unmatched-as-zero"}
 

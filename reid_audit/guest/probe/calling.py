@@ -220,7 +220,7 @@ def _working_caller(plans: List[Plan], cases: Sequence[Case]) -> _Caller:
             problems.append(problem)
             continue
         # A wrong call may find no match instead of raising: old NumPy compares unequal shapes as False.
-        if "printed" in record or any(np.any(np.asarray(each) > 0) for _, each in record["items"]):
+        if record.get("printed") or any(np.any(np.asarray(each) > 0) for _, each in record.get("items", [])):
             return caller
         without_matches.append(caller)
     if without_matches:
