@@ -72,6 +72,7 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
         <= figure.value
         <= entry.intervals[name][1] + figure.last_digit / 2
         for name, figure in claim.figures.items()
+        if name in entry.intervals
     }
     return replace(pair, within=within)
 

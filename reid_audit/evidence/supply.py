@@ -1,6 +1,6 @@
 """Hands each check the evidence that its parameters name."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -115,6 +115,14 @@ class Evidence:
         ruled.benchmark = found
         return ruled
 
+    def also_measuring(self, names: Iterable[str]) -> "Evidence":
+        """With further metrics in every result. The protocol's settings and its scores stay as they are."""
+        wider = copy(self)
+        wider.scorer = self.scorer
+        wider.protocol = replace(self.protocol, also_measured=(*self.protocol.also_measured, *names))
+        wider.audited = replace(self.audited, protocol=wider.protocol)
+        return wider
+
     def for_result_checks(self, verdict: Verdict | None, trials: Sequence[Trial]) -> "Evidence":
         complete = copy(self)
         complete.verdict, complete.trials, complete._provided = verdict, trials, {}
@@ -176,7 +184,7 @@ class Evidence:
     @cached_property
     def benchmark(self) -> Recognition | None:
         """The official split that this is, or nearly is; None if there is none."""
-        return recognise(self.experiment, self.original, self.protocol)
+        return recognise(self.experiment, self.original, self.protocol, self.declared_benchmarks)
 
     @property
     def declared_benchmarks(self) -> list[Benchmark]:

@@ -15,6 +15,7 @@ from reid_audit.metrics.pooled import BestMatches, Pairs
 from reid_audit.scoring.blocks import Scores, map_blocks
 from reid_audit.scoring.counting import RankCounts
 from reid_audit.scoring.features import FeatureScores
+from reid_audit.scoring.narrowed import whole_scores
 from reid_audit.scoring.ranking import Rules
 from reid_audit.support.arrays import Bools, Floats, Ints
 
@@ -115,7 +116,7 @@ class Thresholds:
 
     def _comparable(self, block: Floats, rows: Ints) -> Floats:
         """It may overwrite the block."""
-        if isinstance(self.scores, FeatureScores):
-            block = self.scores.factors.with_query_terms(block, rows, self.metric)
+        if isinstance(scores := whole_scores(self.scores), FeatureScores):
+            block = scores.factors.with_query_terms(block, rows, self.metric)
         block[self.counts.failed[rows]] = np.inf
         return block
