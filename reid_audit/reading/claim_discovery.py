@@ -10,7 +10,7 @@ from reid_audit.errors import InputError
 from reid_audit.formats.figures.claim_files import OWN_REPORT, read_claim
 from reid_audit.formats.text import read_bytes
 from reid_audit.model.claim import Claim
-from reid_audit.reading.capture_note import NOTE_FILE
+from reid_audit.reading.capture_note import NOTE_FILE, read_note
 from reid_audit.reading.folder import Folder
 
 CLAIM_FILE = "claim.json"
@@ -125,7 +125,7 @@ def _content(path: Path, kind: Kind) -> Claim | InputError | None:
     except InputError as problem:
         return problem
     try:
-        return read_claim(path)
+        claim = read_claim(path)
     except InputError as problem:
         if is_named_claim:
             return problem
@@ -134,3 +134,5 @@ def _content(path: Path, kind: Kind) -> Claim | InputError | None:
             return None
         sign = _ANY_FIGURE if re.match(_RESULT_WORD, path.name.lower()) else _LEADING_FIGURE
         return problem if sign.search(data[-_MOST_RESULT_BYTES:]) else None
+    captured = read_note(path.parent) if kind == Kind.CLAIM_FILE else None
+    return captured.with_earlier_epochs(claim) if captured else claim

@@ -27,6 +27,8 @@ def test_epochs_keep_the_last_scores_and_all_the_figures():
     claim = audit(folder).claim
     assert np.array_equal(np.load(folder / "gallery_features.npy"), RUN.gallery.features)
     assert (claim.status, len(claim.claim.earlier)) == ("confirmed", 3)
+    of_first_epoch = audit(folder, claim=note_in(folder)["epochs"][0])
+    assert "earlier" in " ".join(each.message for each in of_first_epoch.check("claim").findings)
     assert [each.name for each in folder.parent.iterdir()] == ["eval_func"]
 
 
