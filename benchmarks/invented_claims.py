@@ -38,7 +38,10 @@ def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]
             }
             verdict = search.explain(Claim.parse(written, "invented"))
             findings = list(
-                cast(Iterator[Finding], claim_check.function(verdict, evidence.audited, evidence.declaration))
+                cast(
+                    Iterator[Finding],
+                    claim_check.function(verdict, evidence.audited, evidence.declaration, evidence.benchmark),
+                )
             )
             findings += [finding for _, finding in blame(verdict)]
             fates[kind]["pass with no warning"] += all(

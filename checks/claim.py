@@ -1,8 +1,9 @@
 """Whether the claimed figures can be reproduced, and how.
 
 The audit rescores under known conventions and mistakes, alone and combined, and keeps those that give every
-claimed figure. A convention is a note; it is a warning if it raises the figure or a mistake fits as well,
-and an error if it contradicts a declared protocol. A mistake is an error, reported by the check that owns
+claimed figure. A convention is a note; it is a warning if it raises the figure, changes the task (as a
+clothes rule does) or a mistake fits as well, and an error if it contradicts a declared protocol.
+A mistake is an error, reported by the check that owns
 it. A claim that nothing reproduces is an error, and one with too few digits to tell is a warning.
 So is a figure that is not understood, and a file in the folder that reports other figures than the claim.
 
@@ -15,6 +16,7 @@ from reid_audit.plugin import (
     ClaimStatus,
     Declaration,
     Finding,
+    Recognition,
     Result,
     Unavailable,
     Verdict,
@@ -35,7 +37,9 @@ MORE_DIGITS = "Claim mAP and rank-1 together, with two decimals each."
 
 
 @check("claim")
-def claimed_figures(verdict: Verdict | None, audited: Result, declaration: Declaration) -> Iterator[Finding]:
+def claimed_figures(
+    verdict: Verdict | None, audited: Result, declaration: Declaration, benchmark: Recognition | None
+) -> Iterator[Finding]:
     if verdict is None:
         raise Unavailable(
             "Supply the reported figures: --claim mAP=72.3 --claim rank-1=88.1, claim.json, or a log."
@@ -49,7 +53,7 @@ def claimed_figures(verdict: Verdict | None, audited: Result, declaration: Decla
         )
     if verdict.equals_audited:
         yield passed(f"Confirmed: {stated(claim, every=True)}.")
-    elif verdict.status == ClaimStatus.UNEXPLAINED and verdict.nearest:
+    elif verdict.status == ClaimStatus.UNEXPLAINED and not verdict.impossible:
         yield _unexplained(verdict, audited)
     elif verdict.status in (ClaimStatus.UNEXPLAINED, ClaimStatus.MISTAKE):
         # The runner adds the error itself, to this check or to the one that owns the mistake.
@@ -61,24 +65,30 @@ def claimed_figures(verdict: Verdict | None, audited: Result, declaration: Decla
         )
         yield warning(message, MORE_DIGITS)
     else:
-        yield _convention(verdict, declaration)
+        yield _convention(verdict, declaration, benchmark)
 
 
-def _convention(verdict: Verdict, declaration: Declaration) -> Finding:
+def _convention(verdict: Verdict, declaration: Declaration, benchmark: Recognition | None) -> Finding:
     claim, recipe = verdict.claim, verdict.explanations[0]
-    users = "; ".join(
-        f"{step.deviation.id} is the convention of {step.deviation.advice}" for step in recipe.steps
-    )
+    followed = [step.deviation for step in recipe.steps if step.deviation.advice]
+    users = "; ".join(f"{each.id} is the convention of {each.advice}" for each in followed)
     audited = (
         "Step AP and the rest of the audited protocol give"
         if "trapezoid-ap" in recipe.ids
         else "The audited protocol gives"
     )
     message = (
-        f"The claim of {stated(claim)} comes out when {recipe.cause} ({users}). "
+        f"The claim of {stated(claim)} comes out when {recipe.cause}{f' ({users})' if users else ''}. "
         f"{audited} {stated(claim, verdict.audited)}.{caveats(verdict)}"
     )
     effect = verdict.effect_of(recipe)
+    if flags := recipe.variant.flags:
+        message += f" Declaring `{flags}` confirms the claim."
+    is_another_task = any(step.deviation.is_another_task for step in recipe.steps)
+    official = benchmark.official if benchmark and benchmark.id else None
+    if official and (is_another_task or not recipe.variant.changed.isdisjoint(official.rules)):
+        is_another_task = not recipe.variant.settings <= official.rules.items()
+        message += f" That is {'not ' if is_another_task else ''}{official.title}'s own rule."
     if broken := [name.replace("_", "-") for name in declaration.stated if name in recipe.variant.changed]:
         remedy = "Evaluate as declared, or declare the protocol that you used."
         return error(f"{message} That contradicts the declared {listing(broken)}.", remedy, effect=effect)
@@ -88,7 +98,7 @@ def _convention(verdict: Verdict, declaration: Declaration) -> Finding:
         claim.metrics[name] - verdict.audited[name] > tolerance(claim.figures[name])
         for name in headline_names(claim.figures)
     )
-    doubtful = raises or any(each.mistakes for each in verdict.explanations)
+    doubtful = raises or is_another_task or any(each.mistakes for each in verdict.explanations)
     remedy = (
         "Name the convention beside the figure, and compare only with results that share it. "
         "--protocol declares it."
@@ -99,13 +109,13 @@ def _convention(verdict: Verdict, declaration: Declaration) -> Finding:
 
 
 def _unexplained(verdict: Verdict, audited: Result) -> Finding:
-    assert verdict.nearest is not None
-    claim, (recipe, figures) = verdict.claim, verdict.nearest
+    claim = verdict.claim
     message = (
         f"Nothing known reproduces {stated(claim, every=True)}. The audit gives "
         f"{stated(claim, verdict.audited, every=True)}."
     )
-    if recipe.steps:
+    if verdict.nearest is not None:
+        recipe, figures = verdict.nearest
         message += f" The nearest miss is {recipe.ids[0]}, with {stated(claim, figures, every=True)}."
     if verdict.reranking_untried:
         message += " Re-ranking was not tried at this size; --rerank tries it."

@@ -59,7 +59,12 @@ def sampler_padding(paddings: Mapping[SideName, Padding]) -> Iterator[Finding]:
             f"first ones{', labels and all' if padding.labelled else ''}, "
             "as a distributed sampler leaves them. The padding was dropped.",
             "Cut the gathered features and labels to the length of the data set.",
-            fix=Repair(f"{name} padding kept", partial(_unpadded, name, padding), padding.labelled, changes),
+            fix=Repair(
+                f"{name} padding kept",
+                partial(_unpadded, name, padding),
+                changes=changes,
+                instead=partial(padding.with_labels, name),
+            ),
         ).on(name, padding.rows)
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from reid_audit.claims.deviations import DEVIATIONS
+from reid_audit.claims.deviations import DISTINCT_DEVIATIONS
 from reid_audit.pipeline.registry import documentation_by_id, installed_checks
 
 DOCS = Path(__file__).parents[1] / "docs" / "reference"
@@ -21,7 +21,7 @@ def deviations_section() -> str:
         f"| `{each.id}` | {'mistake' if each.is_mistake else 'convention'} | "
         f"{each.cause[0].upper()}{each.cause[1:]} "
         f"| {each.check} |\n"
-        for each in DEVIATIONS
+        for each in DISTINCT_DEVIATIONS
     ]
     return "| Deviation | Kind | What happens | Reported by |\n|---|---|---|---|\n" + "".join(rows)
 

@@ -29,6 +29,12 @@ def reranking_leeway(result: Result, name: str) -> float:
     return max(_RERANKING_SLACK, 1 / max(result.scored, 1) if rank_of(name) else 0)
 
 
+def widest_leeway_of_draws(result: Result) -> float:
+    """A bound on the leeway for random galleries, which takes no pass to know."""
+    shares = np.bincount(result.identities.ids.query + 1, result.weights) / (result.weights.sum() or 1)
+    return _CENTRAL * float(np.linalg.norm(shares) / 2 / np.sqrt(_DRAWS))
+
+
 class Fitter:
     """Remembers what it has measured, since many recipes share a figure. It takes one rescorer per trial."""
 

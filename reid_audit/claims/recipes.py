@@ -4,17 +4,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import combinations
+from typing import Any
 
-from reid_audit.claims.deviations import DEVIATIONS, UNREPAIRED, Deviation
+import numpy as np
+
+from reid_audit.claims.deviation import Deviation
+from reid_audit.claims.deviations import DEVIATIONS
+from reid_audit.claims.mistakes import UNREPAIRED
 from reid_audit.claims.variants import Variant, View
 from reid_audit.metrics.definitions import metric_named
+from reid_audit.metrics.ranking import Ranking
+from reid_audit.model.experiment import Experiment
 from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.blocks import NegatedScores
+from reid_audit.scoring.by_identity import IdentityPass
+from reid_audit.scoring.counting import BETTER, RankCounts
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
+from reid_audit.support.ragged import run_starts
 
 # Stored scores leave no choice of how features are compared.
-_FOR_STORED_SCORES = {"metric": "given", "multi_query": False, "rerank": False, "query_expansion": False}
+_FOR_STORED_SCORES: dict[str, Any] = {
+    "metric": "given",
+    "multi_query": False,
+    "rerank": False,
+    "query_expansion": False,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +92,7 @@ def recipes_of(depth: int, steps: Sequence[Step]) -> Iterator[Recipe]:
         if not recipe.is_consistent:
             continue
         # Random galleries give a wide range of figures, in which any further mistake would fit by luck.
-        is_sampled = ("cmc", "single-shot") in recipe.variant.settings
-        if not (is_sampled and (recipe.mistakes or recipe.variant.any_tie_order)):
+        if not (recipe.variant.draws_galleries and (recipe.mistakes or recipe.variant.any_tie_order)):
             yield recipe
 
 
@@ -86,20 +100,29 @@ class Rescorer:
     """Knows which deviations can change the figures of one experiment, and scores variants of it."""
 
     def __init__(
-        self, scorer: Scorer, audited: Result, unrepaired: Mapping[str, Unrepaired] | None = None
+        self,
+        scorer: Scorer,
+        audited: Result,
+        unrepaired: Mapping[str, Unrepaired] | None = None,
+        repaired: Experiment | None = None,
     ) -> None:
-        """`unrepaired` holds the experiment without each repair, by that repair's title."""
+        """`unrepaired` holds the experiment without each repair, by that repair's title.
+
+        `repaired` is the experiment before its task picked the rows to rank.
+        """
+        self.repaired = repaired or scorer.experiment
         self.scorer, self.audited, self.protocol = scorer, audited, audited.protocol
         self._unrepaired = unrepaired or {}
         self._view_scorers: dict[View, Scorer] = {}
         self._reversed = lru_cache(maxsize=1)(lambda ranking: ranking.reversed())
+        self._without_first = lru_cache(maxsize=1)(_without_first)
         # CMC by identity goes back to the scores, so those are reversed too.
         self._negated = lru_cache(maxsize=1)(lambda each: replace(each, scores=NegatedScores(each.scores)))
 
     @cached_property
     def steps(self) -> list[Step]:
-        """Those that take little or no further scoring."""
-        return [step for step in self.all_steps if not step.deviation.is_costly]
+        """Those that take little or no further scoring, and are common enough to be tried in combination."""
+        return [step for step in self.all_steps if not (step.deviation.is_costly or step.deviation.is_rare)]
 
     @cached_property
     def all_steps(self) -> list[Step]:
@@ -131,6 +154,13 @@ class Rescorer:
         if variant.worst_first:
             identities = self._negated(result.identities)
             result = replace(result, ranking=self._reversed(result.ranking), identities=identities)
+        if variant.drops_first:
+            result = replace(
+                result,
+                ranking=self._without_first(
+                    result.ranking, result.counts, result.identities, variant.drops_first
+                ),
+            )
         return replace(
             result,
             ap_formula=variant.ap_formula,
@@ -155,10 +185,25 @@ class Rescorer:
         if view is None or view.make is None:
             return self.scorer, self.protocol
         if view not in self._view_scorers:
+            # A matrix of rounded scores is large, and is needed only once.
+            self._view_scorers = {
+                each: scorer for each, scorer in self._view_scorers.items() if not each.is_large
+            }
             sources = self.scorer.sources if view.keeps_scores else None
             experiment = view.make(self.scorer.experiment)
             self._view_scorers[view] = Scorer(experiment, sources=sources, for_search=True)
         scorer = self._view_scorers[view]
-        if scorer.experiment.has_features and scorer.experiment.matrix is self.scorer.experiment.matrix:
+        viewed, audited = scorer.experiment, self.scorer.experiment
+        if viewed.matrix is None or viewed.matrix is audited.matrix:
             return scorer, self.protocol
-        return scorer, replace(self.protocol, **_FOR_STORED_SCORES)  # type: ignore[arg-type]
+        return scorer, replace(self.protocol, **_FOR_STORED_SCORES)
+
+
+def _without_first(ranking: Ranking, counts: RankCounts, identities: IdentityPass, when: str) -> Ranking:
+    dropping = np.ones(len(ranking.matches), bool)
+    if when == "before the rules":
+        # Where the best result is one that the rules would ignore anyway, the list stays as it is.
+        best, rules = np.flatnonzero(run_starts(counts.layout.query)), identities.rules
+        is_first = counts.rivals[BETTER][rules.kept_classes][:, best].sum(axis=0) == 0
+        dropping[counts.layout.query[best[is_first & rules.ignored[counts.pairs[best]]]]] = False
+    return ranking.without_first(dropping)

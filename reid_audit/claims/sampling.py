@@ -43,8 +43,10 @@ class SampleEstimator:
         Only the difference from an earlier result is estimated, query by query. Of the earlier results,
         the one that gives the smallest error is used.
         """
-        plain, known = replace(self._audited, protocol=protocol), self._known[name]
-        weights = plain.weights[self._rows] * len(self._rows) / plain.weights.sum()
+        weights, known = replace(self._audited, protocol=protocol).weights, self._known[name]
+        weights = weights[self._rows] * len(self._rows) / weights.sum()
+        # The audited lists, read as this protocol reads them, so far as that takes no further pass.
+        plain = replace(self._audited, protocol=replace(protocol, gallery=self._audited.protocol.gallery))
         exact = plain.per_query(name)[self._rows] * weights
         bases = [Estimate(float(exact.mean()), 0, exact), *known.values()]
         values = np.empty(0)

@@ -1,17 +1,17 @@
 """Finds the simplest recipes that reproduce every claimed figure, and says how likely a lucky fit is."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, islice, pairwise
 from math import isclose, prod
 
+from reid_audit.claims.costly import CostlySearch
 from reid_audit.claims.fitting import ARITHMETIC_SLACK, Fitter, tolerance
-from reid_audit.claims.post_processing import PostProcessing
 from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
 from reid_audit.claims.trials import steps_for_trials
-from reid_audit.metrics.definitions import BALANCED, rank_of
+from reid_audit.metrics.definitions import BALANCED, metric_named, rank_of
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Effect
 
@@ -24,10 +24,16 @@ _MOST_LUCK = 0.3
 _MOST_WORK = 1.2e8
 # Above this chance of a lucky fit, the evidence is thin.
 _THIN = 0.01
+# The most luck that is allowed for a slow deviation which gives a range of figures.
+_MOST_LUCK_OF_A_RANGE = 0.1
+# A nearest miss is shown only within this distance of every claimed figure.
+_NEAR = 0.005
 _EARLIER_RESULTS = 200
 _MANY_QUERIES = 1000
 # Just under the last digit of 72 and of 72.3, as fractions.
 _WHOLE_PERCENT, _ONE_DECIMAL = 9e-3, 9e-4
+
+Find = Callable[[list[Recipe], Claim], list[Recipe]]
 
 
 class ClaimStatus(StrEnum):
@@ -50,7 +56,7 @@ class Verdict:
     explanations: Sequence[Recipe] = ()
     # The chance that an invented claim would have been explained as simply.
     luck: float = 0.0
-    # For an unexplained claim: the closest single deviation, and its figures.
+    # For an unexplained claim: a single deviation that comes close, and its figures.
     nearest: tuple[Recipe, dict[str, float]] | None = None
     # Why no evaluation could give these figures.
     impossible: str | None = None
@@ -92,8 +98,8 @@ class ClaimSearch:
         self._recipes: dict[object, list[Recipe]] = {}
 
     @cached_property
-    def _post_processing(self) -> PostProcessing:
-        return PostProcessing(self._fitter)
+    def _costly(self) -> CostlySearch:
+        return CostlySearch(self._fitter)
 
     @cached_property
     def _steps(self) -> list[Step]:
@@ -118,69 +124,91 @@ class ClaimSearch:
         return verdict
 
     def _search(self, unexplained: Verdict) -> Verdict:
-        claim, tried = unexplained.claim, 0
+        claim, tried = unexplained.claim, list[Recipe]()
+        for recipes, find in self._rounds(claim):
+            tried += recipes
+            if fitting := find(recipes, claim):
+                return self._explained(unexplained, fitting, tried)
+        untried = self._costly.is_too_large
+        return replace(unexplained, nearest=self._nearest(claim), reranking_untried=untried)
+
+    def _rounds(self, claim: Claim) -> Iterator[tuple[list[Recipe], Find]]:
+        """The recipes in the order in which they are tried, with the way to find those that fit."""
+        yield from ((recipes, self._fitting) for recipes in self._combinations(claim))
+        yield from ((recipes, self._fitting) for recipes in self._rare_ones(claim, loose=False))
+        yield from ((recipes, self._first_fitting) for recipes in self._costly.recipes(claim))
+        yield from ((recipes, self._fitting) for recipes in self._rare_ones(claim, loose=True))
+
+    def _combinations(self, claim: Claim) -> Iterator[list[Recipe]]:
+        """Ever more deviations at once, so far as the claim's digits can tell them apart."""
+        affordable = _MOST_LUCK / self._chance_to_fit(Recipe(), claim)
+        pairs, tried = sum(len(trial.scorer.truth.pairs[0]) for trial in self._trials.values()), 0
         for depth in range(1, DEEPEST + 1):
             recipes = self._recipes_for(claim, depth)
-            luck = (tried + len(recipes)) * self._chance_to_fit(Recipe(), claim)
-            pairs = sum(len(trial.scorer.truth.pairs[0]) for trial in self._trials.values())
             work = len({each.variant.lists_key for each in recipes}) * pairs
-            if depth > 1 and (luck > _MOST_LUCK or work > _MOST_WORK):
+            if depth > 1 and (tried + len(recipes) > affordable or work > _MOST_WORK):
                 # Toolboxes combine conventions, and there are few enough of those to try them all.
                 recipes = self._recipes_for(claim, depth, conventions_only=True)
             tried += len(recipes)
-            if fitting := self._fitting(recipes, claim):
-                best = fitting[0]
-                rivals = (
-                    tried
-                    if best.mistakes
-                    else sum(len(self._recipes_for(claim, each + 1, True)) for each in range(depth))
-                )
-                luck = min(1.0, rivals * self._chance_to_fit(best, claim))
-                return replace(unexplained, status=_status(claim, best), explanations=fitting, luck=luck)
-        for recipes in self._post_processing.recipes(claim):
-            tried += len(recipes)
-            if first := next((each for each in recipes if self._post_processing.fits(each, claim)), None):
-                luck = min(1.0, tried * self._chance_to_fit(first, claim))
-                return replace(unexplained, status=_status(claim, first), explanations=[first], luck=luck)
-        untried = self._post_processing.is_too_large
-        return replace(unexplained, nearest=self._nearest(claim), reranking_untried=untried)
+            yield recipes
+
+    def _rare_ones(self, claim: Claim, loose: bool) -> Iterator[list[Recipe]]:
+        rare = (
+            each
+            for each in self.rescorer.all_steps
+            if each.deviation.is_rare and each.variant.is_loose == loose
+        )
+        for _, steps in groupby(rare, lambda step: step.deviation):
+            recipes = [Recipe((step,)) for step in steps if self._may_help(step, claim)]
+            if len(recipes) * self._chance_to_fit(Recipe(), claim) <= _MOST_LUCK:
+                yield recipes
+
+    def _first_fitting(self, recipes: list[Recipe], claim: Claim) -> list[Recipe]:
+        fitting = (each for each in recipes if self._costly.fits(each, claim))
+        return list(islice((each for each in fitting if self._is_telling(each, claim)), 1))
+
+    def _explained(self, unexplained: Verdict, fitting: list[Recipe], tried: list[Recipe]) -> Verdict:
+        claim, best = unexplained.claim, fitting[0]
+        rivals = sum(1 for each in tried if best.mistakes or not each.mistakes)
+        luck = (rivals - 1) * self._chance_to_fit(Recipe(), claim) + self._chance_to_fit(best, claim)
+        return replace(unexplained, status=_status(claim, best), explanations=fitting, luck=min(1.0, luck))
+
+    def _is_telling(self, recipe: Recipe, claim: Claim) -> bool:
+        """Random galleries give a wide range of figures, so it takes several figures to show them."""
+        if not recipe.variant.draws_galleries:
+            return True
+        return len(claim.figures) > 1 and self._chance_to_fit(recipe, claim) <= _MOST_LUCK_OF_A_RANGE
 
     def _effect(self, recipe: Recipe) -> Effect:
         names = self.rescorer.audited.metric_names
         return {name: self._fitter.value(recipe, name) - self._fitter.value(Recipe(), name) for name in names}
 
     def _recipes_for(self, claim: Claim, depth: int, conventions_only: bool = False) -> list[Recipe]:
-        """Only those whose every step can move one of the claimed figures."""
-        idle = set() if "mAP" in claim.figures else {"ap"}
-        idle |= set() if any(map(rank_of, claim.figures)) else {"cmc", "rank_shift"}
-        near_zero = self._is_near_zero(claim)
-        key = depth, conventions_only, near_zero, frozenset(idle)
-        if key not in self._recipes:
+        steps = [step for step in self._steps if self._may_help(step, claim)]
+        if conventions_only:
             steps = [
-                step
-                for step in self._steps
-                if idle.isdisjoint(step.variant.changed)
-                and not (conventions_only and step.deviation.is_mistake)
-                and (near_zero or not step.deviation.scores_near_zero)
+                each for each in steps if not (each.deviation.is_mistake or each.deviation.is_another_task)
             ]
+        key = depth, *steps
+        if key not in self._recipes:
             self._recipes[key] = list(recipes_of(depth, steps))
         return self._recipes[key]
 
-    def _is_near_zero(self, claim: Claim) -> bool:
-        """On a large benchmark, a list that is unsorted or worst first scores next to nothing."""
-        lead, figure = next(iter(claim.figures.items()))
-        return len(self.rescorer.audited.matched) < _MANY_QUERIES or figure.value < max(
-            self._fitter.value(Recipe(), lead) / 2, 0.1
-        )
+    def _may_help(self, step: Step, claim: Claim) -> bool:
+        """Whether it can move a claimed figure, and could move it to the claimed value."""
+        variant, (lead, claimed) = step.variant, next(iter(claim.metrics.items()))
+        moves = any(variant.for_metric(metric_named(name)).changed for name in claim.figures)
+        if not (moves or variant.any_tie_order or variant.over_trials):
+            return False
+        is_large = len(self.rescorer.audited.matched) >= _MANY_QUERIES
+        return not is_large or step.deviation.at_scale(claimed, self._fitter.value(Recipe(), lead))
 
     def _fitting(self, recipes: list[Recipe], claim: Claim) -> list[Recipe]:
         fitting = set()
         for recipe in sorted(recipes, key=lambda recipe: recipe.variant.lists_key):
             if self._fitter.fits(recipe, claim):
                 fitting.add(recipe)
-            elif (
-                len(recipe.steps) == 1 and not recipe.variant.is_loose and "cmc" not in recipe.variant.changed
-            ):
+            elif _may_be_nearest(recipe):
                 # `_nearest` may want these, and they cost little while the recipe's lists are at hand.
                 self._figures(recipe, claim)
         in_table_order = (
@@ -213,21 +241,18 @@ class ClaimSearch:
         sharpest, *others = sorted(chances[True]) or [1.0]
         return float(prod(chances[False]) * sharpest * prod(others) ** 0.5)
 
-    def _nearest(self, claim: Claim) -> tuple[Recipe, dict[str, float]]:
-        def distance(recipe: Recipe) -> float:
-            figures = self._figures(recipe, claim)
-            return sum(abs(value - claim.figures[name].value) for name, value in figures.items())
+    def _nearest(self, claim: Claim) -> tuple[Recipe, dict[str, float]] | None:
+        """The single deviation that comes closest, if it leaves only a small part of the gap."""
 
-        singles = sorted(
-            (
-                each
-                for each in self._recipes_for(claim, 1)
-                if not (each.variant.is_loose or each.variant.over_trials)
-            ),
-            key=lambda each: each.variant.lists_key,
-        )
-        nearest = min([Recipe(), *singles], key=distance)
-        return nearest, self._figures(nearest, claim)
+        def gap(recipe: Recipe) -> float:
+            return max(
+                abs(value - claim.metrics[name]) for name, value in self._figures(recipe, claim).items()
+            )
+
+        singles = filter(_may_be_nearest, self._recipes_for(claim, 1))
+        nearest = min(singles, key=gap, default=Recipe())
+        is_near = gap(nearest) <= min(_NEAR, gap(Recipe()) / 4)
+        return (nearest, self._figures(nearest, claim)) if is_near else None
 
     def _figures(self, recipe: Recipe, claim: Claim) -> dict[str, float]:
         return {name: self._fitter.value(recipe, name) for name in claim.figures}
@@ -246,6 +271,13 @@ class ClaimSearch:
         return next(
             (each for recipe in recipes for each in candidates if self._fitter.fits(recipe, each)), None
         )
+
+
+def _may_be_nearest(recipe: Recipe) -> bool:
+    """Not the cuts of AP or the choices of trials, since one of so many is near any figure."""
+    variant = recipe.variant
+    is_one_of_many = variant.ap_formula is not None or variant.over_trials is not None
+    return len(recipe.steps) == 1 and not (variant.is_loose or is_one_of_many or "cmc" in variant.changed)
 
 
 def _status(claim: Claim, first: Recipe) -> ClaimStatus:

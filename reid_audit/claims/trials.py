@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.claims.deviations import BEST_TRIAL, TOO_FEW_TRIALS, Deviation
+from reid_audit.claims.deviation import Deviation
+from reid_audit.claims.mistakes import BEST_TRIAL, TOO_FEW_TRIALS
+from reid_audit.claims.other_settings import setting_steps
 from reid_audit.claims.recipes import Rescorer, Step
 from reid_audit.claims.variants import Variant
 from reid_audit.metrics.definitions import headline_names
@@ -15,7 +17,7 @@ from reid_audit.support.arrays import Floats
 
 def steps_for_trials(trials: Mapping[str, Rescorer]) -> list[Step]:
     """Those that can change the figures of any trial, and the wrong ways to summarise several."""
-    applies_to = Counter(step for trial in trials.values() for step in trial.steps)
+    applies_to = Counter(step for trial in trials.values() for step in (*trial.steps, *setting_steps(trial)))
     steps = [
         step
         for step, count in applies_to.items()

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from reid_audit.metrics.ap_forms import ApFormula
 from reid_audit.metrics.definitions import Metric
-from reid_audit.model.experiment import Experiment, Matrix, Side
-from reid_audit.model.labels import as_texts
-from reid_audit.model.repairs import swap_features, transpose_matrix
-from reid_audit.scoring.pooling import with_centroids
+from reid_audit.model.experiment import Experiment
+from reid_audit.model.protocol import SETTINGS, flag_name
+from reid_audit.model.setting_values import spell
 from reid_audit.scoring.scorer import SETTINGS_AFTER_RANKING
 from reid_audit.support.arrays import Floats
 
@@ -31,6 +28,8 @@ class View:
     rules_out: frozenset[str] = frozenset()
     # It changes only the labels, so the scores need not be computed again.
     keeps_scores: bool = False
+    # It holds a whole matrix in memory.
+    is_large: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,9 @@ class Variant:
     ap_formula: ApFormula | None = None
     rank_shift: int = 0
     worst_first: bool = False
-    # The name of another form of a pooled metric.
+    # The first result of each list is left out, "before the rules" or "after the rules" ignore any.
+    drops_first: str = ""
+    # The name of one of a metric's other forms.
     metric_form: str = ""
     # Equal scores fall in one unknown order, so the variant gives a range of figures.
     any_tie_order: bool = False
@@ -77,13 +78,27 @@ class Variant:
     @property
     def is_loose(self) -> bool:
         """It gives a range of figures, not one."""
-        return self.any_tie_order or ("cmc", "single-shot") in self.settings
+        return self.any_tie_order or self.draws_galleries
+
+    @property
+    def draws_galleries(self) -> bool:
+        return not self.settings.isdisjoint({("cmc", "single-shot"), ("gallery", "one-per-id")})
+
+    @property
+    def flags(self) -> str:
+        """The command-line flags that declare it. Blank if settings alone cannot."""
+        flags = []
+        for name, value in sorted(self.settings):
+            if value is False or value in SETTINGS[name].mistakes:
+                return ""
+            flags.append(f"--{flag_name(name)}" if value is True else f"--{flag_name(name)} {spell(value)}")
+        return " ".join(flags) if self.changed - {"view"} <= SETTINGS.keys() else ""
 
     @cached_property
     def lists_key(self) -> str:
         """Variants with one key share their ranked lists, so they are cheap to score in a row."""
         shaping = sorted(item for item in self.settings if item[0] not in SETTINGS_AFTER_RANKING)
-        return repr((self.view.name if self.view else "", shaping, self.worst_first))
+        return repr((self.view.name if self.view else "", shaping, self.worst_first, self.drops_first))
 
     def for_metric(self, metric: Metric) -> "Variant":
         """Without the changes that cannot move this metric's mean in one trial."""
@@ -97,37 +112,6 @@ class Variant:
             ap_formula=self.ap_formula if metric.formula == "ap" else None,
             rank_shift=self.rank_shift if metric.formula == "cmc" else 0,
             worst_first=self.worst_first and metric.pooled is None,
+            drops_first=self.drops_first if metric.pooled is None else "",
             metric_form=self.metric_form if self.metric_form in metric.other_forms else "",
         )
-
-
-def _transposed(experiment: Experiment) -> Experiment:
-    return swap_features(experiment) if experiment.matrix is None else transpose_matrix(experiment)
-
-
-def _unsorted(experiment: Experiment) -> Experiment:
-    shape = len(experiment.query), len(experiment.gallery)
-    matrix = Matrix(np.broadcast_to(np.arange(shape[1], dtype=np.float32), shape))
-    return replace(experiment, matrix=matrix, predictions=None)
-
-
-def _paired_by_row(experiment: Experiment) -> Experiment:
-    def numbered(side: Side) -> Side:
-        names = {name: cells for name, cells in side.table.items() if name in ("image", "key")}
-        return Side(names | {"id": as_texts(np.arange(len(side)))}, side.features, windows=side.windows)
-
-    query, gallery = numbered(experiment.query), numbered(experiment.gallery)
-    return Experiment(query, gallery, experiment.matrix, predictions=experiment.predictions)
-
-
-_NEEDS_OWN_SCORES = frozenset({"multi_query", "any_tie_order"})
-_NEEDS_OWN_LABELS = _NEEDS_OWN_SCORES | {"camera_rule", "sequence_rule", "junk", "leave_one_out", "radius"}
-
-TRANSPOSED = View("transposed", _transposed, _NEEDS_OWN_SCORES)
-UNSORTED = View("unsorted", _unsorted, _NEEDS_OWN_SCORES | {"metric"})
-PAIRED_BY_ROW = View("diagonal", _paired_by_row, _NEEDS_OWN_LABELS, keeps_scores=True)
-
-
-def centroids(name: str, of_unit_rows: bool = False, queries_too: bool = False) -> View:
-    make = partial(with_centroids, of_unit_rows=of_unit_rows, queries_too=queries_too)
-    return View(name, make, _NEEDS_OWN_LABELS)

@@ -5,6 +5,8 @@ import numpy as np
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 
+_MOST_ROUNDED_SCORES = 10**8
+
 
 def has_features(scorer: Scorer, audited: Result) -> bool:
     return audited.protocol.metric != "given"
@@ -70,3 +72,25 @@ def may_pair_by_row(scorer: Scorer, audited: Result) -> bool:
 def may_post_process(scorer: Scorer, audited: Result) -> bool:
     protocol = audited.protocol
     return protocol.metric in ("cosine", "euclidean") and not protocol.is_post_processed
+
+
+def has_several_matches(scorer: Scorer, audited: Result) -> bool:
+    return bool((audited.ranking.matches > 1).any())
+
+
+def may_be_rounded(scorer: Scorer, audited: Result) -> bool:
+    """The rounded scores are held as one matrix, which must fit in memory."""
+    experiment = scorer.experiment
+    if experiment.matrix is not None and experiment.matrix.values.dtype not in (np.float32, np.float64):
+        return False
+    is_plain = not (experiment.has_predictions or audited.protocol.needs_features)
+    return is_plain and len(experiment.query) * len(experiment.gallery) <= _MOST_ROUNDED_SCORES
+
+
+def is_near_zero(claimed: float, audited: float) -> bool:
+    """A list that is unsorted or worst first scores next to nothing."""
+    return claimed < max(audited / 2, 0.1)
+
+
+def is_near_audited(claimed: float, audited: float) -> bool:
+    return abs(claimed - audited) < 0.005

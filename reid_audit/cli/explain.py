@@ -13,12 +13,16 @@ def explain(
     ] = None,
 ) -> None:
     """List the checks, or document one."""
-    from reid_audit.claims.deviations import DEVIATIONS
+    from reid_audit.claims.deviations import DISTINCT_DEVIATIONS
+    from reid_audit.claims.other_settings import BY_SETTING
     from reid_audit.pipeline.registry import documentation_by_id, installed_checks
     from reid_audit.probing.report import OWN_FINDINGS
 
     documentation = documentation_by_id(installed_checks())
-    ids = dict.fromkeys([*documentation, *(each.id for each in DEVIATIONS), *OWN_FINDINGS])
+    # A setting's own deviation is needless where a check or a named deviation has its name.
+    named = {each.id for each in DISTINCT_DEVIATIONS}
+    deviations = [*DISTINCT_DEVIATIONS, *(each for each in BY_SETTING.values() if each.id not in named)]
+    ids = dict.fromkeys([*documentation, *(each.id for each in deviations), *OWN_FINDINGS])
     if id is None:
         width = max(map(len, documentation))
         for check_id, text in documentation.items():
@@ -28,6 +32,6 @@ def explain(
     elif id in OWN_FINDINGS:
         print(f"{id}: {OWN_FINDINGS[id].message}\n{OWN_FINDINGS[id].advice}\nReported by: probe.")
     else:
-        for deviation in (each for each in DEVIATIONS if each.id == id):
+        for deviation in (each for each in deviations if each.id == id):
             kind, advice = "mistake" if deviation.is_mistake else "convention", deviation.guidance
             print(f"{id}: a {kind} in which {deviation.cause}.\n{advice}\nReported by: {deviation.check}.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.model.experiment import Experiment, SideName
+from reid_audit.model.experiment import Experiment, Side, SideName
 from reid_audit.support.arrays import Floats, Ints
 
 GPU_COUNTS = (2, 3, 4, 5, 6, 7, 8, 16, 32)
@@ -20,6 +20,25 @@ class Padding:
     rows: Ints
     # The labels were padded too.
     labelled: bool
+    # The side and the rows that they repeat.
+    source: SideName
+    originals: Ints
+
+    def with_labels(self, name: SideName, experiment: Experiment) -> Experiment:
+        """The evaluator had labels for the padding, even if they were not saved."""
+        if self.labelled:
+            return experiment
+        side, stored = experiment.side(name), experiment.score_rows(name)
+        own = np.delete(np.arange(stored), self.rows)
+        # Within one side, `originals` counts the padding rows too.
+        originals = np.searchsorted(own, self.originals) if self.source == name else self.originals
+        table = {column: np.empty(stored, object) for column in side.table}
+        for column, cells in table.items():
+            cells[own], cells[self.rows] = (
+                side.table[column],
+                experiment.side(self.source).column(column)[originals],
+            )
+        return experiment.with_side(name, Side(table, side.features))
 
 
 def find_padding(experiment: Experiment, name: SideName) -> Padding | None:
@@ -35,7 +54,8 @@ def find_padding(experiment: Experiment, name: SideName) -> Padding | None:
             continue
         by_luck = not surplus and len(repeats) == 1 and _namesakes_are_as_close(experiment, source)
         if not by_luck and _repeat(experiment, source, originals, name, repeats):
-            return Padding(np.sort(repeats), labelled=not surplus)
+            order = np.argsort(repeats)
+            return Padding(repeats[order], not surplus, source, originals[order])
     return None
 
 

@@ -1,6 +1,6 @@
 """Every formula that people call AP, the wrong ones included, so that a claim can be traced to one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from reid_audit.support.arrays import Floats
 ApFormula = Callable[[Ranking], Floats]
 
 AP_FORMULAS: dict[str, ApFormula] = {"step": step_ap, "trapezoid": trapezoid_ap}
-CUTOFFS = ("5", "10", "20", "50", "100", "R")
+CUTOFFS = ("3", "5", "10", "20", "50", "100", "R", "the largest class")
 DENOMINATORS = ("all matches", "the smaller of k and all matches", "hits found")
 
 
@@ -36,7 +36,12 @@ def eleven_point_ap(ranking: Ranking) -> Floats:
 
 
 def top_k_ap(cutoff: str, denominator: str, ranking: Ranking) -> Floats:
-    k = ranking.matches if cutoff == "R" else np.full_like(ranking.matches, int(cutoff))
+    """`cutoff` is a rank, "R" for each query's number of matches, or "the largest class"."""
+    if cutoff == "R":
+        k = ranking.matches
+    else:
+        rank = int(cutoff) if cutoff.isdecimal() else int(ranking.matches.max())
+        k, ranking = np.full_like(ranking.matches, rank), ranking.head(rank)
     if denominator == "hits found":
         ranking = ranking.in_order("even")
         divisor = ranking.total(ranking.before < k[ranking.query])
@@ -47,7 +52,7 @@ def top_k_ap(cutoff: str, denominator: str, ranking: Ranking) -> Floats:
 
 def ap_at(ranking: Ranking, rank: int) -> Floats:
     """mAP@k as the MSLS toolbox defines it."""
-    return top_k_ap(str(rank), DENOMINATORS[1], ranking.head(rank))
+    return top_k_ap(str(rank), DENOMINATORS[1], ranking)
 
 
 # The floor of hits/rank is 1 until the first miss. The floor of 1/R is 1 for a lone match, and the
@@ -60,6 +65,6 @@ FLOORED_FORMS: dict[str, ApFormula] = {
     "in precision and recall": lambda ranking: np.floor(all_matches_within(ranking.in_order("even"), 1)),
 }
 
-CUT_FORMS: dict[str, ApFormula] = {
-    f"k={k}, over {over}": partial(top_k_ap, k, over) for k in CUTOFFS for over in DENOMINATORS
-}
+
+def cut_forms(cutoffs: Iterable[object]) -> dict[str, ApFormula]:
+    return {f"k={k}, over {over}": partial(top_k_ap, str(k), over) for k in cutoffs for over in DENOMINATORS}

@@ -90,6 +90,10 @@ def _inverse_negative_penalty(scored: Scored, _: None) -> Floats:
     return scored.ranking.measured(inverse_negative_penalty) if expected is None else expected[1]
 
 
+def _inverse_last_rank(scored: Scored, _: None) -> Floats:
+    return scored.ranking.measured(inverse_negative_penalty) / np.maximum(scored.ranking.matches, 1)
+
+
 def _cut_ap(scored: Scored, rank: int) -> Floats:
     if (expected := scored.expected_on_one_per_id(rank)) is None:
         return scored.ranking.measured(ap_at, rank)
@@ -130,7 +134,13 @@ METRICS = (
         formula="ap",
         is_usual=True,
     ),
-    Metric(("mINP",), "minp", _inverse_negative_penalty, leads=False),
+    Metric(
+        ("mINP",),
+        "minp",
+        _inverse_negative_penalty,
+        other_forms={"from a clipped curve": _inverse_last_rank},
+        leads=False,
+    ),
     Metric(
         ("rank-{}", "recall@{}"),
         f"(?:rank|top|cmc|cmcrank|recall|r)@?{_WHOLE_NUMBER}",

@@ -77,6 +77,15 @@ class Ranking:
         before = self.length[self.query] - self.before - self.size
         return self._regrouped(order, before[order], self.size[order], self.hits[order])
 
+    def without_first(self, queries: Bools) -> "Ranking":
+        """Without the first result of these queries, whether it is a match or not."""
+        untied = self.in_order("even")
+        before = untied.before - queries[untied.query]
+        kept = np.flatnonzero(before >= 0)
+        shortened = untied._regrouped(kept, before[kept], untied.size[kept], untied.hits[kept])
+        lost = untied.total(before < 0).astype(np.int64)
+        return replace(shortened, matches=self.matches - lost, length=self.length - queries)
+
     @cached_property
     def match_places(self) -> tuple[Ints, Ints]:
         """For each match: its group, and how many matches precede it there."""

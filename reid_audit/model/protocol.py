@@ -26,6 +26,9 @@ class Setting:
     placeholder: str | None = None
     # Its flag may be given several times.
     is_repeatable: bool = False
+    # The values that the claim search tries. By default they are its choices, the other position of a
+    # switch, or each column. It is empty for a setting that only says how files are read or what is shown.
+    tries: tuple[Any, ...] | None = None
     # The one task that it applies to.
     only: TaskName | None = None
     # A signature names it only when it is not at its default, so that signatures older than it still hold.
@@ -67,11 +70,13 @@ class Protocol:
         "id",
         "What makes a match. By default, the labels decide.",
         *("id", "radius", "frames", "lists", "place", "none"),
+        tries=(),
     )
     metric: str = _setting(
         "cosine",
         "How features are compared; `hamming` is for binary codes, and `given` scores the stored matrix.",
         *("cosine", "euclidean", "dot", "hamming", "given"),
+        tries=(),
     )
     ap: str = _setting("step", "The formula for average precision.", "step", "trapezoid", only="identities")
     cmc: str = _setting(
@@ -103,10 +108,12 @@ class Protocol:
         *("all", "one-per-id"),
         only="identities",
     )
-    leave_one_out: bool = _setting(True, "One set is scored against itself, each query left out.")
+    leave_one_out: bool = _setting(True, "One set is scored against itself, each query left out.", tries=())
     multi_query: bool = _setting(False, "Average each query's views from its camera.", only="identities")
-    query_expansion: bool = _setting(False, "Replace each feature by a weighted mean of its 5 nearest.")
-    rerank: bool = _setting(False, "Apply k-reciprocal re-ranking.")
+    query_expansion: bool = _setting(
+        False, "Replace each feature by a weighted mean of its 5 nearest.", tries=()
+    )
+    rerank: bool = _setting(False, "Apply k-reciprocal re-ranking.", tries=())
     rerank_with: Reranking = _setting(  # noqa: RUF009
         Reranking(),
         f"The parameters of --rerank. [default: {spell(Reranking())}]",
@@ -114,12 +121,23 @@ class Protocol:
         expects=f"k1:k2:lambda:power, as in {spell(Reranking())}",
         placeholder="K1:K2:LAMBDA:POWER",
     )
-    post_processed: bool = _setting(False, "The saved scores were already re-ranked or otherwise changed.")
-    matrix_rows: str = _setting("auto", "What the rows of a square matrix are.", "auto", "query", "gallery")
-    min_gap: float | None = _setting(None, "Ignore matches this close in time, as in 300 or 5m.", **_TIME)
-    max_gap: float | None = _setting(None, "Ignore matches further in time than this, as in 2h.", **_TIME)
+    post_processed: bool = _setting(
+        False, "The saved scores were already re-ranked or otherwise changed.", tries=()
+    )
+    matrix_rows: str = _setting(
+        "auto", "What the rows of a square matrix are.", "auto", "query", "gallery", tries=()
+    )
+    min_gap: float | None = _setting(
+        None,
+        "Ignore matches this close in time, as in 300 or 5m.",
+        **_TIME,
+        tries=(30.0, 60.0, 300.0, 3600.0, 86400.0),
+    )
+    max_gap: float | None = _setting(
+        None, "Ignore matches further in time than this, as in 2h.", **_TIME, tries=(3600.0, 86400.0)
+    )
     forward_only: bool = _setting(False, "Ignore matches earlier than the query.")
-    balanced: bool = _setting(False, "Also average per identity.", only="identities")
+    balanced: bool = _setting(False, "Also average per identity.", only="identities", tries=())
     radius: float | None = _setting(
         None,
         "Places: how near a match must be.",
@@ -146,6 +164,7 @@ class Protocol:
         columns=("heading", "heading_deg", "ca", "compass_angle", "compass", "bearing", "yaw", "yaw_deg"),
         only="places",
         is_optional=True,
+        tries=(30.0, 40.0, 45.0, 90.0),
     )
     cutouts: int = _setting(
         1,
@@ -168,6 +187,7 @@ class Protocol:
         "Places: the input is ranked lists, as a two-stage method gives them. This follows from the files.",
         only="places",
         is_optional=True,
+        tries=(),
     )
     first_row: str = _setting(
         "auto",
@@ -175,6 +195,7 @@ class Protocol:
         *("auto", "0", "1"),
         only="places",
         is_optional=True,
+        tries=(),
     )
     task: str = _setting(
         "im2im",
@@ -189,6 +210,7 @@ class Protocol:
         expects="an odd number of frames",
         placeholder="FRAMES",
         only="places",
+        tries=(3, 5),
     )
     subtask: str = _setting(
         "all", "MSLS: the subtask.", *("all", "s2w", "w2s", "o2n", "n2o", "d2n", "n2d"), only="places"

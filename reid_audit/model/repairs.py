@@ -26,6 +26,8 @@ class Repair:
     # False when the files cannot be scored without it, or when it changes nothing that a user did.
     can_be_left_out: bool = True
     changes: Sequence[Change] = ()
+    # What an evaluator did in its place, where the files cannot be scored as they stand.
+    instead: Callable[[Experiment], Experiment] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 from reid_audit.claims.recipes import Rescorer, Unrepaired
 from reid_audit.claims.search import ClaimSearch, Verdict
@@ -42,7 +41,7 @@ class Audit:
     unrepaired: dict[str, Unrepaired]
 
     def rescorer(self) -> Rescorer:
-        return Rescorer(self.evidence.scorer, self.evidence.audited, self.unrepaired)
+        return Rescorer(self.evidence.scorer, self.evidence.audited, self.unrepaired, self.repaired)
 
 
 def run_audit(
@@ -102,8 +101,10 @@ def without_repairs(evidence: Evidence, data_findings: Found) -> dict[str, Unrep
         choices[EVERY_REPAIR] = optional
     unrepaired = {}
     for title, left_out in choices.items():
-        made = [repair for repair in repairs if repair not in left_out]
-        experiment = reduce(lambda experiment, repair: repair.apply(experiment), made, evidence.original)
+        experiment = evidence.original
+        for repair in repairs:
+            if change := repair.instead if repair in left_out else repair.apply:
+                experiment = change(experiment)
         protocol = evidence.about(experiment).protocol
         owners = tuple(dict.fromkeys(repairs[repair] for repair in left_out))
         unrepaired[title] = Unrepaired(owners, Scorer(evidence.task.units(experiment, protocol)), protocol)

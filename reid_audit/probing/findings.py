@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
-from reid_audit.claims.deviations import TIE_ORDER
+from reid_audit.claims.conventions import TIE_ORDER
 from reid_audit.claims.fitting import tolerance
 from reid_audit.claims.recipes import Step
 from reid_audit.guest.probe.calling import Record

@@ -7,14 +7,15 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_audit.claims.deviations import TOP_K_AP
 from reid_audit.claims.fitting import Fitter
+from reid_audit.claims.mistakes import TOP_K_AP
 from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
-from reid_audit.claims.variants import TRANSPOSED, Variant
+from reid_audit.claims.variants import Variant
+from reid_audit.claims.views import TRANSPOSED
 from reid_audit.guest.evaluators import LABELS, RANKINGS
 from reid_audit.guest.probe.cases import MAX_RANK, unit
 from reid_audit.metrics.ap_forms import DENOMINATORS, top_k_ap
-from reid_audit.metrics.definitions import rank_of
+from reid_audit.metrics.definitions import metric_named, rank_of
 from reid_audit.model.claim import Figure
 from reid_audit.model.experiment import Experiment, Matrix, Side
 from reid_audit.model.labels import Codes, as_texts
@@ -154,7 +155,7 @@ class Matcher:
 
     def _steps(self, cases: Sequence[CraftedCase]) -> list[Step]:
         steps = {_key(step): step for case in cases for step in self._fitter(case).rescorer.steps}
-        return [step for step in steps.values() if not step.variant.any_tie_order]
+        return [step for step in steps.values() if _can_be_probed(step)]
 
     def _fitter(self, case: CraftedCase) -> Fitter:
         if case not in self._fitters:
@@ -201,6 +202,12 @@ def _cuts(case: CraftedCase) -> list[Step]:
         for over in DENOMINATORS
         if k < case.shape[1]
     ]
+
+
+def _can_be_probed(step: Step) -> bool:
+    """Ties have cases of their own, and the only metrics that are read are mAP, mINP and CMC."""
+    form = step.variant.metric_form
+    return not step.variant.any_tie_order and (not form or form in metric_named("mINP").other_forms)
 
 
 def _key(step: Step) -> tuple[str, str]:

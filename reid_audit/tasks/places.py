@@ -25,6 +25,7 @@ class PlaceTask(Task):
     rank_name = "recall@{}"
     has_cameras = False
     follows_a_route = True
+    unit_settings = ("task", "window", "subtask")
 
     def truth(self, experiment: Experiment, reach: float = 0) -> Truth:
         assert experiment.places is not None

@@ -35,6 +35,8 @@ class Task(ABC):
     has_cameras: bool
     # Whether rows that lie next to each other often show the same thing, as the frames of a route do.
     follows_a_route: bool
+    # The settings that `units` reads.
+    unit_settings: tuple[str, ...] = ()
 
     @abstractmethod
     def truth(self, experiment: Experiment, reach: float = 0) -> Truth:

@@ -1,4 +1,4 @@
-"""Tries re-ranking and query expansion on a claim. They are slow, so samples of the queries go first."""
+"""Tries the slow deviations on a claim, such as re-ranking. Samples of the queries go first."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,8 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_audit.claims.fitting import Fitter, reranking_leeway, tolerance
-from reid_audit.claims.recipes import Recipe
+from reid_audit.claims.fitting import Fitter, reranking_leeway, tolerance, widest_leeway_of_draws
+from reid_audit.claims.recipes import Recipe, Step
 from reid_audit.claims.sampling import SampleEstimator
 from reid_audit.metrics.definitions import is_pooled
 from reid_audit.model.claim import Claim, Figure
@@ -20,7 +20,7 @@ _SMALL_POOL, _LARGEST_POOL = 5_000, 150_000
 _STANDARD_ERRORS = 4
 
 
-class PostProcessing:
+class CostlySearch:
     def __init__(self, fitter: Fitter) -> None:
         self._fitter = fitter
         self._rescorer = rescorer = fitter.rescorer
@@ -34,6 +34,9 @@ class PostProcessing:
             if not step.deviation.is_mistake and step.variant.changed <= {"ap", "unmatched"}
         ]
         self._extras = [each for depth in (0, 1, 2) for each in combinations(cheap, depth)]
+        # Data sets that are scored on random galleries, such as VehicleID, have no camera rule.
+        if self._pool < _SMALL_POOL or rescorer.protocol.camera_rule == "off":
+            self._extras += [(step,) for step in self._steps if step.variant.draws_galleries]
 
     @property
     def is_too_large(self) -> bool:
@@ -41,18 +44,24 @@ class PostProcessing:
 
     def _may_explain(self, claim: Claim) -> bool:
         lead = next(iter(claim.figures))
-        # On a whole benchmark, both raise the figure by several points.
+        # On a whole benchmark, post-processing raises the figure by several points.
         raised = claim.metrics[lead] > self._fitter.value(Recipe(), lead)
-        is_likely = raised or self._rescorer.protocol.rerank or self._pool < _SMALL_POOL
-        return bool(self._steps) and not self.is_too_large and is_likely
+        return raised or self._rescorer.protocol.rerank or self._pool < _SMALL_POOL
 
     def recipes(self, claim: Claim) -> Iterator[list[Recipe]]:
         """For each form, its combinations with conventions, the simplest first."""
-        if self._may_explain(claim):
+        if self.is_too_large:
+            return
+        post_processing = [step for step in self._steps if not step.variant.draws_galleries]
+        yield from (self._with_extras(step) for step in self._steps if step not in post_processing)
+        if post_processing and self._may_explain(claim):
             for trial in self._fitter.trials:
-                trial.scorer.prepare([self._protocol(Recipe((step,))) for step in self._steps])
-            for step in self._steps:
-                yield [Recipe((step, *extras)) for extras in self._extras]
+                trial.scorer.prepare([self._protocol(Recipe((step,))) for step in post_processing])
+            yield from map(self._with_extras, post_processing)
+
+    def _with_extras(self, step: Step) -> list[Recipe]:
+        recipes = (Recipe((step, *extras)) for extras in self._extras)
+        return [recipe for recipe in recipes if recipe.is_consistent]
 
     def fits(self, recipe: Recipe, claim: Claim) -> bool:
         return (self._pool < _SMALL_POOL or self._may_fit(recipe, claim)) and self._fitter.fits(recipe, claim)
@@ -70,6 +79,8 @@ class PostProcessing:
         """By each larger sample."""
         # The recipe's own leeway takes a whole pass to know, so it is bounded.
         leeway = max(reranking_leeway(self._rescorer.audited, name), 2 * self._fitter.leeway(Recipe(), name))
+        if recipe.variant.draws_galleries:
+            leeway += widest_leeway_of_draws(self._rescorer.audited)
         by_trial = (each.estimates(self._protocol(recipe), name) for each in self._estimators)
         for estimates in zip(*by_trial, strict=False):
             estimate, error = np.mean([(each.figure, each.standard_error) for each in estimates], axis=0)
