@@ -11,9 +11,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from reid_audit import InputError, audit, evaluate_rank
-from reid_audit.model.declaration import Declaration
+from reid_audit.model.experiment import Experiment, Matrix, Side
+from reid_audit.model.labels import as_texts
 from reid_audit.model.protocol import Protocol
-from reid_audit.reading.loading import load_arrays
 from reid_audit.scoring import blocks
 from reid_audit.scoring.scorer import Scorer
 
@@ -21,8 +21,11 @@ RANKS = (1, 2, 3, 5)
 NAMES = ("query_ids", "gallery_ids", "query_cameras", "gallery_cameras")
 
 
-def scorer_of(labels, **scores):
-    return Scorer(load_arrays(dict(zip(NAMES, labels, strict=True)) | scores, Declaration()).experiment)
+def scorer_of(labels, distances=None, query_features=None, gallery_features=None):
+    query_ids, ids, query_cameras, cameras = map(as_texts, labels)
+    query = Side({"id": query_ids, "camera": query_cameras}, query_features)
+    gallery = Side({"id": ids, "camera": cameras}, gallery_features)
+    return Scorer(Experiment(query, gallery, None if distances is None else Matrix(np.asarray(distances))))
 
 
 def scored(matrix, labels, **settings):
