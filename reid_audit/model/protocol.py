@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from reid_audit.errors import InputError
+from reid_audit.metrics.definitions import METRIC_NAMES
 from reid_audit.model import setting_values as values
 from reid_audit.model.setting_values import MAX_RANK, Reranking, spell
 from reid_audit.support.choices import choose
@@ -118,8 +119,8 @@ class Protocol:
         Reranking(),
         f"The parameters of --rerank. [default: {spell(Reranking())}]",
         read=values.read_reranking,
-        expects=f"k1:k2:lambda:power, as in {spell(Reranking())}",
-        placeholder="K1:K2:LAMBDA:POWER",
+        expects=f"k1:k2:lambda:power, as in {spell(Reranking())}, and then perhaps :fast-reid or :layumi",
+        placeholder="K1:K2:LAMBDA:POWER[:FORM]",
     )
     post_processed: bool = _setting(
         False, "The saved scores were already re-ranked or otherwise changed.", tries=()
@@ -230,6 +231,17 @@ class Protocol:
         expects=f"whole numbers from 1 to {MAX_RANK:,}, as in 1,5,10",
         placeholder="K,...",
     )
+    measure: tuple[str, ...] = _setting(
+        (),
+        "Further metrics to report, as in mINP,tar@0.001,auc.",
+        read=values.read_metrics,
+        expects=f"any of {', '.join(METRIC_NAMES)}, with a rate under 1, as in tar@0.001,map@100",
+        placeholder="NAME,...",
+        is_repeatable=True,
+        is_optional=True,
+    )
+    # No setting: the metrics that the claim or the benchmark's papers give. They are in no signature.
+    also_measured: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         for name, setting in SETTINGS.items():
@@ -292,7 +304,9 @@ class Protocol:
         return {name: text for name, text in self.settings().items() if name not in unused}
 
 
-SETTINGS: Mapping[str, Setting] = {each.name: each.metadata["setting"] for each in fields(Protocol)}
+SETTINGS: Mapping[str, Setting] = {
+    each.name: each.metadata["setting"] for each in fields(Protocol) if each.metadata
+}
 
 
 def flag_name(name: str) -> str:

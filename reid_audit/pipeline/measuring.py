@@ -55,7 +55,8 @@ def measure(audits: Sequence[Audit]) -> Measured:
 def _figures(results: Sequence[Result], split: str) -> Figures:
     scored = round(sum(result.scored for result in results) / len(results))
     metrics = mean_of([result.metrics for result in results])
-    return Figures(signature_of(results[0].protocol, split), metrics, scored)
+    unshown = frozenset(metrics).difference(results[0].shown_metrics)
+    return Figures(signature_of(results[0].protocol, split), metrics, scored, unshown=unshown)
 
 
 def _strict_figures(stricts: Sequence[Strict]) -> tuple[Figures | None, str]:

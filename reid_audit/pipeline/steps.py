@@ -12,6 +12,7 @@ from reid_audit.model.finding import Finding
 from reid_audit.model.repairs import Repair
 from reid_audit.model.settings import Settings
 from reid_audit.model.trials import Trial
+from reid_audit.pipeline.further_metrics import measurable_part, require_measurable
 from reid_audit.pipeline.gate import require_known_checks
 from reid_audit.pipeline.questions import ask_if_unclear
 from reid_audit.pipeline.registry import Check, Stage
@@ -58,6 +59,9 @@ def run_audit(
             Audit(name, settings, repaired.experiment, evidence, findings, without_repairs(evidence, found))
         )
     require_one_protocol({audit.name: audit.evidence for audit in audits})
+    if claim is not None and audits[0].evidence.is_scored:
+        claimed = measurable_part(claim, [audit.evidence for audit in audits]).figures
+        audits = [replace(audit, evidence=audit.evidence.also_measuring(claimed)) for audit in audits]
     verdict = explain(claim, audits)
     scored = [trial_of(audit.name, audit.evidence) for audit in audits if audit.evidence.is_scored]
     return [check_result(audit, verdict, scored, checks) for audit in audits]
@@ -88,6 +92,9 @@ def score(repaired: Evidence) -> Evidence:
         require_protocol_inputs(evidence.experiment, evidence.declaration.protocol)
         require_matches(evidence.truth, evidence.protocol)
         evidence.scorer.score(evidence.protocol)
+        require_measurable(evidence)
+        if evidence.benchmark is not None and evidence.benchmark.id is not None:
+            evidence = evidence.also_measuring(evidence.benchmark.official.metrics)
         ask_if_unclear(evidence)
     return evidence
 
@@ -115,6 +122,7 @@ def explain(claim: Claim | None, audits: Sequence[Audit]) -> Verdict | None:
     """Confirms the claim, or searches for the deviations that give it."""
     if claim is None or not audits[0].evidence.is_scored:
         return None
+    claim = measurable_part(claim, [audit.evidence for audit in audits])
     return ClaimSearch({audit.name: audit.rescorer() for audit in audits}).explain(claim)
 
 

@@ -27,6 +27,8 @@ class Figures:
     scored: int
     # The settings that had nothing to act on, as flags spell them.
     idle_settings: frozenset[str] = frozenset()
+    # Metrics that only the JSON gives, since neither the benchmark nor the user has a use for them.
+    unshown: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

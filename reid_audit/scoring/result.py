@@ -57,7 +57,17 @@ class Result:
 
     @property
     def metric_names(self) -> list[str]:
-        return self.task.own_metrics(self.protocol)
+        return list(dict.fromkeys([*self.task.own_metrics(self.protocol), *self._asked_for]))
+
+    @property
+    def shown_metrics(self) -> list[str]:
+        """For tables: the usual ones, those of the benchmark, and those that are claimed or asked for."""
+        return [name for name in self.metric_names if metric_named(name).is_usual or name in self._asked_for]
+
+    @property
+    def _asked_for(self) -> list[str]:
+        names = [*self.protocol.measure, *self.protocol.also_measured]
+        return [name if name.startswith(BALANCED) else self.task.metric_name(name) for name in names]
 
     @cached_property
     def metrics(self) -> dict[str, float]:

@@ -24,7 +24,7 @@ from reid_audit.support.arrays import Bools, Ints
 from reid_audit.tasks import truth_of
 from reid_audit.tasks.truth import Search
 
-SETTINGS_AFTER_RANKING = ("ap", "cmc", "unmatched", "gallery", "balanced", "ranks")
+SETTINGS_AFTER_RANKING = ("ap", "cmc", "unmatched", "gallery", "balanced", "ranks", "measure")
 FEATURE_METRICS = ("cosine", "euclidean", "dot")
 # With more related pairs than this, counts and rankings are too large to keep in case they are wanted.
 MANY_PAIRS = 1 << 20

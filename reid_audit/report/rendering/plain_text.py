@@ -63,8 +63,7 @@ def input_rows(report: Outcome) -> dict[str, str]:
 def figure_rows(report: Outcome) -> tuple[list[str], list[tuple[str, list[str], str]]]:
     """The metrics' names; and for claimed, audited and strict, their cells and a remark."""
     claim = report.claim
-    names = list(dict.fromkeys([*report.audited.metrics, *(claim.audited if claim else ())]))
-    audited = {**(claim.audited if claim else {}), **report.audited.metrics}
+    names = [name for name in report.audited.metrics if name not in report.audited.unshown]
     # As many decimals as the claim has, so that a small difference shows.
     decimals = 2 if claim and any(figure.last_digit < 5e-4 for figure in claim.claim.figures.values()) else 1
 
@@ -74,7 +73,11 @@ def figure_rows(report: Outcome) -> tuple[list[str], list[tuple[str, list[str], 
     strict = report.strict
     return names, [
         ("claimed", cells(claim.claim.metrics if claim else {}), claim.status if claim else "no claim"),
-        ("audited", cells(audited), f"{report.audited.scored:,} of {count(report.queries, 'query')}"),
+        (
+            "audited",
+            cells(dict(report.audited.metrics)),
+            f"{report.audited.scored:,} of {count(report.queries, 'query')}",
+        ),
         (
             "strict",
             cells(dict(strict.metrics) if strict else {}),
