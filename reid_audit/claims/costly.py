@@ -53,7 +53,7 @@ class CostlySearch:
         if self.is_too_large:
             return
         post_processing = [step for step in self._steps if not step.variant.draws_galleries]
-        yield from (self._with_extras(step) for step in self._steps if step not in post_processing)
+        yield from ([Recipe((step,))] for step in self._steps if step not in post_processing)
         if post_processing and self._may_explain(claim):
             for trial in self._fitter.trials:
                 trial.scorer.prepare([self._protocol(Recipe((step,))) for step in post_processing])

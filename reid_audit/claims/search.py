@@ -177,7 +177,9 @@ class ClaimSearch:
         """Random galleries give a wide range of figures, so it takes several figures to show them."""
         if not recipe.variant.draws_galleries:
             return True
-        return len(claim.figures) > 1 and self._chance_to_fit(recipe, claim) <= _MOST_LUCK_OF_A_RANGE
+        # The data sets that are scored in this way have no camera rule. Elsewhere it takes one figure more.
+        fewest = 2 if self.rescorer.protocol.camera_rule == "off" else 3
+        return len(claim.figures) >= fewest and self._chance_to_fit(recipe, claim) <= _MOST_LUCK_OF_A_RANGE
 
     def _effect(self, recipe: Recipe) -> Effect:
         names = self.rescorer.audited.metric_names

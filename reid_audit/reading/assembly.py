@@ -11,7 +11,7 @@ from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.model.cells import is_blank
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side
-from reid_audit.model.labels import differ
+from reid_audit.model.labels import BLANK, differ
 from reid_audit.model.names import labels_from_names
 from reid_audit.model.times import TimeKind, parse_times
 from reid_audit.reading.image_folders import Locate, folder_levels
@@ -90,7 +90,8 @@ def _require_ids(experiment: Experiment) -> None:
                 "Add an id column, or name yours, as in --column id=animal, or under [columns]. "
                 "For places, give both sides lat and lon, or both easting and northing, not all zero.",
             )
-    if len(names := experiment.codes("id").names) == 1:
+    ids = experiment.codes("id")
+    if len(names := ids.names) == 1 and BLANK not in ids.gallery:
         others = [column for column in experiment.query.table if column not in COLUMN_PARTS]
         remedy = f"Name the column of ids, as in --column id={(others or ['HEADER'])[0]}."
         raise InputError(
