@@ -1,6 +1,6 @@
 """How two runs' features of the same images differ, and what that points to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _RELATED = 0.1
 # Normalising by a batch's own statistics evens out the batches' means. Sorted lists spread them instead.
 _EVENED_OUT, _AS_BY_CHANCE = 0.65, 0.8
 _BATCH_SIZES, _FEWEST_BATCHES = (16, 32, 64, 128, 256, 512), 4
+# In standard errors; and the most that rows of two batches share, as a part of what rows of one batch do.
+_SURE, _ACROSS_BORDERS = 6, 0.75
 _SAMPLE, _BLOCK = 4096, 8192
 
 
@@ -81,11 +83,9 @@ def _cause(sides: Mapping[str, Side], rows: Ints) -> str:
     a, b = one.unit_rows(sample[0]), other.unit_rows(sample[1])
     # Features that follow a ReLU all point one way, which says nothing about the image.
     centred = np.median(np.vecdot(_unit(a - _mean_row(one)), _unit(b - _mean_row(other))))
-    if centred > _SLIGHT:
-        return "That is slight, as from lower precision or another resizing routine"
     with np.errstate(all="ignore"):
         nearest = np.nan_to_num(a[:: len(a) // 32 + 1] @ other.vectors.T / other.norms).max(axis=1)
-    if np.median(nearest) > _ROUNDING:
+    if centred <= _SLIGHT and np.median(nearest) > _ROUNDING:
         return "The same feature rows stand under other labels, as when a loader shuffles the images alone"
     spreads = [_batch_spreads(side) for side in (one, other)]
     for name, own, theirs in zip(sides, spreads, spreads[::-1], strict=True):
@@ -97,6 +97,17 @@ def _cause(sides: Mapping[str, Side], rows: Ints) -> str:
                 f"In {name}, every batch of rows has nearly the same mean, as when batch norm is left in "
                 "training mode. Call model.eval() before extracting"
             )
+    if batch := _batch_that_shares_the_change(one, other, rows):
+        return (
+            f"The rows of each batch of {batch} changed together, so a descriptor depends on the other "
+            "images in its batch. Call model.eval(), and if the model compares images within a batch, "
+            "extract with a batch size of 1"
+        )
+    if centred > _SLIGHT:
+        return (
+            "That is slight, yet more than half precision leaves. Check the resizing routine, quantised "
+            "weights, and whether the batch size changes the features"
+        )
     if centred < _RELATED:
         return (
             "They are unrelated, as those of two models are. If it is one model, "
@@ -107,6 +118,33 @@ def _cause(sides: Mapping[str, Side], rows: Ints) -> str:
         "differently. If they should be equal, check the channel order (RGB or BGR), the mean and standard "
         "deviation, the input size and model.eval()"
     )
+
+
+def _batch_that_shares_the_change(one: Side, other: Side, rows: Ints) -> int | None:
+    """A batch size at whose borders neighbouring rows stop changing alike, in either run's row order."""
+    found: list[tuple[float, int]] = []
+    for side, numbers in zip((one, other), rows, strict=True):
+        order = np.argsort(numbers)[:_SAMPLE]
+        change = other.unit_rows(rows[1, order]) - one.unit_rows(rows[0, order])
+        change = _unit(change - change.mean(axis=0))
+        alike, later_row = np.vecdot(change[:-1], change[1:]), numbers[order][1:]
+        ids, are_neighbours = side.column("id")[numbers[order]], np.diff(numbers[order]) == 1
+        # The rows of one identity may change alike too, so such neighbours are compared only with each other.
+        for chosen in (are_neighbours & (ids[1:] == ids[:-1]), are_neighbours & (ids[1:] != ids[:-1])):
+            found += _batch_sizes(alike[chosen], later_row[chosen])
+    return max(found)[1] if found else None
+
+
+def _batch_sizes(alike: Floats, later_row: Ints) -> Iterator[tuple[float, int]]:
+    """The sizes that fit, each after its evidence in standard errors."""
+    for size in range(2, _BATCH_SIZES[-1] + 1):
+        border = later_row % size == 0
+        across, within = alike[border], alike[~border]
+        if min(len(across), len(within)) >= _FEWEST_BATCHES - 1:
+            error = max(within.std(), 1e-6) * np.sqrt(1 / len(across) + 1 / len(within))
+            surety = float((within.mean() - across.mean()) / error)
+            if surety > _SURE and across.mean() < _ACROSS_BORDERS * within.mean():
+                yield surety, size
 
 
 def _mean_row(side: Side) -> Floats:

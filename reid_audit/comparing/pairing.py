@@ -8,13 +8,14 @@ import numpy as np
 
 from reid_audit.catalog.prints import IdentityPrints
 from reid_audit.comparing.runs import Run
-from reid_audit.model.experiment import SIDES, Side, SideName
+from reid_audit.model.experiment import SIDES, Experiment, Side, SideName
 from reid_audit.model.geography import coordinate_columns, coordinates
 from reid_audit.support.arrays import Ints
 
 _DEEPEST_FOLDER = 4
 # More rows than this under one label are paired in their order.
 _MOST_ALIKE = 5000
+_BLOCK_ROWS = 64
 Keys = dict[SideName, list[Hashable]]
 
 
@@ -35,7 +36,7 @@ class Pairing:
 
 
 def pair_rows(first: Run, later: Run) -> Pairing:
-    """By name. Without names: in their order if the labels follow each other, else by the labels."""
+    """By name. Without names: in their order if the scores or the labels agree, else by the labels."""
     runs = first, later
     named = all(run.experiment.has("image") for run in runs)
     if named:
@@ -43,6 +44,9 @@ def pair_rows(first: Run, later: Run) -> Pairing:
         keys: list[Keys] = [{name: by_side[name][at] for name in SIDES} for at in (0, 1)]
         if any(not set(one).isdisjoint(other) for one, other in by_side.values()):
             return _paired("name", runs, keys, False)
+    if _have_equal_scores(first.experiment, later.experiment):
+        rows: list[Keys] = [{name: _scored_rows(run, name).tolist() for name in SIDES} for run in runs]
+        return _paired("position", runs, rows, named)
     with_cameras = all(run.experiment.has("camera") for run in runs)
     located = all(run.experiment.places and coordinate_columns(run.experiment) for run in runs)
     keys = [_labels(run, with_cameras, located) for run in runs]
@@ -54,6 +58,16 @@ def pair_rows(first: Run, later: Run) -> Pairing:
         profiles = [_profiles(run) for run in runs]
         keys = profiles if _same_counts(profiles) else keys
     return _paired("labels", runs, keys, named)
+
+
+def _have_equal_scores(one: Experiment, other: Experiment) -> bool:
+    """Then row i is one image in both runs, whatever its labels say."""
+    if one.has_features and other.has_features:
+        return all(np.array_equal(one.side(name).stored, other.side(name).stored) for name in SIDES)
+    if one.matrix is None or other.matrix is None or one.matrix.shape != other.matrix.shape:
+        return False
+    blocks = np.array_split(np.arange(len(one.query)), len(one.query) // _BLOCK_ROWS + 1)
+    return all(np.array_equal(one.matrix.rows(rows), other.matrix.rows(rows)) for rows in blocks)
 
 
 def _scored_rows(run: Run, name: SideName) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 from reid_audit.comparing.comparison import Diagnosis, Field, MovedQuery, Pair
 from reid_audit.comparing.feature_changes import feature_change
 from reid_audit.comparing.fields import rule_fields
+from reid_audit.comparing.label_changes import label_changes
 from reid_audit.comparing.pairing import Pairing, pair_rows
 from reid_audit.comparing.runs import Run
 from reid_audit.model.experiment import SIDES
@@ -25,7 +26,8 @@ def compare_runs(first: Run, later: Run) -> Pair:
     labels = _labels(first, later, pairing, {each.name for each in rules if each.status == "different"})
     in_step = pairing.complete and labels.status == "same"
     split, order = _split(first, later, pairing, features), _order(pairing)
-    if not in_step and pairing.by != "name":
+    is_paired_by_features = pairing.by == "position" and features.status == "same"
+    if not in_step and pairing.by != "name" and not is_paired_by_features:
         if first.split == later.split:
             detail = "they have one structure, but were renumbered and reordered; file names would pair them"
             split, labels = Field("split", "same"), Field("labels", "unknown", detail, decides=False)
@@ -93,7 +95,8 @@ def _labels(first: Run, later: Run, pairing: Pairing, other_rules: set[str]) -> 
         return Field("labels", "same")
     rows = first.experiment.query.file_rows(np.flatnonzero(changed))
     detail = f"{count(len(rows), 'query', 'have')} other matches (rows {listing(rows, 4)} of {first.name})"
-    return Field("labels", "different", detail)
+    changes = label_changes({run.name: run.experiment for run in (first, later)}, pairing)
+    return Field("labels", "different", ". ".join([detail, *changes]))
 
 
 def _pair_keys(run: Run, pairing: Pairing, at: int, chosen: Bools) -> Ints:
