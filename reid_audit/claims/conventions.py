@@ -136,6 +136,12 @@ CONVENTIONS: tuple[Deviation, ...] = (
         "fast-reid",
     ),
     _other_forms(
+        "recall-denominator",
+        "recall@100p",
+        "recall is a share of all queries that have a match, and not of the right best matches",
+        "papers that count every wrong best match as a missed place",
+    ),
+    _other_forms(
         "auc-form",
         "auc",
         "AUC is another area than VPR-Bench's AUC-PR",

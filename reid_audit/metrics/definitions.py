@@ -189,6 +189,15 @@ METRICS = (
         },
         leads=False,
     ),
+    Metric(
+        ("recall@100p",),
+        "(?:recall|r)(?:@|at)100%?p(?:recision)?|rp100",
+        pooled=_of_best_matches(pooled.recall_at_full_precision),
+        other_forms={
+            "of known queries": _of_best_matches(partial(pooled.recall_at_full_precision, of_known=True))
+        },
+        leads=False,
+    ),
 )
 METRIC_NAMES = [
     name.format("K" if metric.read_parameter is int else "RATE")

@@ -84,6 +84,12 @@ def precision_recall_area(best: BestMatches, by_steps: bool = False, of_known: b
     return _share(heights @ np.diff(best.accepted.right), (best.known if of_known else best.right).sum())
 
 
+def recall_at_full_precision(best: BestMatches, of_known: bool = False) -> float:
+    """The last point of that curve before a wrong best match is accepted."""
+    flawless = best.accepted.right[best.accepted.right == best.accepted.queries]
+    return _share(flawless.max(), (best.known if of_known else best.right).sum())
+
+
 def roc_area(best: BestMatches) -> float:
     """Of right best matches against wrong ones."""
     right, wrong = best.accepted.right, best.accepted.queries - best.accepted.right

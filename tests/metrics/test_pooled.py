@@ -78,6 +78,18 @@ def test_metrics_of_the_best_matches(metric):
     assert "auc" not in report.sampling.intervals
 
 
+def test_recall_at_full_precision_and_its_other_denominator():
+    run = open_set(2)
+    right, scores, known = best_matches(run)
+    precision, recall, _ = precision_recall_curve(right, scores)
+    expected = recall[precision == 1].max()
+    assert run.audit(measure="R@100P").audited.metrics["recall@100p"] == pytest.approx(expected)
+    claim = as_claim(run.naive()) | {
+        "Recall@100% precision": f"{100 * expected * right.sum() / known.sum():.2f}"
+    }
+    assert run.audit(claim=claim).claim.explanations[0] == ("recall-denominator",)
+
+
 def test_auc_on_sped(reference_data):
     folder = reference_data / "sped-netvlad"
     scores, truth = np.load(folder / "scores.npy"), np.load(folder / "SPED_gt.npy").ravel()
