@@ -46,7 +46,7 @@ class CostlySearch:
         lead = next(iter(claim.figures))
         # On a whole benchmark, post-processing raises the figure by several points.
         raised = claim.metrics[lead] > self._fitter.value(Recipe(), lead)
-        return raised or self._rescorer.protocol.rerank or self._pool < _SMALL_POOL
+        return raised or self._pool < _SMALL_POOL
 
     def recipes(self, claim: Claim) -> Iterator[list[Recipe]]:
         """For each form, its combinations with conventions, the simplest first."""
@@ -54,10 +54,19 @@ class CostlySearch:
             return
         post_processing = [step for step in self._steps if not step.variant.draws_galleries]
         yield from ([Recipe((step,))] for step in self._steps if step not in post_processing)
-        if post_processing and self._may_explain(claim):
-            for trial in self._fitter.trials:
-                trial.scorer.prepare([self._protocol(Recipe((step,))) for step in post_processing])
-            yield from map(self._with_extras, post_processing)
+        if post_processing and not self._rescorer.protocol.rerank and self._may_explain(claim):
+            yield from self._prepared(post_processing)
+
+    def other_rerankings(self) -> Iterator[list[Recipe]]:
+        """If re-ranking is declared, another toolbox's form of it is the likeliest cause of a gap."""
+        if self._rescorer.protocol.rerank and not self.is_too_large:
+            for recipes in self._prepared([step for step in self._steps if not step.variant.draws_galleries]):
+                yield [each for each in recipes if not each.variant.draws_galleries]
+
+    def _prepared(self, steps: list[Step]) -> Iterator[list[Recipe]]:
+        for trial in self._fitter.trials if steps else ():
+            trial.scorer.prepare([self._protocol(Recipe((step,))) for step in steps])
+        return map(self._with_extras, steps)
 
     def _with_extras(self, step: Step) -> list[Recipe]:
         recipes = (Recipe((step, *extras)) for extras in self._extras)

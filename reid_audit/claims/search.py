@@ -134,6 +134,7 @@ class ClaimSearch:
 
     def _rounds(self, claim: Claim) -> Iterator[tuple[list[Recipe], Find]]:
         """The recipes in the order in which they are tried, with the way to find those that fit."""
+        yield from ((recipes, self._first_fitting) for recipes in self._costly.other_rerankings())
         yield from ((recipes, self._fitting) for recipes in self._combinations(claim))
         yield from ((recipes, self._fitting) for recipes in self._rare_ones(claim, loose=False))
         yield from ((recipes, self._first_fitting) for recipes in self._costly.recipes(claim))
