@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
@@ -73,7 +73,7 @@ def true_reject_rate(pairs: Pairs, false_reject_rate: float) -> float:
 
 def detection_and_identification_rate(best: BestMatches, false_alarm_rate: float) -> float:
     """The highest share of known queries that are right and accepted, at that rate or less."""
-    allowed = best.accepted.unknown / max(np.count_nonzero(~best.known), 1) <= false_alarm_rate
+    allowed = best.accepted.unknown / max(int((~best.known).sum()), 1) <= false_alarm_rate
     return _share(best.accepted.right[allowed].max(), best.known.sum())
 
 
@@ -96,5 +96,5 @@ def roc_area(best: BestMatches) -> float:
     return _share(np.trapezoid(right, wrong), right[-1] * wrong[-1])
 
 
-def _share(part: float, whole: float) -> float:
-    return float(part / whole) if whole else 0.0
+def _share(part: SupportsFloat, whole: SupportsFloat) -> float:
+    return float(part) / float(whole) if whole else 0.0

@@ -1,5 +1,6 @@
 """The figures of one experiment under one protocol, each computed when first asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -95,8 +96,8 @@ class Result:
         metric = metric_named(name)
         if metric.per_query is None:
             raise ValueError(f"{name} is one figure for all queries together, and has no value for each.")
-        values: Floats = metric.other_forms.get(self.metric_form, metric.per_query)(self, metric.parameter)
-        return values
+        formula: Callable[..., Floats] = metric.other_forms.get(self.metric_form) or metric.per_query
+        return formula(self, metric.parameter)
 
     @cached_property
     def pairs(self) -> Pairs:
