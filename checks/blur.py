@@ -1,7 +1,8 @@
 """Images too blurred to match.
 
 Sharpness is the variance of the Laplacian, measured at one size so that cameras compare. Under 100 is
-blurred. The JSON report gives its quartiles by camera.
+blurred, unless the picture is only plain or dark: then it has little coarse detail either. Junk is left
+out. The JSON report gives the quartiles of sharpness by camera.
 
 Remedy: none for a benchmark figure. The strict figure, and `fix --strict`, leave blurred gallery images out.
 """
@@ -20,28 +21,26 @@ from reid_audit.plugin import (
     note,
     on_both_sides,
     passed,
+    worst_first,
 )
 
 
 @check("blur")
 def blurred_images(experiment: Experiment, images: Images, limits: Limits) -> Iterator[Finding]:
     cameras, sharpness = experiment.codes("camera"), images.both.sharpness
+    rows = worst_first(experiment, images.both.blurred(limits.sharpness), -sharpness)
     by_camera = {
         name: {
             "images": len(values),
-            "blurred": int((values < limits.sharpness).sum()),
+            "blurred": int((cameras.both[rows] == code).sum()),
             "quartiles": np.percentile(values, [25, 50, 75]).round(1).tolist(),
         }
         for code, name in enumerate(cameras.names[:1000])
         if (values := sharpness[(cameras.both == code) & images.both.readable]).size
     }
-    query, gallery = (
-        np.flatnonzero(side.sharpness < limits.sharpness) for side in (images.query, images.gallery)
-    )
-    if not query.size and not gallery.size:
-        yield passed(
-            f"No image has a sharpness under {limits.sharpness:g}.", details={"by-camera": by_camera}
-        )
+    query, gallery = experiment.by_side(rows)
+    if not rows.size:
+        yield passed("No image is blurred.", details={"by-camera": by_camera})
         return
     message = (
         f"{on_both_sides(query.size, gallery.size, 'are')} blurred (sharpness under {limits.sharpness:g})."
@@ -59,5 +58,5 @@ def blurred_images(experiment: Experiment, images: Images, limits: Limits) -> It
         query,
         gallery,
         fix=StrictRule("blurred gallery images left out", gallery) if gallery.size else None,
-        details={"by-camera": by_camera},
+        details={"by-camera": by_camera, "values": [f"sharpness {each:.0f}" for each in sharpness[rows]]},
     )

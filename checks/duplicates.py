@@ -199,7 +199,8 @@ def _near_copies(
     pairs, correlation = images.near_copies(limits.phash_radius)
     scored = np.concatenate([np.ones(copies.queries, bool), ~truth.junk])
     new = (copies.first[pairs[:, 0]] != copies.first[pairs[:, 1]]) & scored[pairs].all(axis=1)
-    pairs, correlation = pairs[new], correlation[new]
+    closest_first = np.flatnonzero(new)[np.argsort(-correlation[new], kind="stable")]
+    pairs, correlation = pairs[closest_first], correlation[closest_first]
     if not len(pairs):
         return
     query, gallery = (rows[truth.counted(protocol)] for rows in truth.pairs)
@@ -214,7 +215,9 @@ def _near_copies(
     else:
         message += "." if is_copy else ", or frames of a still scene."
     finding = (warning if is_copy else note)(
-        message, "Look at the pairs, and keep one image of each that is a copy."
+        message,
+        "Look at the pairs, and keep one image of each that is a copy.",
+        details={"values": [f"correlation {each:.3f}" for each in correlation]},
     )
     yield _about_pairs(finding, truth.experiment, pairs, "near copies left out of the gallery")
 

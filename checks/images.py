@@ -26,6 +26,7 @@ from reid_audit.plugin import (
     passed,
     repadded,
     warning,
+    worst_first,
 )
 
 PERSON_CROP = (64, 128)
@@ -67,11 +68,11 @@ def files(experiment: Experiment, images: Images, limits: Limits) -> Iterator[Fi
     upright = readable.size and np.median(images.both.height[readable] / images.both.width[readable]) > 1.5
     if limits.min_size or upright:
         width, height = limits.min_size or PERSON_CROP
-        query, gallery = (
-            np.flatnonzero(side.readable & ((side.width < width) | (side.height < height)))
-            for side in (images.query, images.gallery)
-        )
-        if query.size or gallery.size:
+        widths, heights = images.both.width, images.both.height
+        is_small = images.both.readable & ((widths < width) | (heights < height))
+        rows = worst_first(experiment, is_small, -widths * heights)
+        query, gallery = experiment.by_side(rows)
+        if rows.size:
             yield note(
                 f"{on_both_sides(query.size, gallery.size, 'are')} smaller than {width} x {height}.",
                 "Keep them for a benchmark figure. With `min-size` under [thresholds], "
@@ -81,5 +82,6 @@ def files(experiment: Experiment, images: Images, limits: Limits) -> Iterator[Fi
                 fix=StrictRule("small gallery images left out", gallery)
                 if limits.min_size and gallery.size
                 else None,
+                details={"values": [f"{widths[row]} x {heights[row]}" for row in rows]},
             )
     yield passed(f"{count(readable.size, 'image', 'were')} read.")

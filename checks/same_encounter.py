@@ -32,6 +32,7 @@ from reid_audit.plugin import (
     note,
     passed,
     warning,
+    worst_first,
 )
 
 ONE_POINT = 0.01
@@ -54,7 +55,11 @@ def close_in_time(
     if not close.any():
         yield passed(f"No scored match was taken {when} its query.")
         return
-    query, gallery = (np.unique(rows[close]) for rows in truth.pairs)
+    nearest = np.full(len(experiment.query) + len(experiment.gallery), np.inf)
+    for own, first in zip(truth.pairs, (0, len(experiment.query)), strict=True):
+        np.minimum.at(nearest, first + own[close], np.abs(truth.gaps[close]))
+    rows = worst_first(experiment, np.isfinite(nearest), -nearest)
+    query, gallery = experiment.by_side(rows)
     without = what_if.result(min_gap=limits.encounter_seconds)
     effect, left = without.minus(audited), int(without.matched.sum())
     fewer = f", over the {count(left, 'query')} left with a match" if left < audited.matched.sum() else ""
@@ -74,6 +79,7 @@ def close_in_time(
         gallery,
         fix=StrictRule("same-encounter matches ignored", settings={"min_gap": limits.encounter_seconds}),
         effect=effect if left else None,
+        details={} if by_day else {"values": [f"{duration(each)} from a match" for each in nearest[rows]]},
         excuse=Excuse.BENCHMARK,
     )
 

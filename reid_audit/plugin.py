@@ -10,6 +10,7 @@ from reid_audit.errors import InputError
 from reid_audit.evidence.alignment import CHANCE, Agreement, Alignment
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies, connect, distinct_in_group, resolved_paths
+from reid_audit.evidence.examples import worst_first
 from reid_audit.evidence.health import Health
 from reid_audit.evidence.images import Images, measure_files
 from reid_audit.evidence.occlusion import Occlusion
@@ -58,7 +59,7 @@ __all__ = [  # noqa: RUF022
     "swap_features", "transpose_matrix", "as_bits", "normalised",
     # Rows and image files.
     "connect", "distinct_in_group", "resolved_paths", "measure_files", "BATCH_SIZES", "GPU_COUNTS",
-    "gathered_positions", "repadded",
+    "gathered_positions", "repadded", "worst_first",
     # Modules for coordinates, prediction files and the hashes that `save` records.
     "geography", "record", "predicted",
     # Metrics, claims and wording.

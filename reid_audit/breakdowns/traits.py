@@ -55,8 +55,7 @@ def _image_faults(evidence: Evidence) -> Iterator[tuple[str, str, Bools]]:
         brightness = images.query.thumbnail.mean(axis=(1, 2)) @ _LUMA
         dark = readable & (brightness < max(_DARK_LEVEL, _DARK_SHARE * np.median(brightness[readable])))
         yield "brightness", "dark images", dark
-        # Darkness lowers sharpness too, and one cause should have one name.
-        yield "sharpness", "blurred images", (images.query.sharpness < evidence.limits.sharpness) & ~dark
+        yield "sharpness", "blurred images", images.query.blurred(evidence.limits.sharpness)
     if evidence.task.has_cameras:
         with suppress(Unavailable):
             shares = evidence.occlusion_shares

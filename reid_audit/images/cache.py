@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 from reid_audit.support.arrays import Array, Floats
 
-# Raise this whenever a measurement, the record's layout or the occlusion estimate changes.
+# Raise this whenever a measurement or the record's layout changes.
 VERSION = 1
 MAX_RECORDS = 250_000
 LOCK_SECONDS = 1.0

@@ -15,6 +15,12 @@ from reid_audit.images.decoding import MAX_FILE_BYTES, RECORD
 from reid_audit.images.workers import measure_in_batches
 from reid_audit.support.arrays import Bools, Floats, Ints, Texts
 
+# A plain picture has little detail at any scale. A blurred one has lost only the fine detail, so its
+# sharpness is under these parts of the variances of its thumbnail's Laplacian and of the thumbnail itself.
+_OF_COARSE_DETAIL, _OF_CONTRAST = 0.03, 0.008
+_USUAL_LIMIT = 100
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
 
 @dataclass(frozen=True, eq=False)
 class Measurements:
@@ -34,6 +40,16 @@ class Measurements:
 
     def take(self, rows: Ints | Bools | slice) -> "Measurements":
         return Measurements(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def blurred(self, limit: float) -> Bools:
+        """The sharpness is under the limit, and not merely because the picture is plain or dark."""
+        blurred: Bools = self.sharpness < limit
+        grey = self.thumbnail[blurred] @ _LUMA
+        laplacian = np.diff(grey, 2, axis=1)[:, :, 1:-1] + np.diff(grey, 2, axis=2)[:, 1:-1]
+        least = _OF_COARSE_DETAIL * laplacian.var(axis=(1, 2)) + _OF_CONTRAST * grey.var(axis=(1, 2))
+        # A user who raises the limit asks for slighter blur too. Under 0.01 the picture is flat.
+        blurred[blurred] = self.sharpness[blurred] + 0.01 < least * max(1, limit / _USUAL_LIMIT)
+        return blurred
 
 
 def measure_images(paths: Sequence[str | Path | None], advance: Callable[[int], None]) -> Measurements:

@@ -2,49 +2,64 @@
 
 Whole crops of one person agree with each other, while each occluder hides something else. So look in each
 crop for the colours that its peers show at the same place, and find the region, reaching in from one edge,
-where they are missing.
+where they are missing. That gives suspects, and `occluders` decides which of them to believe.
 """
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from itertools import groupby
 
 import numpy as np
 
 from reid_audit.images.cache import remembered
+from reid_audit.images.crop_colours import (
+    BODY,
+    BODY_COLUMNS,
+    ROWS,
+    cells_of,
+    colours_of,
+    foreground_of,
+    lighting,
+    regions,
+)
 from reid_audit.images.measuring import Measurements
+from reid_audit.images.occluders import clear_of_false_alarms, evidence_of_occluder
 from reid_audit.support.arrays import Array, Floats, Ints
 from reid_audit.support.cores import worker_count
 
+# Change this whenever the estimate changes.
+CACHE_NAME = "occlusion 2"
 MIN_CROPS, MAX_CROPS = 4, 12
 GROUPS_PER_BATCH = 8
-ROWS = 16
-# The columns in which a person is expected, and the cells by which pose may move a colour.
-BODY = slice(2, 14)
+# The cells by which pose may move a colour.
 SHIFTS = ((0, 0), (-1, 0), (1, 0), (0, -2), (0, 2))
-# Added before taking logarithms, so that noise in the shadows is not a change of colour.
-DARK = 30
-# The differences, in log brightness and in log ratios of channels, at which two colours half agree.
-BRIGHTNESS_TOLERANCE, HUE_TOLERANCE = 0.5, 0.2
 # A colour counts as missing below this part of the agreement that it usually finds.
-USUAL_PART = 0.75
+USUAL_PART = 0.77
 # The log odds of a whole person's worth of evidence.
 CONFIDENCE = 200
 ROUNDS = 3
 # Peers that stand out less from their backgrounds show nothing to look for.
 MIN_FOREGROUND = 0.02
+# A crop is suspected above the first share. Under the second it may vouch for a suspect.
+SUSPECT_SHARE, WHOLE_SHARE = 0.4, 0.3
+MAX_PEERS = 24
+# A share that is not believed keeps this part of its value, so that it still orders the crops.
+UNCONFIRMED = 0.25
+# A crop of a standing person is at least this many times as high as wide.
+UPRIGHT = 1.5
+# How much more of the flanks the shoulders fill than the head does, and than the legs do.
+SHOULDERS_OVER_HEAD, SHOULDERS_OVER_LEGS = 1.22, 1.1
 
 
 def cached_occlusion(images: Measurements, identities: Ints, cameras: Ints) -> Floats:
     """The estimate, made once for the same files and labels."""
     inputs = [images.digest, identities, cameras]
-    return remembered("occlusion", inputs, lambda: estimate_occlusion(images, identities, cameras))
+    return remembered(CACHE_NAME, inputs, lambda: estimate_occlusion(images, identities, cameras))
 
 
 def estimate_occlusion(images: Measurements, identities: Ints, cameras: Ints) -> Floats:
-    """The hidden share of each upright crop. NaN where its identity has too few distinct, usable crops."""
-    rows = np.flatnonzero((identities >= 0) & images.readable & (images.width <= images.height))
+    """The hidden share of each standing person. NaN where the identity has too few distinct, usable crops."""
+    rows = np.flatnonzero((identities >= 0) & images.readable & (UPRIGHT * images.width <= images.height))
     # This order does not depend on that of the rows.
     rows = rows[np.lexsort((images.digest[rows], cameras[rows], identities[rows]))]
     # A copy must not vouch for its original.
@@ -55,13 +70,39 @@ def estimate_occlusion(images: Measurements, identities: Ints, cameras: Ints) ->
     distinct = rows[np.sort(first)]
     people = np.split(distinct, np.flatnonzero(np.diff(identities[distinct])) + 1)
     shares = np.full(len(identities), np.nan)
+    if not distinct.size or not _show_standing_people(
+        images.thumbnail[distinct[:: len(distinct) // 2000 + 1]]
+    ):
+        return shares
     batches = list(_batches([group for crops in people for group in _groups(crops)]))
     with ThreadPoolExecutor(worker_count()) as pool:
-        found = pool.map(lambda batch: _hidden_shares(_colours(images.thumbnail[batch])), batches)
+        found = pool.map(lambda batch: _hidden_shares(colours_of(cells_of(images.thumbnail[batch]))), batches)
         for batch, hidden in zip(batches, found, strict=True):
             shares[batch] = hidden
+    believed = _believed(images.thumbnail, people, shares)
+    shares[np.setdiff1d(distinct, believed)] *= UNCONFIRMED
     shares[rows] = shares[rows[first][original]]
     return shares
+
+
+def _show_standing_people(thumbnails: Array) -> bool:
+    """The mean figure has shoulders, wider than the head and the legs. Animals, faces and cars have none."""
+    figure = foreground_of(colours_of(cells_of(thumbnails))).mean(axis=0).reshape(ROWS, BODY_COLUMNS)
+    flanks, middle = figure[:, [1, 2, -3, -2]].mean(axis=1), figure[:, 4:-4].mean(axis=1)
+    width = flanks / np.maximum(middle, MIN_FOREGROUND)
+    has_head = width[4:7].mean() > SHOULDERS_OVER_HEAD * width[1:3].mean()
+    return bool(has_head and flanks[4:7].mean() > SHOULDERS_OVER_LEGS * flanks[9:12].mean())
+
+
+def _believed(thumbnails: Array, people: list[Ints], shares: Floats) -> Ints:
+    evidence = {}
+    for crops in people:
+        peers = crops[shares[crops] < WHOLE_SHARE]
+        peers = peers[:: len(peers) // (MAX_PEERS + 1) + 1]
+        for crop in crops[shares[crops] > SUSPECT_SHARE] if peers.size else ():
+            evidence[crop] = evidence_of_occluder(thumbnails[crop], thumbnails[peers])
+    is_clear = clear_of_false_alarms(np.array(list(evidence.values())), int(np.isfinite(shares).sum()))
+    return np.array(list(evidence), np.int64)[is_clear]
 
 
 def _groups(crops: Ints) -> Iterator[Ints]:
@@ -77,24 +118,16 @@ def _batches(groups: list[Ints]) -> Iterator[Ints]:
         yield from np.split(stacked, range(GROUPS_PER_BATCH, len(stacked), GROUPS_PER_BATCH))
 
 
-def _colours(thumbnails: Array) -> Array:
-    """Brightness and two hues x groups x crops x rows x columns. A change of light only adds a constant."""
-    cells = (thumbnails[:, :, 0::2].astype(np.float32) + thumbnails[:, :, 1::2]) / 2
-    red, green, blue = np.moveaxis(np.log(cells + DARK), -1, 0)
-    brightness = (red + green + blue) / (3 * BRIGHTNESS_TOLERANCE)
-    return np.stack([brightness, (red - green) / HUE_TOLERANCE, ((red + green) / 2 - blue) / HUE_TOLERANCE])
-
-
 def _hidden_shares(colours: Array) -> Floats:
-    agreement, foreground = _agreement(colours), _foreground(colours)
-    regions, areas = _regions()
+    agreement, foreground = _agreement(colours), foreground_of(colours)
+    masks, areas = regions()
     trust = np.ones((*foreground.shape[:2], 1), np.float32)
     for _ in range(ROUNDS):
         peers = trust.sum(axis=1, keepdims=True) - trust
         votes = trust * foreground
         expected = votes * USUAL_PART * np.einsum("gcpx,gcx->gpx", agreement, trust) / peers
         missing = (_of_others(expected) - np.einsum("gcpx,gpx->gcx", agreement, votes)) / peers
-        log_odds = CONFIDENCE * missing @ regions.T / missing.shape[2]
+        log_odds = CONFIDENCE * missing @ masks.T / missing.shape[2]
         odds = np.exp(log_odds - log_odds.max(axis=2, keepdims=True))
         shares = odds @ areas / odds.sum(axis=2)
         # Crops that look hidden make poor references, and they may be half of the group.
@@ -111,7 +144,7 @@ def _agreement(colours: Array) -> Array:
     """Groups x crops x peers x body cells: how well the crop shows the peer's colour near there, 0 to 1."""
     _, groups, count, _, _ = colours.shape
     padded = colours[:, :, :, np.arange(-1, ROWS + 1).clip(0, ROWS - 1)]
-    sought = colours[..., BODY].reshape(3, groups, 1, count, -1) + _lighting(colours)[..., None]
+    sought = colours[..., BODY].reshape(3, groups, 1, count, -1) + lighting(colours, colours)[..., None]
     distance = np.full(sought.shape[1:], np.inf, np.float32)
     difference = np.empty_like(sought)
     for down, right in SHIFTS:
@@ -121,33 +154,3 @@ def _agreement(colours: Array) -> Array:
     agreement: Array = 1 / (1 + distance)
     agreement[:, range(count), range(count)] = 0
     return agreement
-
-
-def _lighting(colours: Array) -> Array:
-    """Channels x groups x crops x peers: the change that four bands from chest to shin share.
-
-    No occluder changes them all.
-    """
-    middle = colours[..., 3:15, 6:10].reshape(*colours.shape[:3], 4, -1)
-    bands = np.moveaxis(np.sort(middle)[..., middle.shape[-1] // 2], -1, 0).copy()
-    change = bands[..., None] - bands[..., None, :]
-    shared: Array = np.minimum(np.maximum(change.min(axis=0), 0), change.max(axis=0))
-    return shared
-
-
-def _foreground(colours: Array) -> Array:
-    """Groups x crops x body cells: how unlike both ends of its row a cell is, so how surely the person."""
-    left, right = (np.square(colours[..., BODY] - colours[..., [edge]]).sum(axis=0) for edge in (0, -1))
-    distance = np.sqrt(left * right).reshape(*left.shape[:2], -1)
-    foreground: Array = distance / (1 + distance)
-    return foreground
-
-
-@cache
-def _regions() -> tuple[Array, Array]:
-    """Where an occluder may be, as masks of the body cells, and their areas. The first is nowhere."""
-    row, column = np.mgrid[:ROWS, : BODY.stop - BODY.start]
-    depths = [(place + 0.5) / (place.max() + 1) for place in (row, row[::-1], column, column[:, ::-1])]
-    masks = [row < 0] + [depth <= edge for depth in depths for edge in np.unique(depth) if 0.1 < edge < 0.75]
-    regions = np.array(masks, np.float32).reshape(len(masks), -1)
-    return regions, regions.mean(axis=1)

@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 from experiments import alarms, write_table
-from PIL import Image, ImageFilter
+from PIL import Image, ImageEnhance, ImageFilter
 
 import reid_audit
 
@@ -57,14 +57,60 @@ def sample(tmp_path):
 
 def test_blurred_images_leave_only_the_strict_figure(sample):
     before = sample.audit()
-    for row in (20, 21, 22):
-        sample.edit("gallery", row, lambda image: image.filter(ImageFilter.GaussianBlur(3)))
+    for row, radius in ((20, 2), (21, 6), (22, 3)):
+        sample.edit("gallery", row, lambda image, by=radius: image.filter(ImageFilter.GaussianBlur(by)))
     # An enlarged sharp image has a low variance at its own size.
     sample.edit("gallery", 30, lambda image: image.resize((384, 768), Image.Resampling.BICUBIC), quality=95)
     report = sample.audit()
-    assert (before.check("blur").status, report.check("blur").findings[0].gallery) == ("pass", [20, 21, 22])
+    (finding,) = report.check("blur").findings
+    assert (before.check("blur").status, finding.gallery) == ("pass", [21, 22, 20])
+    values = [float(each.removeprefix("sharpness ")) for each in finding.details["values"]]
+    assert (len(values), values) == (3, sorted(values))
     assert (alarms(report), report.audited.metrics) == ({}, before.audited.metrics)
     assert report.strict.metrics != report.audited.metrics
+
+
+def test_sharp_pictures_that_are_plain_or_dark_are_not_blurred(sample):
+    def one_shape(image):
+        plain = Image.new("RGB", image.size, (120, 120, 120))
+        plain.paste((150, 150, 150), (20, 30, 44, 100))
+        return plain
+
+    sample.edit("gallery", 20, lambda image: ImageEnhance.Contrast(image).enhance(0.2))
+    sample.edit("gallery", 21, lambda image: ImageEnhance.Brightness(image).enhance(0.2))
+    sample.edit("gallery", 22, lambda image: Image.new("RGB", image.size, "grey"))
+    sample.edit("gallery", 23, one_shape)
+    sample.edit("gallery", 24, lambda image: one_shape(image).filter(ImageFilter.GaussianBlur(2)), quality=95)
+    assert sample.audit(select="blur").check("blur").findings[0].gallery == [24]
+
+
+def test_examples_are_the_worst_first_and_never_junk(sample):
+    shares = sample.tables["gallery"]["occlusion"] = ["0"] * len(sample.tables["gallery"]["id"])
+    shares[25:28] = "0.5", "0.9", "0.7"
+    sample.tables["gallery"]["id"][26] = "-1"
+    for row, size in ((25, (48, 96)), (26, (16, 32)), (27, (32, 64))):
+        sample.edit("gallery", row, lambda image, size=size: image.resize(size))
+    report = sample.audit(select="occlusion,images,blur")
+    found = [report.check(name).findings[0] for name in ("occlusion", "images")]
+    assert [each.gallery for each in found] == [[27, 25]] * 2
+    assert [each.details["values"] for each in found] == [
+        ["70% hidden", "50% hidden"],
+        ["32 x 64", "48 x 96"],
+    ]
+    assert all(26 not in each.gallery for each in report.check("blur").findings)
+
+
+def test_loose_and_tight_boxes_are_not_occluded(sample):
+    def loose(image):
+        pixels = np.pad(np.asarray(image), ((64, 0), (16, 16), (0, 0)), mode="edge")
+        return Image.fromarray(pixels).resize(image.size)
+
+    for row in range(20, 220, 20):
+        sample.edit("gallery", row, loose, quality=95)
+        sample.edit(
+            "gallery", row + 10, lambda image: image.crop((8, 0, 56, 90)).resize(image.size), quality=95
+        )
+    assert sample.audit(select="occlusion").check("occlusion").status == "pass"
 
 
 def test_an_occlusion_column_counts_above_the_limit(sample):

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from reid_audit.images import occlusion
 from reid_audit.images.measuring import Measurements, measure_images
 from reid_audit.images.near_copies import near_copies
+from reid_audit.images.occluders import clear_of_false_alarms
 from reid_audit.images.occlusion import cached_occlusion, estimate_occlusion
 
 
@@ -157,11 +158,28 @@ def test_no_estimate_without_evidence():
         assert np.isnan(estimate_occlusion(unknown, identities, cameras)).all()
 
 
+def test_no_estimate_for_upright_things_that_are_not_people():
+    rng = np.random.default_rng(0)
+    for shape in ("ellipse", "rectangle"):
+        crops = []
+        for _ in range(12):
+            image = Image.new("RGB", (64, 128), (70, 100, 70))
+            getattr(ImageDraw.Draw(image), shape)([*rng.integers(6, 14, 2), 54, 120], (200, 160, 120))
+            crops.append(np.asarray(image.reduce(4)))
+        assert np.isnan(estimate_occlusion(measured(crops), np.arange(12) // 6, np.zeros(12, int))).all()
+
+
+def test_modest_evidence_is_believed_only_where_it_is_common():
+    modest, strong = np.full(60, 0.9), np.array([2.5])
+    assert clear_of_false_alarms(modest, crops=300).all()
+    assert clear_of_false_alarms(np.r_[modest, strong], crops=20_000).tolist() == [False] * 60 + [True]
+
+
 def test_partial_reid(reference_data):
     paths = sorted((reference_data / "partial-reid").glob("*/*.jpg"))
     identities = np.array([int(path.name[:3]) for path in paths])
     occluded = np.array([path.parent.name == "occluded" for path in paths])
     shares = estimate_occlusion(measure_images(paths, lambda _: None), identities, np.full(len(paths), -1))
-    assert (shares[occluded, None] > shares[~occluded]).mean() > 0.9
+    assert (shares[occluded, None] > shares[~occluded]).mean() > 0.95
     assert (shares[~occluded] > 0.4).mean() < 0.05
-    assert (shares[occluded] > 0.4).mean() > 0.4
+    assert (shares[occluded] > 0.4).mean() >= 0.5
