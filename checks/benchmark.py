@@ -21,7 +21,9 @@ from reid_audit.plugin import (
     Finding,
     Protocol,
     Recognition,
+    Task,
     Trial,
+    Truth,
     check,
     count,
     error,
@@ -91,7 +93,7 @@ def split_of_the_signature(declaration: Declaration, split: str) -> Iterator[Fin
 
 @check("benchmark")
 def rules_of_the_benchmark(
-    benchmark: Recognition | None, declaration: Declaration, protocol: Protocol
+    benchmark: Recognition | None, declaration: Declaration, protocol: Protocol, truth: Truth, task: Task
 ) -> Iterator[Finding]:
     if benchmark is None:
         return
@@ -108,7 +110,9 @@ def rules_of_the_benchmark(
             f"It is scored as papers on {title} score it, with {spelled(supplied, official)}.",
             "Nothing to change. A declared setting takes the place of the benchmark's.",
         )
-    if changed := [name for name in rules if used[name] != official[name]]:
+    changed = [name for name in rules if used[name] != official[name]]
+    # A setting with nothing to act on gives the same figures at any value.
+    if changed := [name for name in changed if name not in task.idle_settings(truth, protocol)]:
         yield warning(
             f"The declared protocol has {spelled(changed, used)}, "
             f"but papers on {title} use {spelled(changed, official)}.",

@@ -6,7 +6,7 @@ claim fits only its transpose, the audit asks whether the file or the evaluator 
 `--matrix-rows` answers. Similarities stored as distances are reversed.
 
 A matrix is scored even if features lie beside it. If it is no plain distance between them, rounded or not,
-a warning gives both figures, and the signature says `post-processed=yes` in place of `rerank=no`. The
+a warning gives both figures, and the signature says `post-processed=yes`. The
 features are scored if you declare their `--metric`, `--rerank`, `--query-expansion` or `--multi-query`. A
 matrix that comes without features cannot be examined, so declare `--post-processed` if it is.
 

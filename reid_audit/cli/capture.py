@@ -94,6 +94,7 @@ def _audit(
     *,
     claim: list[str] | None,
     format: Format,
+    verbose: bool,
     html: Path | None,
     no_html: bool,
     thumbnails: bool,
@@ -118,7 +119,7 @@ def _audit(
         print()
     shown = format if format in (Format.TERMINAL, Format.MARKDOWN) else None
     return run.audit_and_print(
-        opened, shown, None if no_html else html, thumbnails, own(per_query), own(per_image)
+        opened, shown, None if no_html else html, thumbnails, own(per_query), own(per_image), verbose
     )
 
 

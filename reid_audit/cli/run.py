@@ -53,6 +53,9 @@ def run(
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Score on a Dask cluster.")] = None,
     format: Annotated[Format, typer.Option(help="What to print.")] = Format.TERMINAL,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Also print routine notes, effects and skipped checks.")
+    ] = False,
     html: Annotated[
         Path | None, _file(f"Where to write the HTML report. A terminal run writes {DEFAULT_HTML}.")
     ] = None,
@@ -82,7 +85,8 @@ def run(
     options |= {"predictions": predictions, "benchmark": benchmark, "scheduler": scheduler}
     opened = open_experiment(experiment, claim=parse_claim(claim or [], experiment), **options)
     html = None if no_html else html or (DEFAULT_HTML if format == Format.TERMINAL else None)
-    raise typer.Exit(audit_and_print(opened, format, html, thumbnails, per_query, per_image).exit_code)
+    report = audit_and_print(opened, format, html, thumbnails, per_query, per_image, verbose)
+    raise typer.Exit(report.exit_code)
 
 
 def demo(html: Annotated[Path, _file("Where to write the HTML report.")] = DEFAULT_HTML) -> None:
@@ -126,6 +130,7 @@ def audit_and_print(
     thumbnails: bool,
     per_query: Path | None = None,
     per_image: Path | None = None,
+    verbose: bool = False,
 ) -> "Report":
     from reid_audit.support.csv_text import csv_text
     from reid_audit.support.files import write_text
@@ -148,7 +153,7 @@ def audit_and_print(
         from reid_audit.report.rendering import plain_text, terminal
 
         console = Console(highlight=False)
-        terminal.print_report(report, console)
+        terminal.print_report(report, console, verbose)
     elif format:
         typer.echo(_rendered(report, format))
     if html:

@@ -32,6 +32,8 @@ class Entry:
     repairs: Sequence[str] = ()
     errors: Sequence[str] = ()
     crashed: bool = False
+    # A run's split and rules, without what is each method's own choice. It is not in the JSON.
+    basis: tuple[object, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -125,14 +127,18 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """The JSON report."""
         pairs = [
-            {"comparable": each.comparable, "differences": each.differences, **asdict(each)}
+            {"comparable": each.comparable, "differences": each.differences, **_as_dict(each)}
             for each in self.pairs
         ]
-        entries, seeds = ([asdict(each) for each in values] for values in (self.entries, self.seeds))
+        entries, seeds = ([_as_dict(each) for each in values] for values in (self.entries, self.seeds))
         document: dict[str, Any] = _with_lists(
             {"schema": SCHEMA, "pairs": pairs, "entries": entries, "seeds": seeds, "scope": SCOPE}
         )
         return document
+
+
+def _as_dict(value: Any) -> dict[str, Any]:
+    return asdict(value, dict_factory=lambda items: {key: each for key, each in items if key != "basis"})
 
 
 def _with_lists(value: Any) -> Any:

@@ -8,13 +8,16 @@ from reid_audit.catalog.recognition import Recognition
 from reid_audit.comparing.comparison import Field
 from reid_audit.model.protocol import Protocol
 
-# They pick what is reported, or which split this is.
-_NOT_RULES = ("truth", "ranks", "measure", "balanced", "cities", "first-row")
+# They pick what is reported, which split this is, or how a file is read.
+_NOT_RULES = ("truth", "ranks", "measure", "balanced", "cities", "first-row", "matrix-rows")
 
 
 def rules_of(protocol: Protocol) -> dict[str, str]:
     """The settings that apply to its kind of experiment."""
-    return {name: value for name, value in protocol.settings_of_task().items() if name not in _NOT_RULES}
+    rules = {name: value for name, value in protocol.settings_of_task().items() if name not in _NOT_RULES}
+    # Nobody can say that post-processed scores had none of these steps.
+    unknown = ("multi-query", "query-expansion", "rerank") if protocol.post_processed else ("post-processed",)
+    return {name: value for name, value in rules.items() if name not in unknown or value == "yes"}
 
 
 def rule_fields(first: Mapping[str, str], later: Mapping[str, str]) -> list[Field]:

@@ -82,7 +82,7 @@ class Run:
             self.experiment.source,
             {name: self.result.metric(name) for name in names},
             self.benchmark.title if self.benchmark else None,
-            signature_of(self.protocol, self.split),
+            signature_of(self.protocol, self.split, self.task.idle_settings(self.truth, self.protocol)),
             found.bounds,
             found.groups,
             found.unit,
@@ -98,4 +98,5 @@ class Run:
                 if each.level in (Status.ERROR, Status.CRASHED) and not isinstance(each.fix, Repair)
             ],
             crashed=any(each.level == Status.CRASHED for _, each in self._findings),
+            basis=(self.split, *(rule for rule in self.active_rules.items() if rule[0] != "metric")),
         )

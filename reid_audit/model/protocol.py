@@ -32,8 +32,6 @@ class Setting:
     tries: tuple[Any, ...] | None = None
     # The one task that it applies to.
     only: TaskName | None = None
-    # A signature names it only when it is not at its default, so that signatures older than it still hold.
-    is_optional: bool = False
     # The label column that it reads when it is not at its default, under each name that the column goes by.
     columns: tuple[str, ...] = ()
 
@@ -164,7 +162,6 @@ class Protocol:
         # MSLS calls the compass angle `ca`.
         columns=("heading", "heading_deg", "ca", "compass_angle", "compass", "bearing", "yaw", "yaw_deg"),
         only="places",
-        is_optional=True,
         tries=(30.0, 40.0, 45.0, 90.0),
     )
     cutouts: int = _setting(
@@ -175,19 +172,16 @@ class Protocol:
         placeholder="N",
         columns=("panorama", "panorama_id", "pano_id", "panoid"),
         only="places",
-        is_optional=True,
     )
     loop_closure: bool = _setting(
         False,
         "Places: time limits take frames out of the search, and --forward-only searches only the past.",
         only="places",
-        is_optional=True,
     )
     ranked_lists: bool = _setting(
         False,
         "Places: the input is ranked lists, as a two-stage method gives them. This follows from the files.",
         only="places",
-        is_optional=True,
         tries=(),
     )
     first_row: str = _setting(
@@ -195,7 +189,6 @@ class Protocol:
         "Places: the number that lists of gallery rows give to the first row.",
         *("auto", "0", "1"),
         only="places",
-        is_optional=True,
         tries=(),
     )
     task: str = _setting(
@@ -238,7 +231,6 @@ class Protocol:
         expects=f"any of {', '.join(METRIC_NAMES)}, with a rate under 1, as in tar@0.001,map@100",
         placeholder="NAME,...",
         is_repeatable=True,
-        is_optional=True,
     )
     # No setting: the metrics that the claim or the benchmark's papers give. They are in no signature.
     also_measured: tuple[str, ...] = field(default=(), compare=False)
@@ -293,14 +285,6 @@ class Protocol:
         }
         if not self.rerank:
             unused.add("rerank-with")
-        # It says how one file is stored, so it does not belong in a signature.
-        unused.add("matrix-rows")
-        if self.post_processed:
-            # Nobody can say that the saved scores had none of these steps.
-            steps = ("multi_query", "query_expansion", "rerank")
-            unused |= {flag_name(name) for name in steps if not getattr(self, name)}
-        else:
-            unused.add("post-processed")
         return {name: text for name, text in self.settings().items() if name not in unused}
 
 

@@ -33,10 +33,12 @@ def measure(audits: Sequence[Audit]) -> Measured:
     """`audits` holds one audit for each trial."""
     evidence = audits[0].evidence
     if not evidence.is_scored:
-        unscored = Figures(signature_of(evidence.protocol, "none"), {}, 0)
+        unscored = Figures(signature_of(evidence.protocol, "none", {"leave-one-out"}), {}, 0)
         return Measured(unscored, None, "nothing was scored", {}, _merged_findings(audits, {}))
+    scored = [audit.evidence for audit in audits]
+    idle = set.intersection(*(each.task.unused_settings(each.truth, each.protocol) for each in scored))
     stricts = [Strict(audit) for audit in audits]
-    strict, strict_remark = _strict_figures(stricts)
+    strict, strict_remark = _strict_figures(stricts, idle)
     kinds = {
         "claim": _claim_effects(evidence.verdict),
         "repairs": _mean_effects([_repair_effects(audit) for audit in audits]),
@@ -44,22 +46,20 @@ def measure(audits: Sequence[Audit]) -> Measured:
     }
     effects = {kind: each for kind, each in kinds.items() if each is not None}
     by_title = {change.title: change.effect for each in effects.values() for change in each.changes}
-    audited = _figures([audit.evidence.audited for audit in audits], evidence.split)
-    idle = [
-        each.evidence.task.unused_settings(each.evidence.truth, each.evidence.protocol) for each in audits
-    ]
-    audited = replace(audited, idle_settings=frozenset(set.intersection(*idle)))
+    audited = _figures([each.audited for each in scored], evidence.split, idle)
     return Measured(audited, strict, strict_remark, effects, _merged_findings(audits, by_title))
 
 
-def _figures(results: Sequence[Result], split: str) -> Figures:
+def _figures(results: Sequence[Result], split: str, idle: set[str]) -> Figures:
     scored = round(sum(result.scored for result in results) / len(results))
     metrics = mean_of([result.metrics for result in results])
     unshown = frozenset(metrics).difference(results[0].shown_metrics)
-    return Figures(signature_of(results[0].protocol, split), metrics, scored, unshown=unshown)
+    return Figures(
+        signature_of(results[0].protocol, split, idle), metrics, scored, frozenset(idle), unshown=unshown
+    )
 
 
-def _strict_figures(stricts: Sequence[Strict]) -> tuple[Figures | None, str]:
+def _strict_figures(stricts: Sequence[Strict], idle: set[str]) -> tuple[Figures | None, str]:
     if not any(strict.rules for strict in stricts):
         return None, "no strict rule found anything to leave out"
     for strict in stricts:
@@ -67,7 +67,7 @@ def _strict_figures(stricts: Sequence[Strict]) -> tuple[Figures | None, str]:
             kept, queries = strict.together.matched.sum(), count(int(strict.audited.matched.sum()), "query")
             return None, f"withheld: only {kept:,} of {queries} would keep a match"
     split = joint_split(strict.split for strict in stricts)
-    return _figures([strict.together for strict in stricts], split), ""
+    return _figures([strict.together for strict in stricts], split, idle), ""
 
 
 def _strict_effects(strict: Strict) -> Effects:

@@ -20,7 +20,8 @@ def run_check(check: Check, evidence: Evidence) -> tuple[list[Finding], Experime
     """A check's findings, and the experiment with its repairs made. A crash is a finding too."""
     experiment, findings = evidence.experiment, []
     if check.only not in (None, evidence.task.name):
-        return [Finding(Status.SKIPPED, f"It applies to {check.only}, not {evidence.task.name}.")], experiment
+        message = f"It applies to {check.only}, not {evidence.task.name}."
+        return [Finding(Status.SKIPPED, message, details={"applies_to": check.only})], experiment
     try:
         # Standard output is for the report, so whatever a plugin prints goes to standard error.
         with redirect_stdout(sys.stderr):

@@ -174,7 +174,7 @@ def test_cuhk03_classic_samples_cmc_but_not_map():
     )
 )
 def test_a_signature_parses_back(protocol):
-    declared = parse_declaration(signature_of(protocol, "abc"), "test")
+    declared = parse_declaration(signature_of(protocol, "abc", set()), "test")
     assert (declared.protocol, declared.split) == (protocol, "abc")
 
 
@@ -209,10 +209,10 @@ def test_an_unknown_preset_or_setting_suggests_the_nearest():
         parse_declaration("metrc=dot", "test")
 
 
-def test_a_signature_from_another_split_is_a_warning():
+def test_a_signature_from_another_split_is_an_error():
     signature = make_run().audit().audited.signature
     assert alarms(make_run().audit(protocol=signature)) == {}
-    assert alarms(make_run(people=29).audit(protocol=signature)) == {"benchmark": "warning"}
+    assert alarms(make_run(people=29).audit(protocol=signature)) == {"benchmark": "error"}
 
 
 @pytest.mark.parametrize(

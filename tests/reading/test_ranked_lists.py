@@ -104,7 +104,7 @@ def test_in_python_and_saved(truth, tmp_path):
     assert (audited(report), audited(saved), alarms(saved)) == (EXPECTED, EXPECTED, {})
     assert saved.audited.signature == report.audited.signature
     assert ",ranked-lists=yes," in report.audited.signature
-    assert ",rerank=no," in report.audited.signature
+    assert "rerank=" not in report.audited.signature
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,8 @@ def test_junit_agrees_with_the_checks(case):
     failed = [name for name, each in cases.items() if each.find("failure") is not None]
     assert failed == [each.id for each in report.checks if each.status == "error"]
     assert int(suite.get("failures")) == len(failed)
-    assert f"{suite.get('skipped')} skipped" in closing_line(report)
+    of_other_task = sum("applies_to" in each.details for each in report.checks)
+    assert f"{int(suite.get('skipped')) - of_other_task} skipped" in closing_line(report)
 
 
 def test_junit_fails_a_required_check_that_was_skipped():

@@ -1,6 +1,5 @@
 """The table and the sentences of a comparison, which every format shares."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,8 +13,6 @@ from reid_audit.support.wording import count, listing, percent, points
 _BRIEF_COLUMNS = ("mAP", "rank-1", "recall@1", "recall@5")
 _USUAL_COLUMNS = ("mAP", "rank-1", "rank-5", "rank-10", "recall@1", "recall@5", "recall@10")
 _MOST_MOVED = 5
-# The parts of a signature that may differ between comparable runs.
-_OWN_CHOICES = re.compile(r",(metric|ranks|balanced)=[^,]*")
 _VERDICTS = {True: "comparable", False: "not comparable", None: "comparability unknown"}
 # Each row's figures, and its comparison with the block's first row.
 Block = list[tuple[Entry, Pair | None]]
@@ -121,7 +118,7 @@ def sections(comparison: Comparison) -> Iterator[Section]:
 def _blocks(comparison: Comparison) -> list[Block]:
     first = comparison.entries[0]
     blocks: dict[object, Block] = {first.signature: [(first, None)]}
-    unsure: dict[object, str] = {}
+    unsure: dict[object, object] = {}
     for pair, entry in zip(comparison.pairs, comparison.entries[1:], strict=True):
         if pair.comparable is False:
             blocks[entry.name, False] = [(entry, pair)]
@@ -132,7 +129,7 @@ def _blocks(comparison: Comparison) -> list[Block]:
         key: object = head.signature
         if pair.comparable is None:
             # Two rows that might each stand beside the first may well not stand beside each other.
-            basis = _OWN_CHOICES.sub("", row.signature or (row.benchmark or "").casefold())
+            basis = row.basis or (row.benchmark or "").casefold()
             key = key if unsure.setdefault((key, row.kind == "paper"), basis) == basis else (key, basis)
         blocks.setdefault(key, [(head, None)]).append((row, pair))
     return list(blocks.values())

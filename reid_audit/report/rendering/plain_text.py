@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from reid_audit.metrics.definitions import headline_names
 from reid_audit.model.finding import Effect, Finding, Status
 from reid_audit.model.trials import standard_deviations
+from reid_audit.report.rendering.folding import asks_for_something, checks_of_task
 from reid_audit.report.values import CheckOutcome, Effects, Outcome
 from reid_audit.support.wording import count, listing, percent, points
 
@@ -88,7 +89,7 @@ def figure_rows(report: Outcome) -> tuple[list[str], list[tuple[str, list[str], 
     ]
 
 
-def sampling_text(report: Outcome) -> str:
+def sampling_text(report: Outcome, in_full: bool = True) -> str:
     sampling = report.sampling
     if sampling is None or not sampling.intervals:
         return sampling.caution if sampling else ""
@@ -96,10 +97,9 @@ def sampling_text(report: Outcome) -> str:
         f"{name} {' to '.join(map(percent, sampling.intervals[name]))}"
         for name in headline_names(sampling.intervals)
     )
-    return (
-        f"{listing(ranges)}, resampling {sampling.groups:,} {sampling.unit}. "
-        f"They cover the sampling of the test set, not training seeds. {sampling.caution}"
-    ).rstrip()
+    scope = " They cover the sampling of the test set, not training seeds." if in_full else ""
+    resampled = f"{sampling.groups:,} {sampling.unit}"
+    return f"{listing(ranges)}, resampling {resampled}.{scope} {sampling.caution}".rstrip()
 
 
 def trials_text(report: Outcome) -> str:
@@ -129,26 +129,26 @@ def effect_rows(effects: Effects) -> list[tuple[str, str, Effect]]:
 
 
 def remedy_text(finding: Finding) -> str:
-    """A waiver's reason stands in the remedy's place."""
-    return (
-        f"Remedy: {finding.remedy}" if finding.remedy and finding.level != Status.WAIVED else finding.remedy
-    )
+    """Empty if there is nothing to do. A waiver's reason stands in the remedy's place."""
+    if finding.level == Status.WAIVED:
+        return finding.remedy
+    return f"Remedy: {finding.remedy}" if asks_for_something(finding) else ""
 
 
 def skipped_by_reason(report: Outcome) -> list[tuple[list[CheckOutcome], str]]:
     """The checks that could not run, with what they need. Required ones come first, and apart."""
     groups = defaultdict(list)
-    for each in sorted(report.checks, key=lambda check: not check.required):
+    for each in sorted(checks_of_task(report), key=lambda check: not check.required):
         if each.skipped:
             groups[each.required, each.remark].append(each)
     return [(checks, remark) for (_, remark), checks in groups.items()]
 
 
-def breakdown_lines(report: Outcome) -> Iterator[tuple[str, str]]:
+def breakdown_lines(report: Outcome, in_full: bool = True) -> Iterator[tuple[str, str]]:
     """A title and one line for each breakdown that has something to say."""
     if trials := trials_text(report):
         yield "Trials", trials
-    if sampling := sampling_text(report):
+    if sampling := sampling_text(report, in_full):
         yield "95% intervals", sampling
     for key, title in PLACE_TITLES.items():
         if slices := report.breakdowns.get(key):
@@ -178,12 +178,12 @@ def rows_text(finding: Finding) -> str:
 
 def closing_line(report: Outcome) -> str:
     """Counts checks, not findings. The skipped ones keep a pass from being taken for more than it is."""
-    tally = Counter(each.status for each in report.checks)
+    checks = checks_of_task(report)
+    tally = Counter(each.status for each in checks)
     parts = [f"{count(tally[Status.ERROR], 'check')} with errors"]
-    parts += [f"{tally[status]} with {status.value}s" for status in (Status.WARNING, Status.NOTE)]
-    parts += [f"{tally[Status.CRASHED]} crashed"] if tally[Status.CRASHED] else []
-    parts += [f"{tally[Status.WAIVED]} waived"] if tally[Status.WAIVED] else []
-    parts += [f"{tally[Status.PASS]} passed", f"{sum(each.skipped for each in report.checks)} skipped"]
+    parts += [f"{tally[each]} with {each.value}s" for each in (Status.WARNING, Status.NOTE) if tally[each]]
+    parts += [f"{tally[each]} {each.value}" for each in (Status.CRASHED, Status.WAIVED) if tally[each]]
+    parts += [f"{tally[Status.PASS]} passed", f"{sum(each.skipped for each in checks)} skipped"]
     if unmet := sum(each.skipped and each.required for each in report.checks):
         parts[-1] += f" ({unmet} required)"
     parts += [f"{len(report.ignored_checks)} ignored"] if report.ignored_checks else []

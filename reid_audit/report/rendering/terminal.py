@@ -9,6 +9,7 @@ from rich.text import Text
 from reid_audit.metrics.definitions import headline_names
 from reid_audit.model.finding import Finding, Status
 from reid_audit.report.rendering import plain_text
+from reid_audit.report.rendering.folding import checks_of_task, is_routine
 from reid_audit.report.rendering.plain_text import effect_text, printable
 from reid_audit.report.values import Effects, Outcome
 from reid_audit.support.wording import points
@@ -20,32 +21,36 @@ STYLES = {
     Status.WAIVED: "bold blue",
     Status.NOTE: "bold cyan",
 }
-_SCREEN_LINES = 24
 _NARROWEST, _WIDEST = 40, 120
 _LABEL = 8
 Lines = Iterator[Text]
 
 
-def print_report(report: Outcome, console: Console) -> None:
+def print_report(report: Outcome, console: Console, verbose: bool = False) -> None:
     """All but the closing line, which follows the names of any files written."""
     width = line_width(console)
     badge = Text(" PASS ", "bold reverse green") if report.passed else Text(" FAIL ", "bold reverse red")
-    opening = [
+    findings = [each for each in report.findings() if verbose or not is_routine(*each, report)]
+    # The effects of repairs and strict rules already stand beside their findings.
+    tables = {kind: each for kind, each in report.effects.items() if verbose or kind == "claim"}
+    ending = [
+        *(line for each in plain_text.breakdown_lines(report, verbose) for line in _titled(*each, width)),
+        *_skipped(report, width, verbose),
+        *(
+            [Text(), Text("Signature, which --protocol takes back:", "dim")]
+            if verbose
+            else _folded(report, width)
+        ),
+        # Alone on its line and unwrapped, so that it can be copied.
+        Text(printable(report.audited.signature)),
+    ]
+    blocks = [
         list(_inputs(report, width)),
         list(_wrapped(Text.assemble(badge, " "), report.headline, width, "bold")),
-        list(_figures(report, width)),
-    ]
-    findings = [list(_finding(*each, report, width)) for each in report.findings()]
-    if len(findings) > 1 and sum(len(block) + 1 for block in opening + findings) > _SCREEN_LINES + 1:
-        opening.append(list(_index(report, width)))
-    blocks = [
-        *opening,
-        *findings,
-        *(list(_effects(kind, effects, width)) for kind, effects in report.effects.items()),
-        [line for each in plain_text.breakdown_lines(report) for line in _titled(*each, width)],
-        list(_skipped(report, width)),
-        # Alone on its line and unwrapped, so that it can be copied.
-        [Text("Signature, which --protocol takes back:", "dim"), Text(printable(report.audited.signature))],
+        list(_figures(report, width, verbose)),
+        *(list(_finding(*each, report, width, verbose)) for each in findings),
+        *(list(_effects(kind, effects, width)) for kind, effects in tables.items()),
+        ending,
     ]
     print_lines([line for block in blocks if block for line in (Text(), *block)][1:], console)
 
@@ -99,11 +104,14 @@ def _inputs(report: Outcome, width: int) -> Lines:
         yield from _wrapped("  not used: ", unused, width, indent=4)
 
 
-def _figures(report: Outcome, width: int) -> Lines:
+def _figures(report: Outcome, width: int, verbose: bool) -> Lines:
     """A narrow terminal moves a remark to the next line, and never cuts a figure."""
     names, rows = plain_text.figure_rows(report)
     if not names:
         return
+    if not verbose:
+        # The headline says that there is no claim. A strict figure that is withheld keeps its row.
+        rows = [row for row in rows if any(row[1]) or row[2].startswith("withheld")]
     # With many metrics, as places have, the table continues below.
     sizes = [max(len(name), 6) + 1 for name in names]
     per_line = len(names) if 7 + sum(sizes) <= width else max((width - 7) // max(sizes), 1)
@@ -121,33 +129,18 @@ def _figures(report: Outcome, width: int) -> Lines:
                 yield from () if start else _wrapped(" " * 9, remark, width, "dim")
 
 
-def _level(finding: Finding) -> Text:
-    return Text.assemble((finding.level.value.ljust(_LABEL), STYLES[finding.level]))
-
-
-def _index(report: Outcome, width: int) -> Lines:
-    """One line for each finding, so that the first screen holds them all."""
-    rows = [(finding, printable(name), effect_text(finding, report)) for name, finding in report.findings()]
-    name_width, effect_width = max(len(row[1]) for row in rows), max(len(row[2]) for row in rows)
-    for finding, name, effect in rows:
-        line = Text.assemble(
-            _level(finding), (name.ljust(name_width), "bold"), f" {effect:>{effect_width}}  "
-        )
-        yield line + textwrap.shorten(
-            printable(finding.message), max(width - len(line), 8), placeholder="..."
-        )
-
-
-def _finding(check_id: str, finding: Finding, report: Outcome, width: int) -> Lines:
+def _finding(check_id: str, finding: Finding, report: Outcome, width: int, verbose: bool) -> Lines:
     yield Text.assemble(
-        _level(finding), (printable(check_id), "bold"), (f"  {effect_text(finding, report)}", "dim")
+        (finding.level.value.ljust(_LABEL), STYLES[finding.level]),
+        (printable(check_id), "bold"),
+        (f"  {effect_text(finding, report)}", "dim"),
     )
     yield from _wrapped("  ", finding.message, width)
-    if finding.level != Status.NOTE:
+    if verbose or finding.level != Status.NOTE:
         if rows := plain_text.rows_text(finding):
             yield from _wrapped("  ", f"At {rows}.", width, "dim")
-        if finding.remedy:
-            yield from _wrapped("  ", plain_text.remedy_text(finding), width, "green")
+        if remedy := plain_text.remedy_text(finding):
+            yield from _wrapped("  ", remedy, width, "green")
 
 
 def _effects(kind: str, effects: Effects, width: int) -> Lines:
@@ -160,8 +153,24 @@ def _effects(kind: str, effects: Effects, width: int) -> Lines:
         yield from _wrapped(f"{numbers}  ", f"{name}: {title}" if title else name, width)
 
 
-def _skipped(report: Outcome, width: int) -> Lines:
+def _skipped(report: Outcome, width: int, verbose: bool) -> Lines:
     for checks, reason in plain_text.skipped_by_reason(report):
-        label = Text("required ", "bold red") if checks[0].required else Text("skipped ", "dim")
-        names = ", ".join(each.id for each in checks)
-        yield from _wrapped(Text.assemble(label), f"{names}: {reason}", width, "dim")
+        if verbose or checks[0].required:
+            label = Text("required ", "bold red") if checks[0].required else Text("skipped ", "dim")
+            names = ", ".join(each.id for each in checks)
+            yield from _wrapped(Text.assemble(label), f"{names}: {reason}", width, "dim")
+
+
+def _folded(report: Outcome, width: int) -> Lines:
+    """Names what only `--verbose` prints. Which benchmark this is, and how it is scored, is said in full."""
+    routine = [each for each in report.findings() if is_routine(*each, report)]
+    sentences = [finding.message for check_id, finding in routine if check_id == "benchmark"]
+    folded = {
+        "Normal here": sorted({check_id for check_id, _ in routine} - {"benchmark"}),
+        "Skipped": [each.id for each in checks_of_task(report) if each.skipped and not each.required],
+    }
+    sentences += [f"{title}: {', '.join(ids)}." for title, ids in folded.items() if ids]
+    if any(folded.values()):
+        sentences.append("See --verbose.")
+    if sentences:
+        yield from _wrapped("", " ".join(sentences), width, "dim")
