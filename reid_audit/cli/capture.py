@@ -47,7 +47,7 @@ def capture(
     ] = None,
     **options: Any,
 ) -> None:
-    """Run your program unchanged, save each evaluation that it makes, and audit them."""
+    """Run your program unchanged, and audit each of its evaluations."""
     from reid_audit.capturing.api import capture as run_and_save
     from reid_audit.capturing.summary import Summary
 
