@@ -21,9 +21,8 @@ from reid_audit.plugin import (
     Finding,
     Protocol,
     Recognition,
-    Task,
     Trial,
-    Truth,
+    WhatIf,
     check,
     count,
     error,
@@ -93,7 +92,7 @@ def split_of_the_signature(declaration: Declaration, split: str) -> Iterator[Fin
 
 @check("benchmark")
 def rules_of_the_benchmark(
-    benchmark: Recognition | None, declaration: Declaration, protocol: Protocol, truth: Truth, task: Task
+    benchmark: Recognition | None, declaration: Declaration, protocol: Protocol, what_if: WhatIf
 ) -> Iterator[Finding]:
     if benchmark is None:
         return
@@ -111,8 +110,8 @@ def rules_of_the_benchmark(
             "Nothing to change. A declared setting takes the place of the benchmark's.",
         )
     changed = [name for name in rules if used[name] != official[name]]
-    # A setting with nothing to act on gives the same figures at any value.
-    if changed := [name for name in changed if name not in task.idle_settings(truth, protocol)]:
+    # A setting may have nothing to act on, as a preset's camera rule has when the sides share no camera.
+    if changed := [name for name in changed if any(what_if(**{name: official[name]}).values())]:
         yield warning(
             f"The declared protocol has {spelled(changed, used)}, "
             f"but papers on {title} use {spelled(changed, official)}.",

@@ -32,6 +32,8 @@ class Entry:
     repairs: Sequence[str] = ()
     errors: Sequence[str] = ()
     crashed: bool = False
+    # The metrics that --measure asks for, which tables always show.
+    asked: Sequence[str] = ()
     # A run's split and rules, without what is each method's own choice. It is not in the JSON.
     basis: tuple[object, ...] = ()
 
@@ -138,7 +140,9 @@ class Comparison:
 
 
 def _as_dict(value: Any) -> dict[str, Any]:
-    return asdict(value, dict_factory=lambda items: {key: each for key, each in items if key != "basis"})
+    return asdict(
+        value, dict_factory=lambda items: {key: each for key, each in items if key not in ("basis", "asked")}
+    )
 
 
 def _with_lists(value: Any) -> Any:

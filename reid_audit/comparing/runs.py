@@ -87,6 +87,7 @@ class Run:
             found.groups,
             found.unit,
             found.caution,
+            asked=[self.task.metric_name(name) for name in self.protocol.measure],
             repairs=[
                 f"{check_id}: {each.message}"
                 for check_id, each in self._findings

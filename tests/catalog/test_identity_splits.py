@@ -74,6 +74,13 @@ def test_llcm_ranks_identities_in_both_directions(queries, gallery):
     assert_scored_as(run.audit(), "llcm", plain_figures(run, same_camera, identity_cmc=True))
 
 
+def test_a_declared_rule_is_a_warning_only_if_it_changes_the_figures():
+    apart = made(spread(3543, 71, (3,)), spread(71, 71, (1,)))
+    assert alarms(apart.audit(protocol="fast-reid")) == {}
+    sysu = made(spread(3803, 96, (3, 6)), spread(301, 96, (1, 2, 4, 5)))
+    assert alarms(sysu.audit(protocol="fast-reid")) == {"benchmark": "warning"}
+
+
 def test_round_counts_change_no_figure_unless_the_benchmark_is_named(tmp_path):
     run = made(spread(2000, 200, (1, 2, 3)), spread(1000, 200, (1, 2, 3, 4, 5)))
     query_ids, gallery_ids, query_cameras, gallery_cameras = run.labels

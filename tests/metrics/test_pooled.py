@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from experiments import alarms, as_claim, make_run
+from experiments import alarms, as_claim, cli, make_run
 from sklearn.metrics import auc, average_precision_score, precision_recall_curve, roc_auc_score, roc_curve
 
 import reid_audit
@@ -157,6 +157,14 @@ def test_what_cannot_be_measured_is_refused_or_reported():
     for name in ("tar", "tar@1", "tar@2.5", "eer"):
         with pytest.raises(InputError, match="tar@RATE"):
             run.audit(measure=name)
+
+
+def test_compare_shows_a_metric_that_is_asked_for(tmp_path):
+    runs = [make_run(noise=noise) for noise in (1.0, 1.4)]
+    folders = [run.write(tmp_path / name) for run, name in zip(runs, "ab", strict=True)]
+    output = cli("compare", *folders, "--measure", "tar@0.01").stdout
+    assert "tar@0.01" in output
+    assert f"{100 * runs[1].audit(measure='tar@0.01').audited.metrics['tar@0.01']:.1f}" in output
 
 
 def test_spellings():

@@ -72,7 +72,8 @@ def _table(comparison: Comparison, columns: Sequence[str]) -> Table:
     measured = {name for each in entries for name in each.metrics}
     quoted = [name for each in entries if each.kind == "paper" for name in each.metrics]
     usual = [name for name in columns if name in measured]
-    names = list(dict.fromkeys([lead, *usual, *quoted]))
+    asked = [name for each in entries for name in each.asked]
+    names = list(dict.fromkeys([lead, *usual, *asked, *quoted]))
     decimals = _decimals(comparison)
     members = _blocks(comparison)
     blocks = [_rows(block, names, decimals) for block in members]
