@@ -7,19 +7,20 @@ from typing import cast
 
 import numpy as np
 
-from reid_audit.api import open_experiment
 from reid_audit.claims.blame import blame
 from reid_audit.claims.search import ClaimSearch, ClaimStatus
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Finding, Status
 from reid_audit.pipeline.registry import installed_checks
+from reid_audit.pipeline.run import run_audit
+from reid_audit.reading.opening import open_experiment
 
 KINDS = {"mAP alone": (True, None), "mAP with the true rank-1": (True, False), "both invented": (True, True)}
 
 
 def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]:
     """Per kind of claim, how many of `count` met each fate. Claims are 1 to 15 points off, to one decimal."""
-    (audit,), _ = open_experiment(experiment, claim=False).run()
+    (audit,), _ = run_audit(open_experiment(experiment, claim=False))
     evidence = audit.evidence
     search, truth, random = (
         ClaimSearch({"": audit.rescorer()}),

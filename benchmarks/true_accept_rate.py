@@ -12,9 +12,9 @@ from functools import partial
 
 import numpy as np
 
-from reid_audit.api import open_experiment
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.protocol import Protocol
+from reid_audit.reading.opening import open_experiment
 from reid_audit.scoring.scorer import Scorer
 
 RATE = 0.001

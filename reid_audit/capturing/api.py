@@ -14,7 +14,7 @@ from reid_audit.capturing.folders import FolderWriter, finish_save
 from reid_audit.capturing.program import ending, run_program
 from reid_audit.capturing.results import results_of
 from reid_audit.errors import InputError
-from reid_audit.reading.trial_folders import trial_folders
+from reid_audit.reading.trials import trial_folders
 from reid_audit.support.wording import listing
 
 _OLDEST_PYTHON = (3, 6)

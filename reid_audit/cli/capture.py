@@ -74,15 +74,11 @@ def capture(
 
 def _require_valid(options: dict[str, Any]) -> None:
     """A mistyped option must not come to light only after hours of training."""
-    from reid_audit.catalog.presets import parse_declaration
-    from reid_audit.model.protocol import SETTINGS, parse_settings
     from reid_audit.reading.config import read_config
+    from reid_audit.reading.options import parse_options
 
-    parse_settings({name: options[name] for name in SETTINGS if options[name] is not None}, "protocol")
-    if options["protocol"]:
-        parse_declaration(options["protocol"], "protocol")
-    if options["config"]:
-        read_config(options["config"])
+    if config_file := parse_options(**options | {"claim": None}).config_file:
+        read_config(config_file)
     # A log that is named as the claim may not exist yet.
     run.parse_claim([each for each in options["claim"] or [] if "=" in each], Path())
 
@@ -102,8 +98,8 @@ def _audit(
     per_image: Path | None,
     **options: Any,
 ) -> "Report":
-    from reid_audit.api import open_experiment
     from reid_audit.capturing.folders import free_path
+    from reid_audit.reading.opening import open_experiment
 
     def own(path: Path | None) -> Path | None:
         """Each result gets its own file, as in report-market1501.html."""

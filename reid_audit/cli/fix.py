@@ -24,9 +24,10 @@ def fix(
     **options: Any,
 ) -> None:
     """Write the repaired experiment to a new folder."""
-    from reid_audit.api import open_experiment
     from reid_audit.metrics.definitions import figures
+    from reid_audit.pipeline.run import run_audit
     from reid_audit.reading.config_search import CHANGES_FILE
+    from reid_audit.reading.opening import open_experiment
     from reid_audit.report.rendering.plain_text import printable
     from reid_audit.support.wording import count, listing
     from reid_audit.writing.fixing import require_new_folder, write_fixed
@@ -34,7 +35,7 @@ def fix(
     show_progress()
     require_new_folder(out)
     # The claim has no bearing on the repairs, and is not carried over.
-    audits, report = open_experiment(experiment, claim=False, **options).run()
+    audits, report = run_audit(open_experiment(experiment, claim=False, **options))
     if report.exit_code == EXIT_CRASHED:
         typer.echo(f"{report.headline} Nothing was written.", err=True)
         raise typer.Exit(EXIT_CRASHED)

@@ -26,8 +26,8 @@ def init(experiment: ExperimentPath) -> None:
     """Write reid-audit.toml with the files that were found."""
     import tomli_w
 
-    from reid_audit.api import open_experiment
     from reid_audit.reading.config import CONFIG_FILE
+    from reid_audit.reading.opening import open_experiment
     from reid_audit.report.rendering.plain_text import printable
     from reid_audit.support.files import write_text
     from reid_audit.support.wording import listing

@@ -16,7 +16,7 @@ from reid_audit.errors import EXIT_CRASHED, InputError
 from reid_audit.model.claim import Claim
 
 if TYPE_CHECKING:
-    from reid_audit.api import Opened
+    from reid_audit.reading.opening import Opened
     from reid_audit.report.report import Report
 
 DEFAULT_HTML = Path("reid-audit-report.html")
@@ -78,7 +78,7 @@ def run(
     **options: Any,
 ) -> None:
     """Audit an experiment, and verify or explain its claimed figures."""
-    from reid_audit.api import open_experiment
+    from reid_audit.reading.opening import open_experiment
 
     show_progress()
     options |= {"fail_on": fail_on, "require": require, "select": select, "ignore": ignore}
@@ -93,7 +93,7 @@ def demo(html: Annotated[Path, _file("Where to write the HTML report.")] = DEFAU
     """Audit the bundled flawed sample."""
     from importlib.resources import files
 
-    from reid_audit.api import open_experiment
+    from reid_audit.reading.opening import open_experiment
 
     show_progress()
     sample = Path(str(files("reid_audit_samples"))) / "flawed"
@@ -132,6 +132,7 @@ def audit_and_print(
     per_image: Path | None = None,
     verbose: bool = False,
 ) -> "Report":
+    from reid_audit.pipeline.run import run_audit
     from reid_audit.support.csv_text import csv_text
     from reid_audit.support.files import write_text
     from reid_audit.writing import row_tables
@@ -143,7 +144,7 @@ def audit_and_print(
         html = None
     outputs = [path for path in (html, per_query, per_image) if path]
     require_safe_outputs(outputs, opened.files, opened.folder)
-    audits, report = opened.run()
+    audits, report = run_audit(opened)
     for target, table in ((per_query, row_tables.per_query), (per_image, row_tables.per_image)):
         if target:
             write_text(target, csv_text(row_tables.of_all_trials(table, audits)))

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from reid_audit.api import PathLike, open_experiment
 from reid_audit.comparing.comparison import Entry
 from reid_audit.comparing.fields import rules_of
 from reid_audit.errors import InputError
@@ -16,11 +15,12 @@ from reid_audit.model.signature import signature_of
 from reid_audit.pipeline.registry import Stage, installed_checks
 from reid_audit.pipeline.runner import run_check
 from reid_audit.pipeline.steps import repair, score
+from reid_audit.reading.opening import Source as Source
+from reid_audit.reading.opening import open_experiment
 from reid_audit.scoring.intervals import intervals
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Bools
 
-Source = PathLike | Mapping[str, object]
 # The result checks that can find an error without a claim.
 _RESULT_CHECKS = ("feature-health", "labels", "query-coverage")
 

@@ -6,19 +6,19 @@ from collections.abc import Mapping, Sequence
 from reid_audit.breakdowns.collection import Breakdowns
 from reid_audit.claims.search import ClaimStatus, Verdict
 from reid_audit.model.finding import Status
+from reid_audit.pipeline.evaluator_note import evaluator_note
 from reid_audit.pipeline.gate import exit_code, judge
 from reid_audit.pipeline.headline import headline_of
 from reid_audit.pipeline.measuring import measure
 from reid_audit.pipeline.questions import lacks_camera_rule
 from reid_audit.pipeline.steps import Audit
+from reid_audit.reading.opening import Opened
 from reid_audit.report.report import Report
 from reid_audit.report.values import ClaimOutcome, Sampling
 from reid_audit.scoring.intervals import intervals
 
 
-def build_report(
-    audits: Sequence[Audit], inputs: Mapping[str, str], documentation: Mapping[str, str]
-) -> Report:
+def build_report(audits: Sequence[Audit], opened: Opened, documentation: Mapping[str, str]) -> Report:
     """`audits` holds one audit for each trial. Breakdowns and pictures come from the first."""
     audit, measured = audits[0], measure(audits)
     evidence, gate, verdict = audit.evidence, audit.settings.gate, audit.evidence.verdict
@@ -48,12 +48,16 @@ def build_report(
             judge("breakdowns", "Where the model fails.", breakdowns.crashes, gate, undecided=False)
         )
 
+    claim = _claim_outcome(verdict) if verdict else None
+    if opened.captured:
+        checks.insert(0, evaluator_note(opened.captured, claim))
+
     source = evidence.original.source
     unused = [name for each in audits for name in each.evidence.original.unused.names]
     unused += verdict.claim.unread if verdict else ()
     return Report(
         experiment=os.path.dirname(source) if len(audits) > 1 else source,
-        inputs=inputs,
+        inputs=opened.inputs,
         unused=list(dict.fromkeys(unused)),
         headline=headline,
         exit_code=exit_code(checks, audit.settings.only_reports),
@@ -62,7 +66,7 @@ def build_report(
         audited=measured.audited,
         strict=measured.strict,
         strict_remark=measured.strict_remark,
-        claim=_claim_outcome(verdict) if verdict else None,
+        claim=claim,
         checks=checks,
         effects=measured.effects,
         ignored_checks=ignored,

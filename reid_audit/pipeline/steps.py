@@ -1,6 +1,6 @@
-"""The audit, step by step: repair, score, explain the claim, check the result."""
+"""The steps of an audit: repair, score, explain the claim, check the result. `run.py` calls them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from reid_audit.claims.recipes import Rescorer, Unrepaired
@@ -12,19 +12,19 @@ from reid_audit.model.finding import Finding
 from reid_audit.model.repairs import Repair
 from reid_audit.model.settings import Settings
 from reid_audit.model.trials import Trial
-from reid_audit.pipeline.further_metrics import measurable_part, require_measurable
 from reid_audit.pipeline.gate import require_known_checks
+from reid_audit.pipeline.measurable import measurable_part, require_measurable
 from reid_audit.pipeline.questions import ask_if_unclear
 from reid_audit.pipeline.registry import Check, Stage
 from reid_audit.pipeline.runner import run_check
 from reid_audit.pipeline.severities import Findings, assign_severities
-from reid_audit.pipeline.trials import own_claim_findings, require_one_protocol, trial_of
+from reid_audit.pipeline.trials import own_claim_findings
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.tasks.validation import require_consistent_shapes, require_matches, require_protocol_inputs
 
 EVERY_REPAIR = "no repair made"
 # Findings with their checks' ids, in the order in which they were found.
-Found = list[tuple[str, Finding]]
+FindingLog = list[tuple[str, Finding]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,44 +35,36 @@ class Audit:
     name: str
     settings: Settings
     repaired: Experiment
-    # About the rows that are ranked. For a place task those may be windows of frames.
+    # It is about the rows that are ranked. For a place task, those may be windows of frames.
     evidence: Evidence
     findings: Findings
-    # The experiment without each repair alone, by the repair's title, and then without all of them.
+    # The experiment with one repair left out, by the repair's title. The last entry leaves out all of them.
     unrepaired: dict[str, Unrepaired]
 
     def rescorer(self) -> Rescorer:
         return Rescorer(self.evidence.scorer, self.evidence.audited, self.unrepaired, self.repaired)
 
 
-def run_audit(
-    trials: Mapping[str, tuple[Experiment, Settings]], claim: Claim | None, checks: Sequence[Check]
-) -> list[Audit]:
-    """Audits each trial of a result, and holds the claim to their mean. Most results have only one."""
-    audits = []
-    for name, (experiment, settings) in trials.items():
-        require_known_checks(settings.gate, {each.id for each in checks})
-        repaired, found = repair(experiment, settings, checks)
-        evidence = score(repaired)
-        findings = _by_check(found, checks)
-        audits.append(
-            Audit(name, settings, repaired.experiment, evidence, findings, without_repairs(evidence, found))
-        )
-    require_one_protocol({audit.name: audit.evidence for audit in audits})
-    if claim is not None and audits[0].evidence.is_scored:
-        claimed = measurable_part(claim, [audit.evidence for audit in audits]).figures
-        audits = [replace(audit, evidence=audit.evidence.also_measuring(claimed)) for audit in audits]
-    verdict = explain(claim, audits)
-    scored = [trial_of(audit.name, audit.evidence) for audit in audits if audit.evidence.is_scored]
-    return [check_result(audit, verdict, scored, checks) for audit in audits]
+def repair_and_score(name: str, experiment: Experiment, settings: Settings, checks: Sequence[Check]) -> Audit:
+    """The steps for one trial that come before the claim is looked at."""
+    require_known_checks(settings.gate, {each.id for each in checks})
+    repaired, data_findings = repair(experiment, settings, checks)
+    evidence = score(repaired)
+    findings: Findings = {each.id: [] for each in checks}
+    for check_id, finding in data_findings:
+        findings[check_id].append(finding)
+    unrepaired = without_repairs(evidence, data_findings)
+    return Audit(name, settings, repaired.experiment, evidence, findings, unrepaired)
 
 
-def repair(experiment: Experiment, settings: Settings, checks: Sequence[Check]) -> tuple[Evidence, Found]:
+def repair(
+    experiment: Experiment, settings: Settings, checks: Sequence[Check]
+) -> tuple[Evidence, FindingLog]:
     """Runs the data checks in their stages. Each check sees the repairs of those before it.
 
     They run even when the user ignores them, since the audited figure must not depend on what is reported.
     """
-    evidence, found = Evidence(experiment, settings), Found()
+    evidence, found = Evidence(experiment, settings), FindingLog()
     for stage in Stage:
         if stage == Stage.LABELS:
             require_consistent_shapes(evidence.experiment)
@@ -99,7 +91,7 @@ def score(repaired: Evidence) -> Evidence:
     return evidence
 
 
-def without_repairs(evidence: Evidence, data_findings: Found) -> dict[str, Unrepaired]:
+def without_repairs(evidence: Evidence, data_findings: FindingLog) -> dict[str, Unrepaired]:
     """The experiment with each repair left out. It shows what the repair changed, and may explain a claim."""
     repairs = {each.fix: check_id for check_id, each in data_findings if isinstance(each.fix, Repair)}
     optional = [repair for repair in repairs if repair.can_be_left_out]
@@ -116,6 +108,14 @@ def without_repairs(evidence: Evidence, data_findings: Found) -> dict[str, Unrep
         owners = tuple(dict.fromkeys(repairs[repair] for repair in left_out))
         unrepaired[title] = Unrepaired(owners, Scorer(evidence.task.units(experiment, protocol)), protocol)
     return unrepaired
+
+
+def with_claimed_metrics(audits: list[Audit], claim: Claim | None) -> list[Audit]:
+    """Adds the metrics that the claim names to those that are measured anyway."""
+    if claim is None or not audits[0].evidence.is_scored:
+        return audits
+    names = measurable_part(claim, [audit.evidence for audit in audits]).figures
+    return [replace(audit, evidence=audit.evidence.also_measuring(names)) for audit in audits]
 
 
 def explain(claim: Claim | None, audits: Sequence[Audit]) -> Verdict | None:
@@ -140,10 +140,3 @@ def check_result(
     if len(trials) > 1 and not (verdict and verdict.has_failed):
         findings["claim"] += own_claim_findings(explain(audit.settings.claim, [audit]))
     return replace(audit, evidence=evidence, findings=assign_severities(findings, evidence, gate))
-
-
-def _by_check(found: Found, checks: Sequence[Check]) -> Findings:
-    findings: Findings = {each.id: [] for each in checks}
-    for check_id, finding in found:
-        findings[check_id].append(finding)
-    return findings

@@ -1,12 +1,11 @@
 """What a result with several trials needs beyond the audit of each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from reid_audit.claims.blame import stated
 from reid_audit.claims.search import Verdict
 from reid_audit.errors import InputError
 from reid_audit.evidence.supply import Evidence
-from reid_audit.model.claim import Claim, Figure
 from reid_audit.model.finding import Finding, error
 from reid_audit.model.trials import Trial
 
@@ -27,27 +26,6 @@ def require_one_protocol(trials: Mapping[str, Evidence]) -> None:
                     "so their mean would have no meaning",
                     "Save every trial in the same way, or audit each folder by itself.",
                 )
-
-
-def mean_claim(claims: Sequence[Claim | None]) -> Claim | None:
-    """The mean of the trials' own claims, if each has one."""
-    given = [claim for claim in claims if claim is not None]
-    if len(given) < len(claims):
-        return None
-    figures = {
-        name: Figure(
-            sum(claim.figures[name].value for claim in given) / len(given),
-            max(claim.figures[name].last_digit for claim in given),
-        )
-        for name in given[0].figures
-        if all(name in claim.figures for claim in given)
-    }
-    unread = tuple(dict.fromkeys(name for claim in given for name in claim.unread))
-    return (
-        Claim(figures, "the mean of the trials' claims", given[0].in_percent, unread=unread)
-        if figures
-        else None
-    )
 
 
 def own_claim_findings(verdict: Verdict | None) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ from reid_audit.formats.tables.frames import FRAME_SUFFIXES
 from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES
 from reid_audit.model.experiment import SIDES
 from reid_audit.reading.folder import Folder
-from reid_audit.reading.opening import UNREAD_SUFFIXES, Opener, file_meaning, side_of_folder
+from reid_audit.reading.piece_reader import UNREAD_SUFFIXES, PieceReader, file_meaning, side_of_folder
 from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece
 from reid_audit.reading.vocabulary import MATRICES, SCORES, Meaning, column_name
 
@@ -38,17 +38,17 @@ class Found:
     displaced: list[Piece]
 
 
-def find_pieces(opener: Opener, folder: Folder, paths: Mapping[str, str | int]) -> Found:
+def find_pieces(reader: PieceReader, folder: Folder, paths: Mapping[str, str | int]) -> Found:
     """`paths` holds the `[paths]` settings that name files."""
     chosen = [
-        replace(_named(opener, setting, value), is_chosen=True)
+        replace(_named(reader, setting, value), is_chosen=True)
         for setting, value in paths.items()
         if setting != "bundle"
     ]
     if "bundle" in paths:
-        found = _with_bundle(opener, folder, str(paths["bundle"]))
+        found = _with_bundle(reader, folder, str(paths["bundle"]))
     else:
-        found = _in_folder(opener, folder)
+        found = _in_folder(reader, folder)
     pieces, displaced = chosen.copy(), []
     for piece in found:
         if not any(_displaces(each, piece) for each in chosen):
@@ -61,16 +61,16 @@ def find_pieces(opener: Opener, folder: Folder, paths: Mapping[str, str | int]) 
     return Found(pieces, displaced)
 
 
-def _in_folder(opener: Opener, folder: Folder) -> list[Piece]:
+def _in_folder(reader: PieceReader, folder: Folder) -> list[Piece]:
     """Subfolders are searched only for what the folder itself lacks."""
-    pieces = _among(opener, folder.files)
+    pieces = _among(reader, folder.files)
     has_scores = any(map(_is_scores, pieces))
     labelled = {piece.side for piece in pieces if piece.is_labels and not piece.is_vague}
     has_labels = labelled >= set(SIDES) or not labelled.isdisjoint([None, "test"])
     if has_scores and has_labels:
-        return _with_likely_features(pieces) + _labels_in_subfolders(opener, folder)
+        return _with_likely_features(pieces) + _labels_in_subfolders(reader, folder)
     for subfolder, names in folder.subfolder_files.items():
-        nested = _among(opener, names)
+        nested = _among(reader, names)
         if not has_scores:
             pieces += [piece for piece in nested if piece.part in (*SCORES, OTHER) or not has_labels]
         elif side_of_folder(subfolder) or not any(map(_is_scores, nested)):
@@ -79,26 +79,26 @@ def _in_folder(opener: Opener, folder: Folder) -> list[Piece]:
     return _with_likely_features(pieces)
 
 
-def _labels_in_subfolders(opener: Opener, folder: Folder) -> list[Piece]:
+def _labels_in_subfolders(reader: PieceReader, folder: Folder) -> list[Piece]:
     """A subfolder with scores is another experiment."""
     return [
         piece
         for names in folder.subfolder_files.values()
         if not any(file_meaning(name).part in SCORES for name in names if name.lower().endswith(_SUFFIXES))
-        for piece in _named_labels(opener, names)
+        for piece in _named_labels(reader, names)
     ]
 
 
-def _named_labels(opener: Opener, names: list[str]) -> list[Piece]:
+def _named_labels(reader: PieceReader, names: list[str]) -> list[Piece]:
     """Files that are named as labels, where none are needed. They get no part, but are accounted for."""
     named = [name for name in names if name.lower().endswith(_SUFFIXES) and file_meaning(name).names_labels]
-    pieces = _among(opener, named)
+    pieces = _among(reader, named)
     return [] if any(map(_is_scores, pieces)) else [replace(piece, part=OTHER) for piece in pieces]
 
 
-def _with_bundle(opener: Opener, folder: Folder, name: str) -> list[Piece]:
+def _with_bundle(reader: PieceReader, folder: Folder, name: str) -> list[Piece]:
     """The folder adds only a kind of piece that the bundle has none of, so that two runs are never mixed."""
-    own = [replace(piece, is_vague=False) for piece in _with_likely_features(opener.pieces(name))]
+    own = [replace(piece, is_vague=False) for piece in _with_likely_features(reader.pieces(name))]
     has_scores, has_labels = any(each.part in SCORES for each in own), any(each.is_labels for each in own)
     if all(each.part == OTHER for each in own):
         return own
@@ -107,11 +107,11 @@ def _with_bundle(opener: Opener, folder: Folder, name: str) -> list[Piece]:
         return (
             own
             if has_cameras
-            else own + _named_labels(opener, [each for each in folder.files if each != name])
+            else own + _named_labels(reader, [each for each in folder.files if each != name])
         )
     return own + [
         piece
-        for piece in _in_folder(opener, folder)
+        for piece in _in_folder(reader, folder)
         if not (has_scores if piece.part in SCORES else has_labels) and piece.file != name
     ]
 
@@ -128,10 +128,10 @@ def _with_likely_features(pieces: list[Piece]) -> list[Piece]:
     ]
 
 
-def _among(opener: Opener, names: list[str]) -> list[Piece]:
+def _among(reader: PieceReader, names: list[str]) -> list[Piece]:
     series = defaultdict(list)
     for name in names:
-        if name.lower().endswith(".db") and not _is_mat_file(opener.root / name):
+        if name.lower().endswith(".db") and not _is_mat_file(reader.root / name):
             continue
         is_unread = name.lower().endswith(UNREAD_SUFFIXES)
         if name.lower().endswith(_SUFFIXES) or (is_unread and file_meaning(name).names_labels):
@@ -145,13 +145,13 @@ def _among(opener: Opener, names: list[str]) -> list[Piece]:
             continue
         if len(members) > _LONGEST_SERIES:
             # Two are enough to be named as rivals.
-            members = [] if opener.is_one_vector(members[0]) else members[:2]
+            members = [] if reader.is_one_vector(members[0]) else members[:2]
         for name in members:
             meaning = file_meaning(name)
             unnamed += not (meaning.side or meaning.part)
-            found = _in_file(opener, name, meaning)
+            found = _in_file(reader, name, meaning)
             pieces += found
-            if not found and opener.is_checkpoint(name):
+            if not found and reader.is_checkpoint(name):
                 break
     return sorted(pieces, key=lambda piece: piece.file)
 
@@ -163,14 +163,14 @@ def _is_mat_file(path: Path) -> bool:
     return False
 
 
-def _in_file(opener: Opener, name: str, meaning: Meaning) -> list[Piece]:
+def _in_file(reader: PieceReader, name: str, meaning: Meaning) -> list[Piece]:
     is_table = name.lower().endswith((*TABLE_SUFFIXES, *FRAME_SUFFIXES))
     if is_table and meaning.is_output:
         return []
     # A bundle such as `predictions.npz` is judged by its keys.
     has_no_part = meaning.is_something_else and (meaning.part or is_table)
     try:
-        pieces = opener.pieces(name)
+        pieces = reader.pieces(name)
     except InputError as problem:
         is_needed = (
             meaning.side in SIDES and meaning.part if meaning.other_words else meaning.side or meaning.part
@@ -198,10 +198,10 @@ def _fail(problem: InputError) -> NoReturn:
     raise problem
 
 
-def _named(opener: Opener, setting: str, value: str | int) -> Piece:
+def _named(reader: PieceReader, setting: str, value: str | int) -> Piece:
     if isinstance(value, int):
         return Piece(None, "num_query", str(value), f"paths.{setting}", lambda: np.array(value))
-    return opener.named(setting, value)
+    return reader.named(setting, value)
 
 
 def _displaces(chosen: Piece, found: Piece) -> bool:

@@ -25,7 +25,8 @@ from reid_audit.reading.folder import Folder
 from reid_audit.reading.image_folders import locate
 from reid_audit.reading.listed_sides import Folders
 from reid_audit.reading.margins import align_by_margins
-from reid_audit.reading.opening import Opener
+from reid_audit.reading.options import Options
+from reid_audit.reading.piece_reader import PieceReader
 from reid_audit.reading.pieces import OTHER, Piece, pieces_in_memory
 from reid_audit.reading.places.layouts import PlaceLayout, find_layout, prediction_files, with_layout_labels
 from reid_audit.reading.places.match_lists import read_ground_truth
@@ -72,15 +73,9 @@ def load_arrays(
     return Loaded(experiment, roles.names, division=roles.division, layout=_other_truth(experiment))
 
 
-def load_path(
-    path: Path,
-    config: Config,
-    declaration: Declaration,
-    wants_claim: bool,
-    predictions: object = None,
-    columns: Mapping[str, str] = {},
-) -> Loaded:
-    """`columns` are those of `--column`, which win over the config's."""
+def load_path(path: Path, config: Config, options: Options) -> Loaded:
+    """`config` already has the options applied."""
+    declaration, predictions, columns = config.settings.declaration, options.predictions, options.columns
     if not os.path.exists(path):
         raise InputError(
             path, "there is no such file or folder", "Give the folder that holds the features and labels."
@@ -94,7 +89,7 @@ def load_path(
     folders = Folders(folder, chosen_folders)
 
     renames = {**config.columns, **columns}
-    found = find_pieces(Opener(folder.path, renames, config.encoding), folder, files)
+    found = find_pieces(PieceReader(folder.path, renames, config.encoding), folder, files)
     pieces = with_named_arrays(found.pieces, renames, columns)
     layout = find_layout(folder, pieces, predictions, declaration, config.encoding)
     roles = assign_roles(layout.still_needed(pieces))
@@ -123,8 +118,8 @@ def load_path(
         ).as_posix()
     scores = [folder.path / piece.file for piece in roles.used if piece.part in SCORES]
     score_folder = scores[0].parent if len({each.parent for each in scores}) == 1 else folder.path
-    claims = chosen_claim_file(folder.path, claim_file) if wants_claim else []
-    if wants_claim and not is_bundle:
+    claims = chosen_claim_file(folder.path, claim_file) if options.wants_claim else []
+    if options.wants_claim and not is_bundle:
         claims += find_claim_files(folder.path, score_folder, {*used.values(), str(claim_file)})
     claim_names = [each.name for each in claims]
     pieces = [

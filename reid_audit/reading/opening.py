@@ -1,246 +1,192 @@
-"""Opens one file, and says which pieces it holds, by its name and its keys."""
+"""Opens an experiment: finds its config, loads its files or its trials, and chooses its claim."""
 
 import os
-import re
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import cache, partial
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from reid_audit.errors import InputError
-from reid_audit.formats.arrays import ARRAY_SUFFIXES, NamedMatrix, read_arrays, read_matrix
-from reid_audit.formats.tables.columns import holds_images
-from reid_audit.formats.tables.feature_tables import feature_table
-from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES
-from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES, holds_labels, read_table
-from reid_audit.formats.tables.sniffing import (
-    first_lines,
-    is_log,
-    is_numbered_list,
-    shows_labels,
-    shows_only_numbers,
-    shows_results,
-)
-from reid_audit.formats.tables.text_rows import LIST_SUFFIXES
-from reid_audit.model.experiment import SIDES
-from reid_audit.model.names import labels_from_names
-from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, part_by_type
-from reid_audit.reading.vocabulary import AXES, MATRICES, SCORES, Meaning, column_name, meaning_of
-from reid_audit.support.arrays import Array, Table
+from reid_audit.model.claim import Claim
+from reid_audit.model.settings import Settings
+from reid_audit.reading.capture_note import CaptureNote, read_note
+from reid_audit.reading.claim_choice import ChosenClaim, choose_claim
+from reid_audit.reading.claim_discovery import ClaimFile, chosen_claim_file, find_claim_files
+from reid_audit.reading.config import CONFIG_FILE, Config
+from reid_audit.reading.config_search import find_config, given_config
+from reid_audit.reading.data_set_choice import choose_result
+from reid_audit.reading.loading import Loaded, load_arrays, load_path
+from reid_audit.reading.options import OPTION_NAMES, Options, PathLike, parse_options
+from reid_audit.reading.places.vpr_log import with_logged_arguments
+from reid_audit.reading.trials import mean_claim, trial_folders
+from reid_audit.support.choices import choose
+from reid_audit.support.files import relative_path
+from reid_audit.support.wording import listing
+from reid_audit.tasks import task_of
 
-# Labels come in these formats too, so a file that is named as labels is accounted for.
-UNREAD_SUFFIXES = (".xls", ".ods", ".xml", ".yaml", ".yml", ".gz", ".rds", ".dat")
-_PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".npy", ".npz")
-_CHECKPOINT_KEY = re.compile(
-    r"[./](weight|bias|running_mean)$|(^|/)(state_dict|optimizer|param_groups|model_weights)/"
-)
-# A larger table that shows no labels is listed as unused, without being read.
-_MOST_OTHER_BYTES = 32 * 2**20
-_SURELY_LABELS = re.compile(r"(?i)quer|gallery")
+# A folder, a bundle file, or arrays by name.
+Source = PathLike | Mapping[str, object]
 
 
-class Opener:
-    """Opens the files under `root`, each at most once. `renames` maps a part to the user's header."""
+@dataclass(frozen=True, eq=False)
+class Opened:
+    """All that an audit starts from: the experiment that was loaded, and the settings that apply to it."""
 
-    def __init__(self, root: Path, renames: Mapping[str, str], encoding: str | None = None) -> None:
-        self.root, self._renames, self._encoding = root, renames, encoding
-        self._arrays = cache(lambda name: read_arrays(root / name))
+    loaded: Loaded
+    # From the config and the options, with the claim that was chosen.
+    settings: Settings
+    config: Config
+    options: Options
+    # For a folder of trials: each by name. `loaded` is then the first, and the claim is about their mean.
+    trials: Mapping[str, "Opened"] = field(default_factory=dict)
+    # What `capture` noted in the folder.
+    captured: CaptureNote | None = None
 
-    def pieces(self, name: str) -> list[Piece]:
-        """Empty for a log, a table of results or a checkpoint."""
-        meaning = file_meaning(name)
-        if name.lower().endswith(TABLE_SUFFIXES):
-            return self._in_text(name, meaning)
-        if name.lower().endswith(FRAME_SUFFIXES):
-            return self._in_frame(name, meaning)
-        if name.lower().endswith(UNREAD_SUFFIXES):
-            raise InputError(self.root / name, "this kind of file is not read", "Save its labels as CSV.")
-        arrays = self._arrays(name)
-        if _is_by_image(arrays):
-            return self._by_image(name, meaning.side)
-        if self.is_checkpoint(name):
-            pieces = [self._in_bundle(name, key, meaning) for key in arrays if not re.search("[./]", key)]
-            return [piece for piece in pieces if piece.side in SIDES]
-        pieces = [self._in_bundle(name, key, meaning) for key in arrays]
-        known = [piece for piece in pieces if piece.part != OTHER]
-        if len(known) == 1 and meaning.other_words and known[0].side not in SIDES:
-            return [replace(piece, is_vague=True) for piece in pieces]
-        return pieces
-
-    def named(self, setting: str, value: str) -> Piece:
-        """The piece that a `[paths]` setting names, as "file" or "file:key"."""
-        meaning = meaning_of(setting)
-        name, _, key = (value, "", "") if os.path.isfile(self.root / value) else value.rpartition(":")
-        if not os.path.isfile(self.root / name):
-            cause = f"there is no such file, though [paths] gives it as {setting}"
-            remedy = "Correct the path; it is relative to the experiment's folder."
-            raise InputError(self.root / value, cause, remedy)
-        part = "table" if meaning.part is None or setting.endswith("labels") else meaning.part
-        if Path(name).suffix.lower() not in ARRAY_SUFFIXES:
-            return self._text_piece(name, meaning.side, part)
-        arrays = self._arrays(name)
-        if not key and _is_by_image(arrays):
-            return self._by_image(name, meaning.side)[part != "features"]
-        if not key:
-            fitting = [each for each in arrays if len(arrays) == 1 or meaning_of(each).part == meaning.part]
-            fitting = [each for each in fitting if meaning_of(each).side == meaning.side] or fitting
-            key = fitting[0] if len(fitting) == 1 else "?"
-        if key not in arrays:
-            cause = f"[paths] gives none of its arrays as {setting}: {', '.join(islice(arrays, 12))}"
-            raise InputError(self.root / name, cause, f'Name one, as in {setting} = "{name}:KEY".')
-        if part == "table":
-            part = "image" if holds_images([str(each) for each in arrays[key].flat[:50]]) else "id"
-        return self._array_piece(name, key, meaning.side, part)
-
-    def is_checkpoint(self, name: str) -> bool:
-        try:
-            return any(map(_CHECKPOINT_KEY.search, self._arrays(name)))
-        except InputError:
-            return False
-
-    def is_one_vector(self, name: str) -> bool:
-        try:
-            arrays = self._arrays(name)
-            return len(arrays) == 1 and np.squeeze(next(iter(arrays.values()))).ndim != 2
-        except InputError:
-            return False
-
-    def _in_bundle(self, name: str, key: str, of_file: Meaning) -> Piece:
-        meaning, alone = meaning_of(key), len(self._arrays(name)) == 1
-        other = self._array_piece(name, key, meaning.side or of_file.side, OTHER)
-        says_enough = bool(meaning.side and meaning.part) or not meaning.other_words
-        if meaning.is_something_else or not (alone or says_enough or meaning.part in SCORES):
-            return other
-        if alone and not (says_enough and (meaning.side or meaning.part)):
-            meaning = of_file if of_file.part or meaning.part not in SCORES else meaning
-        part = meaning.part or (of_file.part if meaning.side else None)
-        if part is None or part == "table":
-            if meaning.side is None or meaning.other_words:
-                return other
-            part = part_by_type(self._arrays(name)[key])
-        elif part == "image" and _holds_vectors(other):
-            part = MAYBE_FEATURES
-        return replace(
-            other,
-            side=None if part in (*MATRICES, "num_query") else meaning.side or of_file.side,
-            part=part,
-            load=partial(self._checked, name, key),
-            is_vague=bool(meaning.other_words),
-        )
-
-    def _checked(self, name: str, key: str) -> Array:
-        arrays = self._arrays(name)
-        if name.lower().endswith(_PICKLES):
-            # A bundle that names any code is refused whole, though that entry would never be looked up.
-            list(arrays.values())
-        return arrays[key]
-
-    def _array_piece(self, name: str, key: str, side: str | None, part: str) -> Piece:
-        arrays, suffix = self._arrays(name), f":{key}" if key else ""
-        column = column_name(Path(name).stem if len(arrays) == 1 else key)
-        where = f"{self.root / name}{suffix}"
-        return Piece(side, part, name + suffix, where, partial(arrays.__getitem__, key), column)
-
-    def _by_image(self, name: str, side: str | None) -> list[Piece]:
-        """The features and the names of a dict from image name to vector."""
-        arrays, where = self._arrays(name), str(self.root / name)
-
-        def stacked() -> Array:
-            if len({array.size for array in arrays.values()}) > 1:
-                raise InputError(where, "its vectors differ in length", "Save one feature vector per image.")
-            return np.stack([array.ravel() for array in arrays.values()])
-
-        names = partial(np.array, list(arrays), dtype=object)
-        return [Piece(side, "features", name, where, stacked), Piece(side, "image", name, where, names)]
-
-    def _in_text(self, name: str, meaning: Meaning) -> list[Piece]:
-        path, is_list = self.root / name, name.lower().endswith(LIST_SUFFIXES)
-        is_vague = bool(meaning.other_words) or not (meaning.side or meaning.part)
-
-        def piece(part: str) -> Piece:
-            return replace(self._text_piece(name, meaning.side, part), is_vague=is_vague)
-
-        lines = [] if name.lower().endswith(".xlsx") else first_lines(path, self._encoding)
-        if is_list and is_log(lines):
-            return []
-        if meaning.part not in MATRICES and feature_table(path, self._renames, self._encoding):
-            return [piece("table"), piece("features" if meaning.part == "features" else MAYBE_FEATURES)]
-        if meaning.part in SCORES:
-            return [] if shows_results(lines) else [piece(meaning.part)]
-        is_plain = not is_vague and (meaning.part or _SURELY_LABELS.search(name))
-        is_sides_list = meaning.side and (is_list or meaning.part) and is_numbered_list(lines)
-        if not (lines or is_list) or is_plain or is_sides_list or shows_labels(lines, self._renames.values()):
-            return [piece(meaning.part or "table")]
-        is_prose = is_list and not (shows_only_numbers(lines) or meaning.side in SIDES)
-        return [] if is_prose or shows_results(lines) else [piece(OTHER)]
-
-    def _in_frame(self, name: str, meaning: Meaning) -> list[Piece]:
-        is_vague = bool(meaning.other_words) or not (meaning.side or meaning.part)
-        is_arrow = name.lower().endswith(ARROW_SUFFIXES)
-        # Most JSON files hold settings or results, so their content must show that they are labels.
-        is_plain = not is_vague and (is_arrow or meaning.side in SIDES)
-        if meaning.part not in SCORES and (
-            is_plain or holds_labels(self.root / name, self._renames, self._encoding)
-        ):
-            return [replace(self._text_piece(name, meaning.side, meaning.part or "table"), is_vague=is_vague)]
-        return [self._text_piece(name, meaning.side, OTHER)] if is_arrow or meaning.names_labels else []
-
-    def _text_piece(self, name: str, side: str | None, part: str) -> Piece:
-        path = self.root / name
-        # A training list needs only its ids and images, and a file of one column has no use for the rest.
-        wanted = ("id", "image") if side == "train" else self._renames
-        renames = {
-            column: header
-            for column, header in self._renames.items()
-            if column in wanted and part in ("table", "id", "split", OTHER, column)
+    @property
+    def inputs(self) -> dict[str, str]:
+        """Which file played which part."""
+        inputs = {
+            f"{part} labels" if part in ("query", "gallery", "train") else part.replace("-", " "): name
+            for part, name in self.loaded.paths.items()
         }
+        claim, root = self.settings.claim, self._root.resolve()
+        further = {
+            "trials": self.trials and f"{listing(self.trials, 4)}; the files named here are the first one's",
+            "layout": self.loaded.layout,
+            "sides": self.loaded.division,
+            "claim": claim and claim.source,
+            "config": ", ".join(relative_path(each.resolve(), root) for each in self.config.files),
+        }
+        return inputs | {part: text for part, text in further.items() if text}
 
-        @cache
-        def load() -> Array | Table | NamedMatrix:
-            if part not in MATRICES and (table := feature_table(path, self._renames, self._encoding)):
-                return table.features() if part in ("features", MAYBE_FEATURES) else table.labels(renames)
-            is_numbers = part in SCORES or (
-                part in AXES and shows_only_numbers(first_lines(path, self._encoding))
-            )
-            if is_numbers:
-                return read_matrix(path, self._encoding)
-            return read_table(path, renames, self._encoding)
+    @property
+    def _root(self) -> Path:
+        source = Path(self.loaded.experiment.source)
+        return source if source.is_dir() else source.parent
 
-        is_too_large = part == OTHER and os.path.isfile(path) and path.stat().st_size > _MOST_OTHER_BYTES
-        return Piece(side, part, name, str(path), dict if is_too_large else load, column_name(path.stem))
+    @property
+    def folder(self) -> Path:
+        """The folder that the user named, or the bundle's."""
+        return self._root.parent if self.trials else self._root
 
-
-def file_meaning(name: str) -> Meaning:
-    """Of a file's name, with the side taken from its subfolder if need be."""
-    subfolder, _, file = name.rpartition("/")
-    meaning = meaning_of(Path(file).stem)
-    if meaning.side or meaning.part in (*MATRICES, "num_query"):
-        return meaning
-    if file == "globalfeats.npy":
-        # Patch-NetVLAD's folders are named after the data set, as in pitts30k_index.
-        return replace(meaning, side=meaning_of(name).side)
-    return replace(meaning, side=side_of_folder(subfolder))
-
-
-def side_of_folder(subfolder: str) -> str | None:
-    meaning = meaning_of(subfolder)
-    return None if meaning.other_words else meaning.side
+    @property
+    def files(self) -> list[Path]:
+        """The files that were read, apart from images."""
+        named = [
+            path
+            for each in (self, *self.trials.values())
+            for path in (*each.loaded.files, *each.config.files)
+        ]
+        return [*named, *filter(None, [self.options.claim_file])]
 
 
-def _is_by_image(arrays: Mapping[str, Array]) -> bool:
-    """Whether the keys are image names, or a benchmark's names without their extension."""
-    keys = list(arrays)
-    return len(keys) > 1 and (
-        holds_images(keys) or bool(labels_from_names(np.array(keys[:50], dtype=object)))
-    )
+def open_experiment(source: Source | None, /, **arguments: Any) -> Opened:
+    """Takes the arguments of `audit`. With `claim=False`, no claim is looked for."""
+    options = parse_options(**arguments)
+    if source is None or isinstance(source, Mapping):
+        return _from_arrays({**(source or {}), **options.arrays}, options)
+    for name in options.arrays:
+        choose(name, OPTION_NAMES, "option", "audit")
+    path = Path(source)
+    if not (folders := trial_folders(path)):
+        return _from_path(path, options)
+    # Folders such as fold0 may be no trials, and hold only checkpoints beside an experiment.
+    with suppress(InputError):
+        if (opened := _from_path(path, options)).loaded.score_folder == path:
+            return opened
+    return _from_trials(path, folders, options)
 
 
-def _holds_vectors(piece: Piece) -> bool:
+def _from_arrays(arrays: dict[str, object], options: Options) -> Opened:
+    config = options.applied_to(given_config(options.config_file, None) if options.config_file else Config())
+    if options.predictions is not None:
+        arrays["predictions"] = options.predictions
+    loaded = load_arrays(arrays, config.settings.declaration, columns=options.columns)
+    return _with_claim(Opened(loaded, config.settings, config, options))
+
+
+def _from_path(path: Path, options: Options) -> Opened:
+    """The scores may lie in a subfolder that has a config of its own. The files are then loaded again."""
+    folder = path if os.path.isdir(path) else path.parent
     try:
-        array = piece.numbers()
+        opened = _load(path, _config_of(folder, options), options)
     except InputError:
-        return False
-    return array.dtype.kind == "f" and min(array.shape) > 1
+        # The files may be unreadable without the config that lies beside them.
+        with_config = [each.parent for each in path.glob(f"*/{CONFIG_FILE}")]
+        if options.config_file is None and len(with_config) == 1:
+            with suppress(InputError):
+                opened = _load(path, find_config(folder, with_config[0]), options)
+                if opened.loaded.score_folder == with_config[0]:
+                    return opened
+        raise
+    if (score_folder := opened.loaded.score_folder) != folder:
+        nearest = _config_of(folder, options, score_folder)
+        if nearest.files != opened.config.files:
+            return _load(path, nearest, options)
+    return opened
+
+
+def _from_trials(path: Path, folders: list[Path], options: Options) -> Opened:
+    """A claim for the whole folder is about the mean, so no trial takes it as its own."""
+    shared, own_options = _config_of(path, options), replace(options, claim=None)
+    trials = {
+        folder.name: _load(folder, _without_claim_of(shared, _config_of(folder, options)), own_options)
+        for folder in folders
+    }
+    first = trials[folders[0].name]
+    if not options.wants_claim:
+        return replace(first, trials=trials)
+    files = chosen_claim_file(path, shared.paths.get("claim"))
+    files += find_claim_files(path, path, {each.name for each in files})
+    chosen = _chosen_claim(options.claim, shared, files, first)
+    for name, trial in trials.items():
+        findings = trial.settings.claim_findings + chosen.findings
+        trials[name] = replace(trial, settings=replace(trial.settings, claim_findings=findings))
+    claim = chosen.claim or mean_claim([trial.settings.claim for trial in trials.values()])
+    return replace(first, settings=replace(first.settings, claim=claim), options=options, trials=trials)
+
+
+def _load(path: Path, config: Config, options: Options) -> Opened:
+    config = options.applied_to(with_logged_arguments(config, path))
+    loaded = load_path(path, config, options)
+    return _with_claim(Opened(loaded, config.settings, config, options, captured=read_note(path)))
+
+
+def _with_claim(opened: Opened) -> Opened:
+    """Chooses among the claims of the options, the config and the folder's files."""
+    if not opened.options.wants_claim:
+        return replace(opened, settings=replace(opened.settings, claim=None))
+    loaded = opened.loaded
+    chosen = _chosen_claim(opened.options.claim, opened.config, loaded.claim_files, opened)
+    claim = chosen.claim
+    if claim and opened.captured:
+        claim = opened.captured.with_earlier_epochs(claim).renamed(task_of(loaded.experiment).metric_name)
+    if chosen.file:
+        loaded = replace(loaded, paths=loaded.paths | {"claim": chosen.file})
+    settings = replace(opened.settings, claim=claim, claim_findings=chosen.findings)
+    return replace(opened, loaded=loaded, settings=settings)
+
+
+def _chosen_claim(
+    stated: Claim | None, config: Config, files: Sequence[ClaimFile], opened: Opened
+) -> ChosenClaim:
+    experiment = opened.loaded.experiment
+
+    def for_this_experiment(claim: Claim) -> Claim:
+        result = choose_result(claim, experiment, opened.loaded.paths.values(), opened.settings)
+        return result.renamed(task_of(experiment).metric_name)
+
+    return choose_claim(stated, config.settings.claim, files, for_this_experiment)
+
+
+def _config_of(folder: Path, options: Options, score_folder: Path | None = None) -> Config:
+    if options.config_file is None:
+        return find_config(folder, score_folder)
+    return given_config(options.config_file, score_folder or folder)
+
+
+def _without_claim_of(shared: Config, config: Config) -> Config:
+    claim = None if config.settings.claim == shared.settings.claim else config.settings.claim
+    paths = {key: value for key, value in config.paths.items() if key != "claim" or key not in shared.paths}
+    return replace(config, settings=replace(config.settings, claim=claim), paths=paths)

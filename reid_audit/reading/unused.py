@@ -14,7 +14,7 @@ from reid_audit.reading.discovery import Found
 from reid_audit.reading.extra_columns import SIDE_COLUMNS, may_add_columns
 from reid_audit.reading.margins import unused_margins
 from reid_audit.reading.merging import file_name, is_own_output
-from reid_audit.reading.opening import file_meaning
+from reid_audit.reading.piece_reader import file_meaning
 from reid_audit.reading.pieces import OTHER, Piece
 from reid_audit.reading.roles import Roles
 from reid_audit.reading.split_columns import split_under_another_header

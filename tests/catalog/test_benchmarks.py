@@ -11,7 +11,6 @@ from experiments import alarms, make_run
 from scipy.io import loadmat
 
 import reid_audit
-from reid_audit.api import open_experiment
 from reid_audit.catalog import hashes
 from reid_audit.catalog.benchmarks import benchmark_name
 from reid_audit.catalog.cameras import foreign_cameras
@@ -22,6 +21,8 @@ from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.labels import as_texts
 from reid_audit.model.places import Places
 from reid_audit.model.protocol import Protocol
+from reid_audit.pipeline.run import run_audit
+from reid_audit.reading.opening import open_experiment
 
 IDENTITY_BENCHMARKS = ["market1501", "msmt17", "veri776", "cuhk03-np-detected", "cuhk03-np-labeled"]
 
@@ -91,7 +92,7 @@ def findings(labels, benchmark=None):
             "gallery_features": gallery,
         }
     )
-    return replace(opened, settings=replace(opened.settings, benchmark=benchmark)).run()[1]
+    return run_audit(replace(opened, settings=replace(opened.settings, benchmark=benchmark)))[1]
 
 
 def test_the_shipped_hashes_are_what_the_script_derives(script, reference_data):

@@ -6,8 +6,8 @@ import pytest
 from experiments import alarms, as_claim, make_run
 
 import reid_audit
-from reid_audit.api import open_experiment
 from reid_audit.errors import InputError
+from reid_audit.reading.opening import open_experiment
 
 RUN = make_run(people=12)
 RIGHT = as_claim(RUN.naive(), names=("mAP", "rank-1"))

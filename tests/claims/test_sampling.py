@@ -12,6 +12,7 @@ import reid_audit
 from reid_audit.claims import costly, sampling
 from reid_audit.claims.sampling import SampleEstimator
 from reid_audit.model.protocol import Protocol
+from reid_audit.reading.opening import open_experiment
 from reid_audit.scoring import features
 from reid_audit.scoring.scorer import Scorer
 
@@ -43,7 +44,7 @@ def causes(report):
 def scorer_of(run):
     arrays = {name: side.columns for name, side in run.sides.items()}
     arrays |= {f"{name}_features": side.features for name, side in run.sides.items()}
-    return Scorer(reid_audit.api.open_experiment(arrays).loaded.experiment)
+    return Scorer(open_experiment(arrays).loaded.experiment)
 
 
 @pytest.mark.parametrize("form", FORMS)

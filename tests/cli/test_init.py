@@ -13,8 +13,8 @@ from layouts import (
     write,
 )
 
-from reid_audit.api import open_experiment
 from reid_audit.reading.config import read_config
+from reid_audit.reading.opening import open_experiment
 
 
 def what_was_read(path):

@@ -11,8 +11,9 @@ from experiments import cli, cli_json, make_run
 
 import reid_audit
 from reid_audit import plugin
-from reid_audit.api import open_experiment
 from reid_audit.pipeline import registry
+from reid_audit.pipeline.run import run_audit
+from reid_audit.reading.opening import open_experiment
 
 MANUAL = ROOT / "docs" / "plugins.md"
 
@@ -178,7 +179,7 @@ def test_built_in_checks_that_cannot_load_stop_the_run(monkeypatch):
 
 @pytest.fixture
 def evidence():
-    return open_experiment(make_run().write("run")).run()[0][0].evidence
+    return run_audit(open_experiment(make_run().write("run")))[0][0].evidence
 
 
 @pytest.mark.parametrize("name", ["rank1", "map", "Rank-1", "rank-0", "accuracy", "balanced-"])

@@ -20,7 +20,7 @@ from layouts import (
 )
 
 import reid_audit
-import reid_audit.api
+from reid_audit.reading.opening import open_experiment
 
 WITHOUT_RULE = RUN.without("camera", "image").audit().audited.metrics
 IDS = keyed("{}_{}.npy", parts=("features", "ids"))
@@ -165,7 +165,7 @@ def test_a_benchmark_that_needs_cameras_is_asked_about(tmp_path):
 
 
 def test_market_from_its_ids_alone(reference_data):
-    experiment = reid_audit.api.open_experiment(reference_data / "market-osnet").loaded.experiment
+    experiment = open_experiment(reference_data / "market-osnet").loaded.experiment
     arrays = {f"{name}_features": side.features for name, side in experiment.sides()}
     arrays |= {f"{name}_ids": side.table["id"] for name, side in experiment.sides()}
     with pytest.raises(reid_audit.InputError, match=r"Market-1501.*39\.2.*--camera-rule off"):

@@ -27,7 +27,7 @@ from layouts import (
 )
 
 import reid_audit
-import reid_audit.api
+from reid_audit.reading.opening import open_experiment
 
 # The layouts that hold something which the audit has no use for.
 LEFT_OVER = {
@@ -42,7 +42,7 @@ LEFT_OVER = {
 def test_the_layouts_use_all_that_they_hold(tmp_path):
     for at, (name, files) in enumerate(LAYOUTS.items()):
         if not any(file.endswith((".h5", ".mat")) for file in files):
-            loaded = reid_audit.api.open_experiment(write(tmp_path / str(at) / "run", files)).loaded
+            loaded = open_experiment(write(tmp_path / str(at) / "run", files)).loaded
             assert list(loaded.experiment.unused.names) == LEFT_OVER.get(name, []), name
 
 

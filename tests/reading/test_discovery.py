@@ -31,8 +31,8 @@ from layouts import (
     write,
 )
 
-from reid_audit.api import open_experiment
 from reid_audit.reading import opening
+from reid_audit.reading.opening import open_experiment
 
 TORCH_FILES = FIXTURES / "formats"
 CHECKPOINT = (TORCH_FILES / "checkpoint.pth").read_bytes()

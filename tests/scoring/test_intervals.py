@@ -7,10 +7,11 @@ import pytest
 from experiments import Run, make_run
 from scipy import stats
 
-from reid_audit.api import open_experiment
 from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.labels import as_texts
 from reid_audit.model.places import Places
+from reid_audit.pipeline.run import run_audit
+from reid_audit.reading.opening import open_experiment
 from reid_audit.scoring.intervals import holm, intervals, mean_interval, paired_test
 from reid_audit.tasks import truth_of
 
@@ -18,7 +19,7 @@ from reid_audit.tasks import truth_of
 def intervals_of(run, **options):
     arrays = {name: side.columns for name, side in run.sides.items()}
     arrays |= {f"{name}_features": side.features for name, side in run.sides.items()}
-    evidence = open_experiment(arrays, select="claim", **options).run()[0][0].evidence
+    evidence = run_audit(open_experiment(arrays, select="claim", **options))[0][0].evidence
     return intervals([(evidence.audited, evidence.truth)]), evidence.audited.metrics
 
 

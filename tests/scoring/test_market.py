@@ -5,15 +5,16 @@ import json
 import pytest
 from experiments import alarms, as_claim, cli, cli_json
 
-from reid_audit.api import open_experiment
 from reid_audit.claims.search import ClaimSearch
 from reid_audit.model.claim import Claim
+from reid_audit.pipeline.run import run_audit
+from reid_audit.reading.opening import open_experiment
 
 
 @pytest.fixture(scope="module")
 def market(reference_data):
     expected = json.loads((reference_data / "expected.json").read_text())["market-osnet"]
-    (audit,), report = open_experiment(reference_data / "market-osnet").run()
+    (audit,), report = run_audit(open_experiment(reference_data / "market-osnet"))
     return expected, audit, report
 
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from naive import dense_expansion, dense_reranking, squared_distances
 
-from reid_audit.api import open_experiment
 from reid_audit.model.experiment import Experiment, Matrix, Side
 from reid_audit.model.protocol import Protocol
+from reid_audit.reading.opening import open_experiment
 from reid_audit.scoring import nearest, reranking
 from reid_audit.scoring.blocks import map_blocks
 from reid_audit.scoring.features import FeatureScores

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from experiments import as_claim, make_run
 
-from reid_audit.api import open_experiment
+from reid_audit.reading.opening import open_experiment
 from reid_audit.scoring.scorer import Scorer
 
 

@@ -7,7 +7,8 @@ import pytest
 from experiments import alarms, as_claim, cli
 
 import reid_audit
-from reid_audit.api import open_experiment
+from reid_audit.pipeline.run import run_audit
+from reid_audit.reading.opening import open_experiment
 from reid_audit.writing.fixing import write_fixed
 
 
@@ -37,7 +38,9 @@ def test_msls_from_descriptors_equals_the_official_toolbox(reference_data, expec
 @pytest.mark.parametrize("task", ["im2im", "im2seq", "seq2im", "seq2seq"])
 def test_msls_from_a_prediction_file_given_or_written_by_fix(task, reference_data, expected, tmp_path):
     folder = reference_data / "msls-amman"
-    write_fixed(open_experiment(folder, task=task).run()[0], tmp_path / "out", strict=False, requery=False)
+    write_fixed(
+        run_audit(open_experiment(folder, task=task))[0], tmp_path / "out", strict=False, requery=False
+    )
     reports = [
         reid_audit.audit(folder, predictions=path)
         for path in (

@@ -8,13 +8,14 @@ from experiments import alarms, cli, make_run, write_table
 from PIL import Image
 
 import reid_audit
-from reid_audit.api import open_experiment
 from reid_audit.errors import InputError
+from reid_audit.pipeline.run import run_audit
+from reid_audit.reading.opening import open_experiment
 from reid_audit.writing.fixing import write_fixed
 
 
 def fixed(folder, out, strict=False, requery=False, **options):
-    audit, report = open_experiment(folder, claim=False, **options).run()
+    audit, report = run_audit(open_experiment(folder, claim=False, **options))
     write_fixed(audit, out, strict, requery)
     return report, reid_audit.audit(out)
 

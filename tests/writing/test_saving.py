@@ -27,7 +27,7 @@ from layouts import (
 
 import reid_audit
 from reid_audit import InputError, save
-from reid_audit.api import open_experiment
+from reid_audit.reading.opening import open_experiment
 
 
 class Tensor:

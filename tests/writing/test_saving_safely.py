@@ -13,7 +13,7 @@ import pytest
 from layouts import RUN, assert_right, keyed
 
 from reid_audit import InputError, save
-from reid_audit.api import open_experiment
+from reid_audit.reading.opening import open_experiment
 
 ARRAYS = keyed("{}_{}")
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs fork, modes or resource limits")
