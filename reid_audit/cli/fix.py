@@ -21,6 +21,12 @@ def fix(
     requery: Annotated[
         bool, typer.Option("--requery", help="Draw each id's queries from its least-seen camera.")
     ] = False,
+    review: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Apply the corrections accepted in this table from `run --review`."
+        ),
+    ] = None,
     **options: Any,
 ) -> None:
     """Write the repaired experiment to a new folder."""
@@ -31,15 +37,17 @@ def fix(
     from reid_audit.report.rendering.plain_text import printable
     from reid_audit.support.wording import count, listing
     from reid_audit.writing.fixing import require_new_folder, write_fixed
+    from reid_audit.writing.review import read_corrections
 
     show_progress()
     require_new_folder(out)
+    corrections = read_corrections(review, options.get("encoding")) if review else []
     # The claim has no bearing on the repairs, and is not carried over.
     audits, report = run_audit(open_experiment(experiment, claim=False, **options))
     if report.exit_code == EXIT_CRASHED:
         typer.echo(f"{report.headline} Nothing was written.", err=True)
         raise typer.Exit(EXIT_CRASHED)
-    fixed = write_fixed(audits, out, strict, requery)
+    fixed = write_fixed(audits, out, strict, requery, corrections)
 
     lines = fixed.summary or ["Nothing could be repaired." if fixed.unrepaired else "Nothing needed repair."]
     rows = defaultdict(list)
@@ -50,7 +58,7 @@ def fix(
         for (action, side, reason), each in rows.items()
     ]
     lines += [f"Not repaired, {each}" for each in fixed.unrepaired]
-    if strict or requery:
+    if strict or requery or review:
         outcome = "Its figures are not comparable with papers"
     elif report.audited.metrics:
         outcome = f"It scores {figures(report.audited.metrics)}"

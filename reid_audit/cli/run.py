@@ -69,6 +69,9 @@ def run(
     per_image: Annotated[
         Path | None, _file("Write each image's pHash, sharpness and occlusion as CSV.")
     ] = None,
+    review: Annotated[
+        Path | None, _file("Write the suspected wrong labels as CSV, for `fix --review`.")
+    ] = None,
     fail_on: Annotated[
         str | None, typer.Option(metavar="error|warning|never", help="What fails the run. [default: error]")
     ] = None,
@@ -85,7 +88,7 @@ def run(
     options |= {"predictions": predictions, "benchmark": benchmark, "scheduler": scheduler}
     opened = open_experiment(experiment, claim=parse_claim(claim or [], experiment), **options)
     html = None if no_html else html or (DEFAULT_HTML if format == Format.TERMINAL else None)
-    report = audit_and_print(opened, format, html, thumbnails, per_query, per_image, verbose)
+    report = audit_and_print(opened, format, html, thumbnails, per_query, per_image, verbose, review)
     raise typer.Exit(report.exit_code)
 
 
@@ -131,20 +134,24 @@ def audit_and_print(
     per_query: Path | None = None,
     per_image: Path | None = None,
     verbose: bool = False,
+    review: Path | None = None,
 ) -> "Report":
     from reid_audit.pipeline.run import run_audit
     from reid_audit.support.csv_text import csv_text
     from reid_audit.support.files import write_text
     from reid_audit.writing import row_tables
     from reid_audit.writing.outputs import require_safe_outputs
+    from reid_audit.writing.review import review_text
 
     if html is DEFAULT_HTML and not os.access(".", os.W_OK):
         # Nobody asked for this file, so a read-only folder must not fail the run.
         print("The current folder is read-only, so no HTML report was written; see --html.", file=sys.stderr)
         html = None
-    outputs = [path for path in (html, per_query, per_image) if path]
-    require_safe_outputs(outputs, opened.files, opened.folder)
+    outputs = [path for path in (html, per_query, per_image, review) if path]
+    require_safe_outputs(outputs, opened.files, opened.folder, review)
     audits, report = run_audit(opened)
+    if review:
+        write_text(review, review_text(audits))
     for target, table in ((per_query, row_tables.per_query), (per_image, row_tables.per_image)):
         if target:
             write_text(target, csv_text(row_tables.of_all_trials(table, audits)))

@@ -14,8 +14,8 @@ from reid_audit.model.names import IMAGE_SUFFIXES
 from reid_audit.reading.pieces import Piece, rivalry
 from reid_audit.support.arrays import Ints, Table, Texts
 
-# The columns that mark what `--per-query` and `--per-image` write.
-_OWN_OUTPUTS = ({"row", "ap", "unscored"}, {"side", "row", "phash"})
+# The columns that mark what `--per-query`, `--per-image` and `--review` write.
+_OWN_OUTPUTS = ({"row", "ap", "unscored"}, {"side", "row", "phash"}, {"accept", "suggested_id"})
 
 
 def merge_labels(

@@ -29,10 +29,13 @@ from reid_audit.scoring.pooling import normalised
 from reid_audit.scoring.predicted import unit_keys
 from reid_audit.scoring.top_lists import top_lists
 from reid_audit.support.arrays import Ints
+from reid_audit.support.choices import choose
 from reid_audit.support.csv_text import csv_text
 from reid_audit.support.files import staged
+from reid_audit.support.wording import count
 from reid_audit.tasks import truth_of
 from reid_audit.writing.requery import requeried
+from reid_audit.writing.review import Correction, corrected
 from reid_audit.writing.saving import Contents, plain_form, write_content
 
 PREDICTIONS_FILE = "predictions.csv"
@@ -44,7 +47,7 @@ class Fixed:
     summary: list[str]
     # Each change with its reason.
     changes: list[tuple[Change, str]]
-    # The errors that remain.
+    # The errors that remain, and with --strict the warnings.
     unrepaired: list[str]
 
 
@@ -55,13 +58,18 @@ def require_new_folder(out: Path) -> None:
         )
 
 
-def write_fixed(audits: Sequence[Audit], out: Path, strict: bool, requery: bool) -> Fixed:
+def write_fixed(
+    audits: Sequence[Audit], out: Path, strict: bool, requery: bool, corrections: Sequence[Correction] = ()
+) -> Fixed:
     """Each trial goes into a subfolder of its own name."""
     require_new_folder(out)
+    for each in corrections:
+        choose(each.trial, [audit.name for audit in audits], "trial", str(each.source))
     contents: Contents = {}
     whole = Fixed([], [], [])
     for audit in audits:
-        own, fixed = _repaired_files(audit, out / audit.name, strict, requery)
+        accepted = [each for each in corrections if each.trial == audit.name]
+        own, fixed = _repaired_files(audit, out / audit.name, strict, requery, accepted)
         contents |= {Path(audit.name, name).as_posix(): content for name, content in own.items()}
         prefix = f"{audit.name}, " if audit.name else ""
         whole.summary.extend(prefix + line for line in fixed.summary)
@@ -71,7 +79,9 @@ def write_fixed(audits: Sequence[Audit], out: Path, strict: bool, requery: bool)
     return whole
 
 
-def _repaired_files(audit: Audit, out: Path, strict: bool, requery: bool) -> tuple[Contents, Fixed]:
+def _repaired_files(
+    audit: Audit, out: Path, strict: bool, requery: bool, corrections: Sequence[Correction]
+) -> tuple[Contents, Fixed]:
     experiment, protocol = _with_mask_paths(_with_plain_times(audit.repaired)), audit.evidence.protocol
     settings = _settings_to_keep(audit)
     summary, unrepaired = [], []
@@ -86,8 +96,14 @@ def _repaired_files(audit: Audit, out: Path, strict: bool, requery: bool) -> tup
             # Cosine hid the mismatch from the audit, but the next evaluator may not use it.
             experiment = normalised(experiment)
             summary.append("normalization: both sides were normalised")
-        elif finding.level == Status.ERROR:
+        elif finding.level == Status.ERROR or (
+            strict and finding.level == Status.WARNING and not finding.fix
+        ):
             unrepaired.append(f"{check_id}: {finding.message}")
+    if corrections:
+        experiment, relabelled = corrected(experiment, audit, corrections)
+        changes += [(change, "--review") for change in relabelled]
+        summary.append(f"--review: {count(len(corrections), 'accepted correction', 'were')} applied")
     for check_id, rule in _strict_rules(audit) if strict else ():
         rows = audit.evidence.experiment.gallery.file_rows(np.asarray(rule.drop_gallery, dtype=np.int64))
         experiment = _without_gallery_rows(experiment, rows)
@@ -98,7 +114,7 @@ def _repaired_files(audit: Audit, out: Path, strict: bool, requery: bool) -> tup
         experiment, moves = requeried(experiment, audit.evidence)
         changes += [(move, "--requery") for move in moves]
         summary.append("--requery: each id's queries now come from the camera that saw it least")
-    if strict or requery:
+    if strict or requery or corrections:
         _require_a_match(experiment, replace(protocol, **settings))  # type: ignore[arg-type]
 
     listed = {name: [getattr(change, name) for change, _ in changes] for name in Change._fields}

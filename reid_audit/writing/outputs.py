@@ -11,14 +11,20 @@ from reid_audit.errors import InputError
 from reid_audit.formats.arrays import ARRAY_SUFFIXES
 from reid_audit.model.names import IMAGE_SUFFIXES
 from reid_audit.support.files import is_stream, require_writable
+from reid_audit.writing.review import is_unmarked_review
 
 # How the tables of --per-query and --per-image begin.
 _OWN_TABLES = (b"row,", b"side,row,", b"trial,")
 _FIGURES_OR_SETTINGS = (".log", ".out", ".json", ".jsonl", ".toml")
 
 
-def require_safe_outputs(outputs: Sequence[Path], inputs: Iterable[Path], folder: Path | None) -> None:
-    """For reports and tables. `inputs` are the files that were read, and `folder` is the experiment's."""
+def require_safe_outputs(
+    outputs: Sequence[Path], inputs: Iterable[Path], folder: Path | None, review: Path | None = None
+) -> None:
+    """For reports and tables. `inputs` are the files that were read, and `folder` is the experiment's.
+
+    `review` is the output, if any, that is a review table.
+    """
     require_separate_files(outputs)
     inputs = list(inputs)
     for output in outputs:
@@ -30,7 +36,11 @@ def require_safe_outputs(outputs: Sequence[Path], inputs: Iterable[Path], folder
             raise InputError(output, "it is one of the experiment's own files", "Write the output elsewhere.")
         if _is_standard_output(output):
             raise InputError(output, "standard output goes to it too", "Give each output a file of its own.")
-        if kind := _kind_of_data(Path(os.path.realpath(output)), folder):
+        if output == review or _is_review(output):
+            if not is_unmarked_review(output):
+                cause = "it holds decisions or other data, which would be lost"
+                raise InputError(output, cause, "Write the output elsewhere.")
+        elif kind := _kind_of_data(Path(os.path.realpath(output)), folder):
             raise InputError(output, f"it is {kind}, not an earlier output", "Write the output elsewhere.")
         require_writable(output)
 
@@ -47,6 +57,14 @@ def _is_same_file(one: Path, other: Path) -> bool:
         return one.samefile(other)
     except OSError:
         return os.path.normcase(os.path.realpath(one)) == os.path.normcase(os.path.realpath(other))
+
+
+def _is_review(path: Path) -> bool:
+    """In UTF-8 or UTF-16, and with any separator."""
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(4096).replace(b"\0", b"").lower()
+        return b"suggested_id" in start and b"accept" in start
+    return False
 
 
 def _is_standard_output(path: Path) -> bool:
