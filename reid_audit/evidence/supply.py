@@ -159,7 +159,7 @@ class Evidence:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.experiment, by_camera=self.task.has_cameras)
+        return Scorer(self.experiment, by_camera=self.task.has_cameras, with_misses=True)
 
     @property
     def truth(self) -> Truth:

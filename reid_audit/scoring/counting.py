@@ -12,6 +12,7 @@ import numpy as np
 
 from reid_audit.model.labels import Codes
 from reid_audit.scoring.blocks import Scores, map_blocks
+from reid_audit.scoring.misses import Misses, MissRule
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.support.ragged import run_starts, spans
 
@@ -38,6 +39,8 @@ class Layout:
     strata: Ints | None = None
     # In which to take the queries. Counting by site is fastest when each site's stand together.
     order: Ints | None = None
+    # With this, the first metric also notes each query's best wrong answers.
+    miss_rule: MissRule | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,7 @@ class RankCounts:
     nearly_tied: Bools
     # Per query: it has no scores at all.
     failed: Bools
+    misses: Misses | None = None
     # What later passes over the same scores found, for every protocol that shares these counts.
     further_passes: dict[object, object] = field(default_factory=dict, init=False, repr=False)
 
@@ -107,6 +111,7 @@ class _Counter:
                 rivals_in_stratum=None if at or layout.strata is None else np.zeros((2, count), np.int32),
                 nearly_tied=np.empty(count, bool),
                 failed=np.empty(scores.shape[0], bool),
+                misses=None if at or layout.miss_rule is None else Misses.none(scores.shape[0]),
             )
             for at in range(len(metrics))
         ]
@@ -121,6 +126,9 @@ class _Counter:
             counts = self.counts[at]
             counts.failed[rows] = self.scores.failed(rows, block, self.metrics[at])
             own = self.shard.pair_scores[at][slots] if self.shard else block[related]
+            if counts.misses is not None and (rule := self.layout.miss_rule) is not None:
+                excused = rule.excused[slots][inside]
+                counts.misses.note(rule, rows, block, self.window, (related[0][excused], related[1][excused]))
             # NaN sorts last and compares false, which takes related rows out of every count.
             block[related] = np.nan
             best_first = _best_first(line, own)

@@ -14,6 +14,7 @@ from reid_audit.scoring.blocks import Scores
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import Layout, RankCounts, count_ranks
 from reid_audit.scoring.features import FeatureScores
+from reid_audit.scoring.misses import MissRule
 from reid_audit.scoring.narrowed import NarrowedScores, whole_scores
 from reid_audit.scoring.predicted import PredictedScores
 from reid_audit.scoring.ranking import Rules, rank
@@ -52,12 +53,14 @@ class Scorer:
         reach: float = 0,
         sources: Sources | None = None,
         for_search: bool = False,
+        with_misses: bool = False,
     ) -> None:
         """`removable` lists sets of gallery rows that `score` may be asked to leave out.
 
         With `by_camera`, the first pass also ranks each match within its own gallery camera.
         `sources` are another scorer's, if the scores are the same.
         With `for_search`, the first pass already counts all that explaining a claim may want.
+        With `with_misses`, the first pass already finds what `best_misses` gives.
         """
         self.experiment = experiment
         self.truth = truth_of(experiment, reach)
@@ -66,7 +69,7 @@ class Scorer:
         self._passes: defaultdict[Scores, list[_Pass]] = defaultdict(list)
         self._narrowed: dict[tuple[Scores, Search], Scores] = {}
         self._wider: Scorer | None = None
-        self._for_search = for_search
+        self._for_search, self._with_misses = for_search, with_misses
 
     def score(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Result:
         """`without` picks sets from `removable`."""
@@ -76,6 +79,21 @@ class Scorer:
             )
             return self._wider.score(protocol, without)
         return Result(protocol, *self._ranked(ranking_settings(protocol), without), self.experiment.one_set)
+
+    def best_misses(self, protocol: Protocol) -> Ints:
+        """For each query, the gallery rows of the first wrong answers in its list."""
+        counts = self.score(protocol).counts
+        noted = counts.layout.miss_rule
+        if counts.misses is None or noted is None or noted.protocol != ranking_settings(protocol):
+            layout = replace(self._layout(None, distractors=False), miss_rule=self._miss_rule(protocol))
+            (counts,) = _count(self.scores(protocol), layout, [protocol.metric])
+        assert counts.misses is not None
+        return counts.misses.rows
+
+    def _miss_rule(self, protocol: Protocol) -> MissRule:
+        (match, ignored), site = self.truth.roles(protocol), self.truth.dropped_site(protocol)
+        sites = None if site is None else self.truth.sites(site)
+        return MissRule(ranking_settings(protocol), self._dropped(protocol), match | ignored, sites)
 
     def of_queries(self, rows: Ints) -> "Scorer":
         """A scorer of these queries alone, on the same scores."""
@@ -148,11 +166,9 @@ class Scorer:
         if self._by_camera and is_first and self.experiment.has("camera"):
             cameras = self.experiment.codes("camera").gallery
             layout = replace(layout, strata=np.where(self._dropped(protocol), -1, cameras))
-        counted = (
-            count_features(scores, layout, metrics)
-            if isinstance(scores, FeatureScores)
-            else count_ranks(scores, layout, metrics)
-        )
+        if self._with_misses and is_first:
+            layout = replace(layout, miss_rule=self._miss_rule(protocol))
+        counted = _count(scores, layout, metrics)
         for source in dict.fromkeys([scores, whole_scores(scores)]):
             if isinstance(source, NarrowedScores | PredictedScores):
                 counted = list(map(source.completed, counted))
@@ -175,6 +191,12 @@ class Scorer:
     def _keep_first_pass_only(self) -> None:
         for position, passes in enumerate(self._passes.values()):
             del passes[0 if position else 1 :]
+
+
+def _count(scores: Scores, layout: Layout, metrics: Sequence[str]) -> list[RankCounts]:
+    if isinstance(scores, FeatureScores):
+        return count_features(scores, layout, metrics)
+    return count_ranks(scores, layout, metrics)
 
 
 def ranking_settings(protocol: Protocol) -> Protocol:

@@ -143,4 +143,5 @@ def _added(one: RankCounts, other: RankCounts) -> RankCounts:
         rivals_at_site=at_site,
         rivals_in_stratum=in_stratum,
         nearly_tied=one.nearly_tied | other.nearly_tied,
+        misses=one.misses and other.misses and one.misses.merged(other.misses),
     )
