@@ -4,6 +4,8 @@ Ignoring any share of the matches lowers mAP and rank-1, so a lower figure alone
 random numbers gives one too. The column is therefore compared with shuffles of itself within each identity.
 """
 
+import re
+
 import numpy as np
 
 from reid_audit.model.labels import BLANK, Codes
@@ -13,13 +15,16 @@ from reid_audit.tasks.truth import Truth
 
 # In standard deviations of the shuffles. A column without an effect passes about once in 5,000 tries.
 _LEAST_EVIDENCE = 3.7
+# A few matches cannot give that much evidence. There, less is enough if the header points the same way.
+_FEW_PAIRS, _LEAST_WITH_HEADER = 400, 1.7
+_TELLING_HEADER = re.compile("cam|view|sensor|device|site|station|trap|source|location|angle")
 _SHUFFLES = 100
 _MOST_PAIRS = 20_000
 # A column is a copy of the ids if each predicts the other for this share of the images.
 _COPY_SHARE = 0.6
 
 
-def acts_like_a_camera(column: Codes, truth: Truth, result: Result) -> bool:
+def acts_like_a_camera(column: Codes, truth: Truth, result: Result, header: str = "") -> bool:
     query, gallery, closeness = _matches(truth, result)
     shared = column.same(query, gallery)
     lead, share = closeness[shared].sum(), shared.mean() if len(shared) else 0
@@ -33,7 +38,9 @@ def acts_like_a_camera(column: Codes, truth: Truth, result: Result) -> bool:
     gallery = gallery + (0 if truth.experiment.one_set else len(ids.query))
     rows, pairs = np.unique(np.stack([query, gallery]), return_inverse=True)
     shuffled = _shuffled_leads(column.both[rows], ids.both[rows], pairs.reshape(2, -1), closeness)
-    return bool(lead - shuffled.mean() > _LEAST_EVIDENCE * shuffled.std() + 1e-6)
+    is_suspected = len(shared) < _FEW_PAIRS and _TELLING_HEADER.search(header)
+    needed = _LEAST_WITH_HEADER if is_suspected else _LEAST_EVIDENCE
+    return bool(lead - shuffled.mean() > needed * shuffled.std() + 1e-6)
 
 
 def _matches(truth: Truth, result: Result) -> tuple[Ints, Ints, Floats]:

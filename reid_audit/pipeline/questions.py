@@ -1,32 +1,52 @@
 """Stops the audit with a question where the input can be read in two ways that give different figures."""
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.evidence.camera_like import acts_like_a_camera
+from reid_audit.evidence.side_like import value_that_marks_queries
 from reid_audit.evidence.supply import Evidence
+from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.metrics.definitions import figures, headline_names
+from reid_audit.model.cells import parse_flag
 from reid_audit.model.experiment import SIDES, Experiment
-from reid_audit.reading.image_folders import folder_levels
+from reid_audit.model.labels import BLANK, Codes
+from reid_audit.reading.image_folders import path_columns
+from reid_audit.reading.vocabulary import meaning_of
 from reid_audit.scoring.pooling import as_bits
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
+from reid_audit.support.arrays import Table, Texts
 from reid_audit.support.wording import listing
 
 # Two readings differ when a headline figure does by more than this.
 _ONE_POINT = 0.01
 _NO_CAMERA_RULE = "To score without a camera rule, pass --camera-rule off."
+_ONE_SET = "To score one set against itself, pass --leave-one-out."
+_PATH_PARTS = {"folder": "folder level", "name": "part of the file names"}
+_TRIED = "tried_as_camera"
+_MOST_CLASSES, _MOST_CAMERAS, _MOST_ONE_SIDED = 3, 200, 8
 
 
 def ask_if_unclear(evidence: Evidence) -> None:
     _ask_about_packed_bits(evidence)
-    _ask_about_sides(evidence)
+    if evidence.task.has_cameras:
+        _ask_about_classes(evidence)
+    if evidence.original.one_set and not evidence.declaration.stated.get("leave_one_out"):
+        _ask_about_sides(evidence)
+        _ask_about_side_like_columns(evidence)
     if lacks_camera_rule(evidence):
-        _ask_about_camera_like_columns(evidence)
+        _ask_about_camera_like_columns(evidence, "there are no cameras")
         _ask_about_missing_cameras(evidence)
+    elif _has_placeholder_cameras(evidence):
+        _ask_about_camera_like_columns(evidence, "the camera column holds only placeholders")
+    if evidence.task.has_cameras and evidence.protocol.camera_rule != "off":
+        _ask_about_blank_cameras(evidence)
 
 
 def lacks_camera_rule(evidence: Evidence) -> bool:
@@ -69,8 +89,6 @@ def _may_be_packed(evidence: Evidence) -> bool:
 
 def _ask_about_sides(evidence: Evidence) -> None:
     experiment, unused = evidence.original, evidence.original.unused
-    if not experiment.one_set or evidence.declaration.stated.get("leave_one_out"):
-        return
     if unused.unreadable:
         source, remedy = unused.unreadable[0].source, unused.unreadable[0].remedy
         cause = f"{unused.unreadable[0].cause.rstrip('.')}. It may say which images are the queries"
@@ -83,39 +101,108 @@ def _ask_about_sides(evidence: Evidence) -> None:
     else:
         return
     cause += f". Without it all images are one set, which gives {figures(evidence.audited.metrics)}"
-    raise InputError(source, cause, f"{remedy} To score one set against itself, pass --leave-one-out.")
+    raise InputError(source, cause, f"{remedy} {_ONE_SET}")
 
 
-def _ask_about_camera_like_columns(evidence: Evidence) -> None:
-    experiment, audited = evidence.experiment, evidence.audited
-    levels = _with_folder_levels(experiment)
-    names = [
-        *experiment.unused.columns,
-        *(name for name in levels.query.table if name not in experiment.query.table),
-    ]
-    for name in filter(levels.has, names):
-        if not acts_like_a_camera(levels.codes(name), evidence.truth, audited):
+def _ask_about_side_like_columns(evidence: Evidence) -> None:
+    experiment, used = evidence.experiment, (*COLUMN_PARTS, *evidence.protocol.columns)
+    for name in (each for each in experiment.query.table if each not in used):
+        if (value := value_that_marks_queries(experiment.codes(name), experiment.codes("id"))) is None:
             continue
-        is_column = experiment.has(name)
-        scorer = evidence.scorer if is_column else Scorer(levels, sources=evidence.scorer.sources)
-        ruled = scorer.score(replace(audited.protocol, ignore_same=(*audited.protocol.ignore_same, name)))
+        marked = experiment.codes(name).named(value)[0]
+        divided = experiment.take("query", np.flatnonzero(marked)).take("gallery", np.flatnonzero(~marked))
+        as_sides = Scorer(replace(divided, one_set=False)).score(evidence.protocol)
+        part = {True: "is_query", False: "is_gallery", None: "split"}[parse_flag(value)]
+        remedy = f"If it does, pass --column {shlex.quote(f'{part}={name}')}."
+        if part == "split" and meaning_of(value).side != "query":
+            remedy = "If it does, write query and gallery in a column called split."
+        raise InputError(
+            experiment.query.label_source,
+            f"{value!r} in the column {name!r} may mark the queries. That gives {figures(as_sides.metrics)}; "
+            f"all images as one set give {figures(evidence.audited.metrics)}",
+            f"{remedy} {_ONE_SET}",
+        )
+
+
+def _ask_about_classes(evidence: Evidence) -> None:
+    """A column such as `label` may hold the species, while the individuals are in another."""
+    experiment, ids = evidence.experiment, evidence.experiment.codes("id")
+    for name in experiment.unused.columns if len(ids.names) <= _MOST_CLASSES else ():
+        column = experiment.codes(name)
+        divides_the_ids = len(set(zip(column.both, ids.both, strict=True))) == len(column.names)
+        is_finer = divides_the_ids and len(column.names) >= 5 * len(ids.names)
+        if is_finer and acts_like_a_camera(column, evidence.truth, evidence.audited):
+            raise InputError(
+                experiment.query.label_source,
+                f"the ids {listing(map(repr, ids.names))} may be classes, and the {len(column.names)} values "
+                f"of {name!r} the individuals. As they stand, they give {figures(evidence.audited.metrics)}",
+                f"If so, pass --column {shlex.quote(f'id={name}')}. Otherwise remove that column.",
+            )
+
+
+def _has_placeholder_cameras(evidence: Evidence) -> bool:
+    """One camera for a whole side, or one for each image, as people fill in to make a toolbox run."""
+    if evidence.benchmark is not None or not evidence.task.has_cameras:
+        return False
+    cameras = evidence.experiment.codes("camera")
+    is_filled_in = any(len(np.unique(side)) in (1, len(side)) for side in (cameras.query, cameras.gallery))
+    is_idle = not (evidence.truth.matching & evidence.truth.same("camera")).any()
+    return evidence.protocol.camera_rule == "same-id" and is_filled_in and is_idle
+
+
+def _ask_about_camera_like_columns(evidence: Evidence, lack: str) -> None:
+    experiment, audited = evidence.experiment, evidence.audited
+    for name, (query, gallery) in _spare_columns(experiment):
+        if not acts_like_a_camera(Codes.of(query, gallery), evidence.truth, audited, name):
+            continue
+        added = experiment.with_columns("query", {_TRIED: query}).with_columns("gallery", {_TRIED: gallery})
+        protocol = replace(audited.protocol, ignore_same=(*audited.protocol.ignore_same, _TRIED))
+        ruled = Scorer(added, sources=evidence.scorer.sources).score(protocol)
         if _lift(audited, ruled) > _ONE_POINT:
-            what = "column" if is_column else "folder level"
+            what = _PATH_PARTS.get(name.partition("-")[0], "column")
             cause = (
-                f"there are no cameras, but the {what} {name!r} (as in {levels.query.table[name][0][:40]!r}) "
+                f"{lack}, but the {what} {name!r} (as in {query[0][:40]!r}) "
                 f"acts like one. Ignoring the matches that share it gives {figures(ruled.metrics)}; keeping "
                 f"them gives {figures(audited.metrics)}"
             )
             remedy = f"If it is the camera, pass --column {shlex.quote(f'camera={name}')}."
-            if not is_column:
+            if what == "folder level":
                 remedy += f" If it is the identity, pass --column id={name}."
             raise InputError(experiment.query.label_source, cause, f"{remedy} {_NO_CAMERA_RULE}")
 
 
-def _with_folder_levels(experiment: Experiment) -> Experiment:
-    for name, side in experiment.sides():
-        experiment = experiment.with_columns(name, folder_levels(side.column("image")))
-    return experiment
+def _spare_columns(experiment: Experiment) -> Iterator[tuple[str, tuple[Texts, Texts]]]:
+    """What may be the camera, as `--column` would name it, with the cells of both sides."""
+    query, gallery = experiment.query.table, experiment.gallery.table
+    yield from ((name, (query[name], gallery[name])) for name in experiment.unused.columns)
+    for one, other in product(_only_in(query, gallery), _only_in(gallery, query)):
+        yield f"{one}+{other}", (query[one], gallery[other])
+    query, gallery = (path_columns(side.column("image")) for _, side in experiment.sides())
+    for name in (name for name in query if name in gallery):
+        if name.startswith("folder") or len(set(gallery[name])) <= _MOST_CAMERAS:
+            yield name, (query[name], gallery[name])
+
+
+def _only_in(table: Table, other: Table) -> list[str]:
+    names = [name for name in table if name not in other and name not in COLUMN_PARTS]
+    return [name for name in names if 1 < len(set(table[name])) <= _MOST_CAMERAS][:_MOST_ONE_SIDED]
+
+
+def _ask_about_blank_cameras(evidence: Evidence) -> None:
+    """The rule cannot ignore a match without a camera. Its effect on the other matches shows the stake."""
+    cameras, (query, gallery) = evidence.experiment.codes("camera"), evidence.truth.pairs
+    is_blank = (cameras.query[query] == BLANK) | (cameras.gallery[gallery] == BLANK)
+    if not (share := is_blank[evidence.truth.matching].mean()):
+        return
+    lift = _lift(evidence.what_if.result(camera_rule="off"), evidence.audited)
+    if share > 0.5 or lift * share / (1 - share) > _ONE_POINT:
+        side = evidence.experiment.side("query" if BLANK in cameras.query else "gallery")
+        raise InputError(
+            side.label_source,
+            f"{share:.0%} of the matches have a blank camera, so the camera rule cannot be applied to them. "
+            f"Counting them all gives {figures(evidence.audited.metrics)}",
+            f"Fill the cameras in; an image from no known camera can have one of its own. {_NO_CAMERA_RULE}",
+        )
 
 
 def _ask_about_missing_cameras(evidence: Evidence) -> None:

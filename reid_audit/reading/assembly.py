@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.formats.tables.columns import COLUMN_PARTS, own_name
 from reid_audit.model.cells import is_blank
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side
 from reid_audit.model.labels import BLANK, differ
 from reid_audit.model.names import labels_from_names
 from reid_audit.model.times import TimeKind, parse_times
-from reid_audit.reading.image_folders import Locate, folder_levels
+from reid_audit.reading.image_folders import Locate, path_columns
 from reid_audit.reading.places.at_names import columns_from_at_names
 from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, with_places
 from reid_audit.reading.roles import Draft, Roles
@@ -23,17 +23,25 @@ from reid_audit.support.csv_text import unguarded
 from reid_audit.support.wording import listing
 
 _CAMERA_FOLDER = re.compile(r"(?i)cam(?:era)?[-_ ]?(\d+|[a-z])")
+# What loaders fill in for a camera that they do not know.
+_NO_CAMERA = "-1"
 _NAME_THEM = "or name yours under [paths] in reid-audit.toml."
 
 
 def with_named_columns(roles: Roles, columns: Mapping[str, str]) -> Roles:
-    """Gives the folder levels that `columns` names their parts, and requires the other named columns."""
+    """Gives the parts of paths that `columns` names their parts, and requires the other named columns.
+
+    `view+sensor` names a column that has one header for the queries and another for the gallery.
+    """
     for name in (name for name in (*SIDES, "train") if roles.drafts[name].table):
         table, source = roles.drafts[name].table, roles.drafts[name].label_source
-        levels = folder_levels(table["image"]) if columns and "image" in table else {}
+        levels = path_columns(table["image"]) if columns and "image" in table else {}
         for part, header in columns.items():
+            own = [each for each in map(own_name, header.split("+")) if each in table]
             if header in levels:
                 table = table | {part: levels[header]}
+            elif part not in table and own:
+                table = {part if each == own[0] else each: cells for each, cells in table.items()}
             elif part not in table and name in SIDES:
                 given = listing((repr(each.removeprefix("other_")) for each in [*table, *levels]), 20)
                 cause = f"--column or [columns] sets {part} to {header!r}, but the {name} labels have {given}"
@@ -148,7 +156,7 @@ def _require_cameras_on_both_sides(query: Side, gallery: Side) -> None:
 
 
 def _has_cameras(side: Side) -> bool:
-    return not all(map(is_blank, set(side.table.get("camera", ()))))
+    return not all(is_blank(cell) or cell == _NO_CAMERA for cell in set(side.table.get("camera", ())))
 
 
 def _side(draft: Draft, name: str | None, locate: Locate, folders_are_ids: bool = True) -> Side:

@@ -37,17 +37,20 @@ def with_named_arrays(
 
 
 def with_extra_columns(roles: Roles, pieces: Sequence[Piece], renamed: Collection[str]) -> Roles:
-    """A column is added only where it covers both sides. `renamed` are the parts that the user named."""
+    """A part is added only where it covers both sides. `renamed` are the parts that the user named."""
     taken = {piece.name for piece in roles.used}
     spare = [each for each in with_test_placed(pieces) if each.name not in taken and may_add_columns(each)]
     offers: dict[str, _Offers] = {}
     for piece in sorted(spare, key=lambda each: not each.is_chosen):
         table = {} if is_own_output(piece.columns_if_any) else piece.columns_if_any
         for side, rows, by_name in _alignments(roles, piece, table):
-            for column, cells in table.items():
+            for header, cells in table.items():
+                own = roles.drafts[side].table
+                # A value for each image name is read as an id, but beside other ids it is something else.
+                is_no_id = header == "id" and by_name and "id" in own and differ(cells[rows], own["id"]).any()
+                column = piece.column if is_no_id and piece.column else header
                 # A part changes the figure, so it needs more proof than the right number of rows.
                 is_sure = by_name or column in renamed or (piece.is_labels and not piece.is_vague)
-                own = roles.drafts[side].table
                 if column not in own and (column not in COLUMN_PARTS or (is_sure and _may_add(column, own))):
                     offers.setdefault(column, {}).setdefault(side, (cells[rows], piece))
     if offers.keys() & set(COLUMN_PARTS):
@@ -74,7 +77,7 @@ def _alignments(roles: Roles, piece: Piece, table: Table) -> Iterator[tuple[str 
         if "image" in table and "image" in draft.table:
             if (rows := rows_by_name(table["image"], draft.table["image"])) is not None:
                 yield side, rows, True
-        elif side == piece.side and size == draft.rows:
+        elif size == draft.rows and (side == piece.side or piece.part == OTHER):
             yield side, np.arange(size), False
         elif side != piece.side and is_queries_first:
             yield side, np.arange(draft.rows) + (query.rows if side == "gallery" else 0), False
@@ -99,7 +102,9 @@ def _require_queries_first(roles: Roles, spare: Sequence[Piece]) -> None:
 
 def _with_column(roles: Roles, column: str, offered: _Offers) -> Roles:
     covers_both = all(side in offered or column in roles.drafts[side].table for side in SIDES)
-    if not covers_both and None not in offered:
+    # The other side may hold the same column under another name.
+    may_be_camera = column not in COLUMN_PARTS and "id" in roles.drafts["query"].table
+    if not (covers_both or None in offered or may_be_camera):
         return roles
     for side, (cells, _) in offered.items():
         draft = roles.drafts[side]

@@ -1,7 +1,9 @@
 """Folders of images, or of one feature file per image: listing them, and finding where a list's names lie."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,9 @@ FOLDER_NAMES = {
     None: ("images", "image", "imgs", "test", "mask_test_v2"),
 }
 MAX_DEPTH = 4
+_MOST_PARTS = 8
+_NAME_PART = re.compile(r"[^\W\d_]+\d*|\d+")
+_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d([-_.]?)[01]\d\1[0-3]\d(?:[-_ Tt]?\d\d([-_.:]?)\d\d\2\d\d)?")
 _SAMPLE = 24
 _ONE_VECTOR = "Save one feature vector per image, all of one length."
 
@@ -52,13 +57,22 @@ def list_files(folder: Path, suffixes: tuple[str, ...]) -> Texts:
     return np.array(list(walk("", 1)), dtype=object)
 
 
-def folder_levels(images: Texts) -> Table:
-    """The folders in the paths as columns: `folder-1` holds the image, `folder-2` holds that, and so on."""
-    folders = [image.split("/")[-2::-1] for image in images.tolist()]
-    depth = min(max(map(len, folders), default=0), MAX_DEPTH)
+def path_columns(images: Texts) -> Table:
+    """The parts of the paths as columns, as `--column` names them.
+
+    `folder-1` holds the image, `folder-2` holds that folder, and so on. `name-1` is the first word or number
+    of the file name. Dates and times are left out, as they are read as times.
+    """
+    paths = [image.split("/") for image in images.tolist()]
+    stems = [_DATE.sub("", path[-1].rpartition(".")[0]) for path in paths]
+    parts = {
+        "folder": [path[-2::-1][:MAX_DEPTH] for path in paths],
+        "name": [_NAME_PART.findall(stem)[:_MOST_PARTS] for stem in stems],
+    }
     return {
-        f"folder-{at + 1}": np.array([each[at] if at < len(each) else "" for each in folders], object)
-        for at in range(depth)
+        f"{kind}-{at + 1}": np.array(cells, object)
+        for kind, rows in parts.items()
+        for at, cells in enumerate(zip_longest(*rows, fillvalue=""))
     }
 
 

@@ -117,6 +117,8 @@ class Piece:
         if isinstance(loaded, NamedMatrix):
             loaded = loaded.values
         if isinstance(loaded, dict):
+            if loaded.keys() == {"image", "id"} and self.part == "camera":
+                return {"image": loaded["image"], "camera": loaded["id"]}
             # A lone column under no header, or an unknown one, is what its file's name says.
             if len(loaded) != 1 or self.part == "table":
                 return loaded
