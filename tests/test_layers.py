@@ -12,7 +12,8 @@ from reid_audit import plugin
 # A module may import from its own folder and from those before it.
 LAYERS = (  # noqa: SIM905
     "guest errors support metrics model tasks catalog formats scoring images reading claims evidence "
-    "report breakdowns pipeline plugin evaluation writing api comparing probing capturing cli __main__"
+    "report breakdowns pipeline plugin evaluation writing api locking comparing "
+    "probing capturing cli __main__"
 ).split()
 
 

@@ -7,13 +7,13 @@ docs/reference/comparing.md gives the methods and their measured coverage.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
+from typing import Protocol
 
 import numpy as np
 
 from reid_audit.metrics.definitions import is_pooled, rank_of
-from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Array, Floats, Ints
-from reid_audit.tasks.truth import Truth
+from reid_audit.tasks.truth import Groups
 
 FEW_GROUPS = 50
 _TAILS = (0.025, 0.975)
@@ -22,6 +22,22 @@ _RESAMPLES, _SIGN_FLIPS = 2000, 9999
 _MOST_UNITS = 500
 
 Interval = tuple[float, float]
+
+
+class Measured(Protocol):
+    """A result, or the ranks in a receipt."""
+
+    @property
+    def metric_names(self) -> Sequence[str]: ...
+
+    @property
+    def weights(self) -> Floats: ...
+
+    def weighted(self, name: str) -> tuple[Floats, Floats]: ...
+
+
+class Grouped(Protocol):
+    def query_groups(self) -> Groups: ...
 
 
 @dataclass(frozen=True)
@@ -51,7 +67,7 @@ class PairedTest:
     p: float
 
 
-def intervals(trials: Sequence[tuple[Result, Truth]], names: Sequence[str] | None = None) -> Intervals:
+def intervals(trials: Sequence[tuple[Measured, Grouped]], names: Sequence[str] | None = None) -> Intervals:
     """Of the mean over the trials. A group that several trials share is resampled once for all of them.
 
     A pooled metric has none, since each resample would need a threshold, and so a pass, of its own.

@@ -1,0 +1,1 @@
+"""Receipts, and the lock that holds runs to their figures."""
