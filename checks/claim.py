@@ -2,10 +2,12 @@
 
 The audit rescores under known conventions and mistakes, alone and combined, and keeps those that give every
 claimed figure. A convention is a note; it is a warning if it raises the figure, changes the task (as a
-clothes rule does) or a mistake fits as well, and an error if it contradicts a declared protocol.
-A mistake is an error, reported by the check that owns
-it. A claim that nothing reproduces is an error, and one with too few digits to tell is a warning.
-So is a figure that is not understood, and a file in the folder that reports other figures than the claim.
+clothes rule does) or a mistake fits as well, and an error if it contradicts a declared protocol. A mistake is
+an error, reported by the check that owns it. A claim that nothing reproduces is an error, and one with too
+few digits to tell is a warning. So is a figure that is not understood, and a file in the folder that reports
+other figures than the claim. A claim that is the best of the epochs in a log or a capture, and better than
+the last, was picked on the test set. That is a warning, or the mistake `best-epoch` if the files are from
+another of those epochs.
 
 Remedy: claim mAP and rank-1 with two decimals each, and publish the audited figures with their signature.
 """
@@ -66,6 +68,16 @@ def claimed_figures(
         yield warning(message, MORE_DIGITS)
     else:
         yield _convention(verdict, declaration, benchmark)
+
+
+@check("claim")
+def picked_on_the_test_set(verdict: Verdict | None) -> Iterator[Finding]:
+    if verdict and verdict.claim.picked_from and not verdict.needs("best-epoch"):
+        yield warning(
+            f"{verdict.claim.how_it_was_picked()} Picking an epoch by its test figures flatters the model.",
+            "Report the last epoch, or pick one on a validation split. "
+            "Otherwise say beside the figure how it was picked.",
+        )
 
 
 def _convention(verdict: Verdict, declaration: Declaration, benchmark: Recognition | None) -> Finding:

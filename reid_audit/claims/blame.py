@@ -57,6 +57,8 @@ def caveats(verdict: Verdict) -> str:
     if verdict.is_thin:
         chance = "most" if verdict.luck > 0.5 else f"about 1 in {1 / verdict.luck:.0f}"
         text += f" The evidence for {first} is thin: {chance} invented claims would fit a cause as well."
+    if verdict.needs("best-epoch"):
+        text += f" {verdict.claim.how_it_was_picked()}"
     return text + earlier_result(verdict)
 
 

@@ -53,6 +53,15 @@ UNREPAIRED = Deviation(
     {},
 )
 
+# It has no forms to try: a log or a capture shows it.
+BEST_EPOCH = Deviation(
+    "best-epoch",
+    True,
+    "claim",
+    "the epoch that scored best on the test set is reported, though the files are from another",
+    "Report the last epoch, or pick one on a validation split, and save that epoch's features.",
+    {},
+)
 # The forms of these two depend on the trials.
 BEST_TRIAL = Deviation(
     "best-trial",
@@ -192,6 +201,7 @@ MISTAKES: tuple[Deviation, ...] = (
         at_scale=when.is_near_zero,
     ),
     UNREPAIRED,
+    BEST_EPOCH,
     BEST_TRIAL,
     TOO_FEW_TRIALS,
     mistake(

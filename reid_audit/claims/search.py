@@ -9,8 +9,10 @@ from math import isclose, prod
 
 from reid_audit.claims.costly import CostlySearch
 from reid_audit.claims.fitting import ARITHMETIC_SLACK, Fitter, tolerance
+from reid_audit.claims.mistakes import BEST_EPOCH
 from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
 from reid_audit.claims.trials import steps_for_trials
+from reid_audit.claims.variants import Variant
 from reid_audit.metrics.definitions import BALANCED, metric_named, rank_of
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Effect
@@ -118,10 +120,31 @@ class ClaimSearch:
         if self._fitter.fits(Recipe(), claim):
             status = ClaimStatus.INCONCLUSIVE if _whole_percents(claim) else ClaimStatus.CONFIRMED
             return replace(unexplained, status=status)
+        # The files' own figures in the log say more than any deviation that fits.
+        if self._fit_among(claim.picked_from, [Recipe()]):
+            return self._from_another_epoch(unexplained, Recipe())
         verdict = self._search(unexplained)
-        if verdict.has_failed:
-            verdict = replace(verdict, earlier=self._earlier_fit(claim))
-        return verdict
+        if not verdict.has_failed or not (claim.picked_from or claim.earlier):
+            return verdict
+        conventions = (each for depth in (1, 2) for each in self._recipes_for(claim, depth, True))
+        recipes = [Recipe(), *(each for each in conventions if not each.variant.is_loose)]
+        if found := self._fit_among(claim.picked_from[-1:], recipes):
+            return self._from_another_epoch(unexplained, found[0])
+        earlier = self._fit_among(claim.earlier, recipes)
+        return replace(verdict, earlier=earlier[1] if earlier else None)
+
+    def _from_another_epoch(self, unexplained: Verdict, conventions: Recipe) -> Verdict:
+        """The files give another epoch's figures, under these conventions."""
+        claim, step = unexplained.claim, Step(BEST_EPOCH, "", Variant(), (BEST_EPOCH.check,))
+
+        def effect(recipe: Recipe) -> Effect:
+            if step not in recipe.steps:
+                return self._effect(recipe)
+            of_files = self._figures(conventions if len(recipe.steps) == 1 else Recipe(), claim)
+            return {name: value - of_files[name] for name, value in claim.metrics.items()}
+
+        explanations = [Recipe((step, *conventions.steps))]
+        return replace(unexplained, status=ClaimStatus.MISTAKE, explanations=explanations, effect_of=effect)
 
     def _search(self, unexplained: Verdict) -> Verdict:
         claim, tried = unexplained.claim, list[Recipe]()
@@ -260,20 +283,10 @@ class ClaimSearch:
     def _figures(self, recipe: Recipe, claim: Claim) -> dict[str, float]:
         return {name: self._fitter.value(recipe, name) for name in claim.figures}
 
-    def _earlier_fit(self, claim: Claim) -> Claim | None:
-        recipes = [
-            Recipe(),
-            *(
-                each
-                for depth in (1, 2)
-                for each in self._recipes_for(claim, depth, True)
-                if not each.variant.is_loose
-            ),
-        ]
-        candidates = claim.earlier[: -_EARLIER_RESULTS - 1 : -1]
-        return next(
-            (each for recipe in recipes for each in candidates if self._fitter.fits(recipe, each)), None
-        )
+    def _fit_among(self, results: Sequence[Claim], recipes: list[Recipe]) -> tuple[Recipe, Claim] | None:
+        """The simplest recipe that gives one of a log's results, and the latest such result."""
+        pairs = ((recipe, each) for recipe in recipes for each in results[: -_EARLIER_RESULTS - 1 : -1])
+        return next((pair for pair in pairs if self._fitter.fits(*pair)), None)
 
 
 def _may_be_nearest(recipe: Recipe) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from reid_audit.errors import InputError
-from reid_audit.metrics.definitions import BALANCED, METRIC_NAMES, in_usual_order, is_pooled
+from reid_audit.metrics.definitions import BALANCED, METRIC_NAMES, headline_names, in_usual_order, is_pooled
 from reid_audit.metrics.spellings import read_name
-from reid_audit.support.wording import listing
+from reid_audit.support.wording import listing, points
 
 NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)")
 
@@ -19,6 +19,10 @@ class Figure:
 
     value: float
     last_digit: float
+
+    def agrees_with(self, other: "Figure") -> bool:
+        """To the digits of the one that has fewer."""
+        return abs(self.value - other.value) <= max(self.last_digit, other.last_digit) * 0.51
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Claim:
     label: str = ""
     # The same file's results under other labels. `choose_result` picks the one that is audited.
     alternatives: tuple["Claim", ...] = ()
+    # Results of one file with the same series are one evaluation at several epochs. Blank if it is no epoch.
+    series: str = ""
+    # The evaluations that it is the best of, oldest first. Empty if the last of them is as good.
+    picked_from: tuple["Claim", ...] = ()
 
     @classmethod
     def parse(cls, written: Mapping[str, object], source: str) -> "Claim":
@@ -99,6 +107,18 @@ class Claim:
         scale = 100 if self.in_percent else 1
         decimals = -Decimal(f"{self.figures[metric].last_digit * scale:.0e}").adjusted()
         return f"{value * scale:.{min(max(decimals, 1 if self.in_percent else 3), 6)}f}"
+
+    def how_it_was_picked(self) -> str:
+        """From how many evaluations, and how far the last one lies below."""
+        last = self.picked_from[-1]
+        names = headline_names(name for name in self.figures if name in last.figures)
+        decimals = 1 if last.figures[names[0]].last_digit > 5e-4 else 2
+        figures = listing(f"{name} {last.written(name, last.metrics[name])}" for name in names)
+        gaps = listing(points(last.metrics[name] - self.metrics[name], decimals) for name in names)
+        return (
+            f"The claim is the best of {len(self.picked_from):,} evaluations on the test set. "
+            f"The last one, in {last.source}, gives {figures} ({gaps} points)."
+        )
 
 
 def group_figures(written: Iterable[tuple[str, str]]) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:

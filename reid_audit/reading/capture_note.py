@@ -28,8 +28,16 @@ class CaptureNote:
         return json.dumps({"format": _FORMAT, **asdict(self)}, indent=1) + "\n"
 
     def with_earlier_epochs(self, claim: Claim) -> Claim:
-        earlier = tuple(Claim.parse(figures, NOTE_FILE) for figures in self.epochs[:-1])
-        return claim if claim.earlier else replace(claim, earlier=earlier)
+        """`claim` is taken for the last epoch's if it has those figures."""
+        epochs = [
+            replace(Claim.parse(figures, f"{NOTE_FILE}, call {number}"), series=NOTE_FILE)
+            for number, figures in enumerate(self.epochs, 1)
+        ]
+        if claim.earlier or not epochs:
+            return claim
+        if claim.metrics == epochs[-1].metrics:
+            return replace(claim, earlier=tuple(epochs[:-1]), series=NOTE_FILE)
+        return replace(claim, earlier=tuple(epochs))
 
 
 def read_note(folder: Path) -> CaptureNote | None:

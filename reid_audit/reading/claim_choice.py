@@ -8,6 +8,7 @@ from reid_audit.metrics.definitions import BALANCED, metric_named
 from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Finding, note, warning
 from reid_audit.reading.claim_discovery import ClaimFile, Kind
+from reid_audit.reading.epochs import epochs_picked_from
 from reid_audit.support.wording import listing
 
 # Picks one data set's result from a file that has several.
@@ -32,6 +33,9 @@ def choose_claim(
         claim = choose_result(claim)
     elif found := _first_found(files, choose_result):
         claim, taken = found
+    if claim is not None:
+        results = [rival for file in files for rival in _results_in(file, choose_result)]
+        claim = replace(claim, picked_from=epochs_picked_from(claim, [claim, *results]))
     # What the user states wins, so beside it the rest is only mentioned. A config may be long out of date.
     level = note if stated or (taken and files[0].kind == Kind.CHOSEN) else warning
     findings = list(_other_results(claim))
@@ -74,15 +78,22 @@ def _other_results(claim: Claim | None) -> Iterator[Finding]:
         )
 
 
+def _results_in(file: ClaimFile, choose_result: Chooser) -> list[Claim]:
+    """The one for this experiment; all of them if nothing decides."""
+    if isinstance(file.content, InputError):
+        return []
+    try:
+        return [choose_result(file.content)]
+    except InputError:
+        return [file.content, *file.content.alternatives]
+
+
 def _not_audited(
     file: ClaimFile, claim: Claim | None, level: Callable[[str, str], Finding], choose_result: Chooser
 ) -> Finding | None:
     if isinstance(file.content, InputError):
         return level(f"{file.name} may hold a claim, but {file.content.cause}.", file.content.remedy)
-    try:
-        rivals = [choose_result(file.content)]
-    except InputError:
-        rivals = [file.content, *file.content.alternatives]
+    rivals = _results_in(file, choose_result)
     folder = file.name[: file.name.rfind("/") + 1]
     rivals = [replace(rival, source=folder + rival.source) for rival in rivals]
     if claim is None:
@@ -97,8 +108,8 @@ def _not_audited(
 
 
 def _rivalry(claim: Claim, rival: Claim, level: Callable[[str, str], Finding]) -> Finding | None:
-    """None if the rival says the same."""
-    if _agree(claim, rival):
+    """None if the rival says the same, or holds the epochs that the claim was picked from."""
+    if _agree(claim, rival) or epochs_picked_from(claim, [rival]):
         return None
     message = (
         f"Only {claim.source} was audited, which claims {_figures(claim, rival)}. "
@@ -123,12 +134,8 @@ def _shared(claim: Claim, other: Claim) -> dict[str, str]:
 
 
 def _differing(claim: Claim, other: Claim) -> list[str]:
-    pairs = {name: (claim.figures[name], other.figures[its]) for name, its in _shared(claim, other).items()}
-    return [
-        name
-        for name, (one, two) in pairs.items()
-        if abs(one.value - two.value) > max(one.last_digit, two.last_digit) * 0.51
-    ]
+    shared = _shared(claim, other).items()
+    return [name for name, its in shared if not claim.figures[name].agrees_with(other.figures[its])]
 
 
 def _agree(claim: Claim, other: Claim) -> bool:

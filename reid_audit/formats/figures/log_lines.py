@@ -66,6 +66,8 @@ class Printed:
     heading: int | None = None
     # It may continue a result, but is none on its own.
     is_doubtful: bool = False
+    # A table row's cells that count the run's steps, under their headers, as in "trial 2 epoch 30".
+    step: str = ""
 
     def lines(self, text: str) -> str:
         first = self.start if self.heading is None else self.heading

@@ -55,6 +55,7 @@ def table_rows(text: str, start: int, end: int) -> Iterator[Printed]:
         named = [(name, found[1] if found else "") for name, found in figures]
         for result in printed_results(named, start, end):
             result.label, result.heading = f"{label} {result.label}".strip(), heading
+            result.step = " ".join(f"{name} {cell}" for name, cell, _ in columns if _STEP.fullmatch(name))
             if result.figures:
                 yield result
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import takewhile
 from pathlib import Path
 
+from reid_audit.formats.figures.log_epochs import EpochCounter
 from reid_audit.formats.figures.log_formats import (
     CONFIG_HINTS,
     DATA_SET_HEADINGS,
@@ -40,11 +41,12 @@ def read_log(path: Path) -> Claim | None:
     # A progress bar's carriage returns separate lines, but do not count in line numbers.
     text = numbered.replace("\r", "\n")
     claims: list[Claim] = []
+    epochs = EpochCounter()
     line, counted, previous_end, last_start = 1, 0, 0, 0
     for result in _results(text)[-MAX_RESULTS:]:
         line += numbered.count("\n", counted, result.start)
         counted = result.start
-        if claim := _claim(text, result, previous_end, f"{path.name}, line {line}"):
+        if claim := _claim(text, result, previous_end, f"{path.name}, line {line}", epochs):
             claims.append(claim)
             last_start = result.start
         elif claims and text.count("\n", previous_end, result.start) <= _NEARBY_LINES:
@@ -82,7 +84,7 @@ def _last_of_each_label(claims: list[Claim]) -> list[int]:
     return sorted(last.values()) or [len(claims) - 1]
 
 
-def _claim(text: str, result: Printed, previous_end: int, place: str) -> Claim | None:
+def _claim(text: str, result: Printed, previous_end: int, place: str, epochs: EpochCounter) -> Claim | None:
     lines = result.lines(text)
     above = text[max(0, result.start - CONTEXT) : result.start]
     since_previous = text[max(previous_end, result.start - CONTEXT) : result.start]
@@ -101,7 +103,9 @@ def _claim(text: str, result: Printed, previous_end: int, place: str) -> Claim |
     variant = [known.name, label, *phrases(VARIANTS_WITHIN, lines), *headings]
     claim = Claim.of(figures.items(), f"{place} ({', '.join(filter(None, variant))})", result.unread)
     hints = phrases(RUN_HINTS, since_previous) + (("re-ranking",) if "re-ranked" in variant else ())
-    return replace(claim, hints=hints + phrases(RESULT_HINTS, lines), label=label)
+    up_to_here = f"{since_previous}{text[result.start : result.end]} {result.step}"
+    series = epochs.series_of(up_to_here, ", ".join([*variant, *figures]))
+    return replace(claim, hints=hints + phrases(RESULT_HINTS, lines), label=label, series=series)
 
 
 def _as_percent(value: str, metric: str, known: LogFormat) -> str:
