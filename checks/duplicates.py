@@ -89,6 +89,8 @@ def own_matches(
             if has_others
             else "There is no other match, so the score says nothing about the model."
         )
+        if np.array_equal(copies.codes.query, copies.codes.gallery):
+            outcome += " The two sides are equal row for row, so one array may have been saved as both."
         yield error(
             f"{count(len(np.unique(query[own])), 'query', 'find')} the same image in the gallery, "
             f"and no rule ignores it. {outcome}",

@@ -4,8 +4,13 @@ NaN, Inf and all-zero rows; features that have collapsed to one point; and score
 features that show no clusters. A broken query counts as a miss and a broken gallery row ranks last, so the
 failure stays in the figure.
 
-Remedy: check that the weights were loaded, that the model is in eval mode, and that half precision does not
-overflow.
+Nearly dead features are found by their mAP, beside that of a random ranking. Under 2% and five times that is
+an error. Under 2% and fifteen times, under 10% and twice, or under 5% on Market-1501, DukeMTMC-reID or
+VeRi-776 is a warning. Cosines that average 0.995 or more are an error if the features rank badly, and
+otherwise a note, since a large common offset does no harm.
+
+Remedy: check that the weights were loaded, that the images are scaled once, that the model is in eval mode,
+and that half precision does not overflow.
 """
 
 from collections.abc import Iterator
@@ -19,22 +24,33 @@ from reid_audit.plugin import (
     Finding,
     Health,
     Protocol,
+    Recognition,
     Repair,
     Result,
     Stage,
     StoredScores,
+    Task,
     Unavailable,
     as_bits,
     check,
     count,
     error,
+    note,
     on_both_sides,
     passed,
+    percent,
+    warning,
 )
 
 CHECK_THE_MODEL = (
     "Check that the weights were loaded, that the model is in eval mode, and that the inputs are the images."
 )
+# Below this mAP and this multiple of a random ranking's, features are nearly dead.
+NEARLY_DEAD = ((0.02, 5, error), (0.02, 15, warning), (0.1, 2, warning))
+# Models that were trained for re-identification, on any data, score well above this mAP on these.
+EASY_BENCHMARKS, UNTRAINED = ("market1501", "dukemtmc-reid", "veri776"), 0.05
+# Features rank badly if this share of the wrong answers outranks the average match, or below this figure.
+BAD_DEPTH, BAD_FIGURE = 0.25, 0.1
 
 
 @check("feature-health", Stage.LABELS)
@@ -120,9 +136,70 @@ def collapse_or_noise(
             f"across {copies.identities_sharing.max():,} identities."
         )
         yield error(message, CHECK_THE_MODEL, *copies.by_side(np.flatnonzero(crowded)))
-    elif chance.at_chance and chance.structureless:
+    elif chance.at_chance and chance.structureless and not chance.is_explained:
         yield error(
             f"The scores are at chance: {chance.depth:.0%} of the wrong answers outrank the average match, "
             "and the features show no more clusters than noise does.",
             CHECK_THE_MODEL,
         )
+
+
+@check("feature-health")
+def nearly_alike(audited: Result, chance: Chance, health: Health, task: Task) -> Iterator[Finding]:
+    if health.is_broken or not health.is_narrow:
+        return
+    narrow = f"The features are nearly all alike: their cosines average {health.mean_cosine:.4f}"
+    # Most matches of a place may face another way, so that even a good model ranks them low.
+    is_deep = chance.at_chance if task.follows_a_route else chance.depth > BAD_DEPTH
+    if is_deep or audited.metric(task.lead_metric) < BAD_FIGURE:
+        yield error(
+            f"{narrow}, and they rank badly. That usually means that the input was scaled twice, so that "
+            "every image is nearly black, or that the weights were not loaded.",
+            "Check the range of the tensor that the model receives: ToTensor already divides by 255. "
+            "Then load the checkpoint with strict=True.",
+        )
+    else:
+        yield note(
+            f"{narrow}. They still tell the images apart, so that may be no more than a common offset.",
+            "Score them in float32 or better. If you expected more, check how the input is scaled.",
+        )
+
+
+@check("feature-health")
+def nearly_dead(
+    audited: Result, chance: Chance, health: Health, benchmark: Recognition | None, task: Task
+) -> Iterator[Finding]:
+    # Low recall for places comes as often from the ground truth, or from a hard season.
+    if task.follows_a_route:
+        return
+    mean_ap = audited.metric("mAP")
+    # Other findings cover each of these.
+    if (
+        mean_ap >= BAD_FIGURE
+        or chance.is_explained
+        or health.is_narrow
+        or chance.at_chance
+        or chance.lost_run
+    ):
+        return
+    by_chance = _random_mean_ap(audited)
+    levels = [level for most, times, level in NEARLY_DEAD if mean_ap < min(most, times * by_chance)]
+    if benchmark and benchmark.official.id in EASY_BENCHMARKS and mean_ap < UNTRAINED:
+        levels.append(warning)
+    if levels:
+        yield levels[0](
+            f"The features are nearly dead: mAP is {percent(mean_ap, 2)}, and a random ranking gives "
+            f"{percent(by_chance, 2)}. That usually means that the trained weights were not loaded, which "
+            "leaves random or ImageNet weights. Wrongly scaled input does it too.",
+            "Load the checkpoint with strict=True, as a `module.` prefix makes every key miss in silence. "
+            "Then check that the images are scaled as in training.",
+        )
+
+
+def _random_mean_ap(audited: Result) -> float:
+    """The expected step AP of a shuffled list, averaged over the queries that have a match."""
+    ranking = audited.ranking
+    has_match = ranking.matches > 0
+    matches, length = ranking.matches[has_match], np.maximum(ranking.length[has_match], 2).astype(float)
+    harmonic = np.log(length) + np.euler_gamma + 0.5 / length
+    return float(np.mean((matches - 1 + (length - matches) * harmonic / length) / (length - 1)))

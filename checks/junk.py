@@ -1,8 +1,8 @@
 """Junk and distractors.
 
-Id -1 marks junk, which is ignored. Id 0, where no query has it, marks distractors, which are wrong answers.
-A claim that needs the junk scored or the distractors removed is an error. A large id that no query has may
-be junk under another number, and is a note.
+Id -1 marks junk, which is ignored. Id 0, where no query has it, marks distractors, which are wrong answers. A
+claim that needs the junk scored or the distractors removed is an error. A large id that no query has may be
+junk under another number, and is a note, unless there are several such ids: those are just people.
 
 Remedy: remove id -1 before scoring, and keep everything else.
 """
@@ -30,6 +30,8 @@ from reid_audit.plugin import (
 
 # An id must be large in all three ways to look like junk.
 FEWEST_IMAGES, TIMES_THE_USUAL, SHARE_OF_GALLERY = 10, 5, 0.02
+# Junk has one or two ids. More large ids without a query are people, and only one far larger stands out.
+MOST_JUNK_IDS = 2
 
 
 @check("junk", only="identities")
@@ -58,13 +60,16 @@ def junk_images(
     sizes = np.bincount(ids.gallery[(ids.gallery != BLANK) & ~truth.junk], minlength=len(ids.names))
     asked = np.isin(np.arange(len(sizes)), ids.query)
     large = max(FEWEST_IMAGES, TIMES_THE_USUAL * np.median(sizes[asked]), SHARE_OF_GALLERY * len(ids.gallery))
-    for code in np.flatnonzero(~asked & (sizes >= large)):
-        if ids.names[code] == DISTRACTOR_ID:
-            yield passed(f"{count(sizes[code], 'distractor')} (id 0) count as wrong answers.")
-        else:
-            yield note(
-                f"Id {ids.names[code]} has {count(sizes[code], 'gallery image')} and no query, "
-                "so it may be junk. It is scored as a wrong answer.",
-                "If it is junk, label it -1.",
-                gallery=np.flatnonzero(ids.gallery == code),
-            )
+    is_large = ~asked & (sizes >= large)
+    if DISTRACTOR_ID in ids.names and is_large[code := ids.names.index(DISTRACTOR_ID)]:
+        is_large[code] = False
+        yield passed(f"{count(sizes[code], 'distractor')} (id 0) count as wrong answers.")
+    if is_large.sum() > MOST_JUNK_IDS:
+        is_large &= sizes >= TIMES_THE_USUAL * np.median(sizes[is_large])
+    for code in np.flatnonzero(is_large).tolist():
+        yield note(
+            f"Id {ids.names[code]} has {count(sizes[code], 'gallery image')} and no query, "
+            "so it may be junk. It is scored as a wrong answer.",
+            "If it is junk, label it -1.",
+            gallery=np.flatnonzero(ids.gallery == code),
+        )

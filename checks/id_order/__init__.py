@@ -1,13 +1,14 @@
 """Feature rows that are out of step with their labels.
 
-The report gives the SHA-256 of the label order and of the features, and compares them with those that
-`save` recorded. Without a record, the scores are compared with chance, as a whole and in runs of rows, and
-the usual slips are tried: text against natural name order, rows gathered from several GPUs, a shifted row,
-and swapped sides. Rows are put back only on the evidence of hashes or shapes, or when the files as they
-stand are near chance. Any other order that scores clearly better is a warning. Scores are judged with the
-camera rule off, since misplaced labels let same-camera matches in, which can raise mAP. A run at chance is an
-error, or a warning if it goes with a camera or another group on which the model may fail. For places, a
-steady offset or a drift between the best match and the labelled frame is a warning.
+The report gives the SHA-256 of the label order and of the features, and compares them with those that `save`
+recorded. Without a record, the scores are compared with chance, as a whole and in runs of rows, and the usual
+slips are tried: text against natural name order, rows gathered from several GPUs, a shifted row, and swapped
+sides. Rows are put back only on the evidence of hashes or shapes, or when the files as they stand are near
+chance. Any other order that scores clearly better is a warning. Scores are judged with the camera rule off,
+since misplaced labels let same-camera matches in, which can raise mAP. A run at chance is an error, or a
+warning if it goes with a camera or another group on which the model may fail. One side's features or labels
+saved as both sides' are an error. For places, a steady offset or a drift between the best match and the
+labelled frame or position is a warning.
 
 Remedy: take labels and features from the same loop over the data, without shuffling, and write them with
 `reid_audit.save`.
@@ -21,9 +22,9 @@ from reid_audit.plugin import (
     SIDES,
     Alignment,
     Chance,
+    Copies,
     Experiment,
     Finding,
-    Health,
     Ints,
     Repair,
     SideName,
@@ -39,6 +40,7 @@ from reid_audit.plugin import (
 )
 
 from .offsets import Offset
+from .one_array import has_equal_labels
 from .recorded import compare_with_record
 from .reordering import joint_reordering, reordering
 from .row_orders import RowOrder, better_order
@@ -46,8 +48,8 @@ from .row_orders import RowOrder, better_order
 REMEDY = (
     "Take labels and features from one loop over the data, unshuffled, and write them with reid_audit.save."
 )
-# Below this coherence, a side's own namesakes are hardly more alike than strangers.
-INCOHERENT = 0.65
+# Below the first coherence, a side's own namesakes are hardly more alike than strangers.
+INCOHERENT, COHERENT = 0.65, 0.8
 
 
 @check("id-order", Stage.SHAPES)
@@ -97,8 +99,10 @@ def against_the_record(experiment: Experiment) -> Iterator[Finding]:
 
 
 @check("id-order", Stage.ROW_ORDER)
-def known_slips(experiment: Experiment, alignment: Alignment, task: Task) -> Iterator[Finding]:
-    if (better := better_order(experiment, alignment, task)) is None:
+def known_slips(
+    experiment: Experiment, alignment: Alignment, task: Task, copies: Copies
+) -> Iterator[Finding]:
+    if copies.sides_share_an_array or (better := better_order(experiment, alignment, task)) is None:
         return
     found = better.row_order
     rows = experiment.by_side(np.flatnonzero(found.order != np.arange(len(found.order))))
@@ -121,21 +125,16 @@ def known_slips(experiment: Experiment, alignment: Alignment, task: Task) -> Ite
 
 
 @check("id-order")
-def scores_at_chance(chance: Chance, health: Health, route_offset: Offset | None) -> Iterator[Finding]:
+def scores_at_chance(
+    experiment: Experiment, chance: Chance, route_offset: Offset | None
+) -> Iterator[Finding]:
     # Each of these has a likelier cause, which another check reports.
-    if health.is_broken or chance.renumbered_per_side or route_offset:
+    if chance.is_explained or route_offset:
         return
     if chance.at_chance and not chance.structureless:
-        scrambled = [name for name in SIDES if (chance.coherence(name) or 1) < INCOHERENT]
-        hint = (
-            f" Even within the {scrambled[0]} rows, images with one id are unlike."
-            if len(scrambled) == 1
-            else ""
-        )
         yield error(
             f"The labels do not fit the scores: {chance.depth:.0%} of the wrong answers outrank the average "
-            "match, and chance is 50%. Either the rows are out of step, in no known way, "
-            f"or the model has learnt next to nothing.{hint}",
+            f"match, and chance is 50%. {_causes_of_chance(experiment, chance)}",
             REMEDY,
         )
     elif not chance.at_chance and (run := chance.lost_run):
@@ -157,19 +156,49 @@ def scores_at_chance(chance: Chance, health: Health, route_offset: Offset | None
 
 @check("id-order", only="places")
 def offset_between_places(route_offset: Offset | None) -> Iterator[Finding]:
-    if offset := route_offset:
-        shift = (
-            f"a steady {offset.start:+} rows"
-            if offset.start == offset.end
-            else f"drifting from {offset.start:+} to {offset.end:+} rows"
-        )
+    if (offset := route_offset) is None:
+        return
+    gain = f"{offset.shifted_recall:.0%} of them would be right, not {offset.recall:.0%}. Nothing was moved."
+    check_rows = "that the traversals are synchronised, and that no frame was dropped from images or labels"
+    check_positions = "that both sides give positions in one datum and origin, without a GPS offset or lag"
+    if offset.in_rows is None:
         yield warning(
-            f"The best matches lie off the labelled frames, {shift}. Shifted back, "
-            f"{offset.shifted_recall:.0%} of them would be right, not {offset.recall:.0%}. "
-            "Nothing was moved.",
-            "Check that the two traversals are synchronised, and that no frame was dropped from the images "
-            "or the labels.",
+            f"The positions of one side seem displaced: the best matches lie {offset.in_metres:,.0f} m from "
+            f"the queries, all in one direction. With the positions moved back, {gain}",
+            f"Check {check_positions}.",
         )
+    elif offset.in_metres is None:
+        yield warning(
+            f"The best matches lie off the labelled frames, {offset.in_rows}. Shifted back, {gain}",
+            f"Check {check_rows}.",
+        )
+    else:
+        yield warning(
+            f"The best matches lie about {offset.in_metres:,.0f} m along the route from the queries, "
+            f"{offset.in_rows}. An error in the positions and shifted frames both do that. "
+            f"Shifted back, {gain}",
+            f"Check {check_positions}, and {check_rows}.",
+        )
+
+
+def _causes_of_chance(experiment: Experiment, chance: Chance) -> str:
+    """Those that the agreement of labels and features within each side leaves open."""
+    learnt_nothing = "the model has learnt next to nothing, as when its weights were not loaded"
+    if experiment.places is not None:
+        return f"Either the ground truth is wrong, the rows are out of step, or {learnt_nothing}."
+    coherence = {name: chance.coherence(name) for name in SIDES}
+    scrambled = [name for name, value in coherence.items() if (value or 1) < INCOHERENT]
+    if all((value or 0) > COHERENT for value in coherence.values()):
+        return (
+            "Yet each side's ids group its own images well. Either the ids were numbered for each side on "
+            "its own, whole identities are out of step, or the model fails between the sides."
+        )
+    if len(scrambled) != 1:
+        return f"Either the rows are out of step, in no known way, or {learnt_nothing}."
+    cause = "The rows are out of step, in no known way."
+    if has_equal_labels(experiment):
+        cause = "Both sides have the same list of ids, so one side's labels may have been saved as both."
+    return f"{cause} Even within the {scrambled[0]} rows, images with one id are unlike."
 
 
 def _repair(experiment: Experiment, found: RowOrder) -> Repair:

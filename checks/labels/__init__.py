@@ -8,9 +8,11 @@ scores while the names do. A recognised benchmark's own cameras win in the same 
 
 Without names, ids that count from 0 on one side and from 1 on the other are an error, and are renumbered if
 the scores are near chance as they stand. Cameras counted in those two ways are renumbered with a warning,
-unless the scores speak against it. Tracklets whose numbers start again in each camera are told apart. One
-image under two ids is an error. One camera spelled two ways is merged, with a warning. A camera, sequence or
-outfit written as `n/a`, `nan` or `None` is blank; an id is not.
+unless the scores speak against it. Ids that fit the scores only among the rows of one side, or of one process
+of a distributed job, are an error. Cameras that seem numbered for each side are a warning. Neither can be
+repaired. Tracklets whose numbers start again in each camera are told apart. One image under two ids is an
+error. One camera spelled two ways is merged, with a warning. A camera, sequence or outfit written as `n/a`,
+`nan` or `None` is blank; an id is not.
 
 Remedy: read ids and cameras from the file names, or number them once for queries and gallery together.
 """
@@ -127,7 +129,7 @@ def one_image_under_two_ids(
 ) -> Iterator[Finding]:
     ids = experiment.codes("id")
     rows = np.flatnonzero(copies.under_two_ids)
-    if not rows.size:
+    if not rows.size or copies.sides_share_an_array:
         return
     query, gallery = copies.by_side(rows)
     across = (

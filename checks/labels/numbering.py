@@ -98,6 +98,19 @@ def renumbered_without_names(chance: Chance) -> Iterator[Finding]:
         )
 
 
+@check("labels", only="identities")
+def renumbered_per_process(chance: Chance) -> Iterator[Finding]:
+    if found := chance.renumbered_per_process:
+        yield error(
+            f"The ids seem numbered by each of {found.count} processes on its own, which took "
+            f"{found.sharing}. An image with the same id outranks a random one {found.within:.0%} of the "
+            f"time if one process labelled both, and {found.across:.0%} otherwise (chance is 50%). "
+            "The figures are far too low, and without file names this cannot be repaired.",
+            "Number the ids once for all processes, from sorted(set(names)) over the whole test set. "
+            "The order of a set differs between processes.",
+        )
+
+
 def _numbers(codes: Codes) -> tuple[set[int], set[int]]:
     """Each side's labels other than -1. Both sets are empty unless every such label is a whole number."""
     numbers = {code: name for code, name in enumerate(codes.names) if name != JUNK_ID}

@@ -1,9 +1,10 @@
 """Test images, identities or cities that the model was trained on.
 
 A test image in the training list is an error. It is the same image if it has the same path or bytes, or the
-same benchmark-style name. A test identity or city in training is a warning. Training ids that merely count
-up from 0 or 1 on their own, as in MSMT17 and in every toolbox's loader, are no overlap. Under the
-`wildlife` preset, known individuals are normal, and the training images may be the gallery.
+same benchmark-style name. A test identity or city in training is a warning. Training ids that merely count up
+from 0 or 1 on their own, as in MSMT17 and in every toolbox's loader, are no overlap, unless a training
+identity's folder holds test images too. Under the `wildlife` preset, known individuals are normal, and the
+training images may be the gallery.
 
 Remedy: split by identity before training.
 """
@@ -30,7 +31,7 @@ from reid_audit.plugin import (
     warning,
 )
 
-from .training import in_training, shared_identities
+from .training import in_training, shared_folders, shared_identities
 
 
 @check("train-overlap")
@@ -50,6 +51,13 @@ def seen_in_training(
         yield _shared_cities(experiment, experiment.train)
         return
     shared, separately_numbered = shared_identities(experiment)
+    where = "ids"
+    if (
+        not closed_set
+        and (separately_numbered or not shared.names)
+        and (same := shared_folders(experiment)).names
+    ):
+        shared, separately_numbered, where = same, False, "both lists have images in the folders"
     if closed_set:
         yield passed("No query image is in training. Known individuals are normal under this preset.")
     elif separately_numbered:
@@ -59,7 +67,7 @@ def seen_in_training(
         )
     elif shared.query.any() or shared.gallery.any():
         yield warning(
-            f"{count(len(shared.names), 'test identity', 'are')} in the training set too (ids "
+            f"{count(len(shared.names), 'test identity', 'are')} in the training set too ({where} "
             f"{listing(shared.names)}).",
             "Benchmark by identity. If the individuals are meant to be known, declare --protocol wildlife.",
             np.flatnonzero(shared.query),

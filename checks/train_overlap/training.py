@@ -14,6 +14,7 @@ from reid_audit.plugin import (
     Images,
     Ints,
     Side,
+    Texts,
     encode,
     measure_files,
     resolved_paths,
@@ -102,6 +103,37 @@ def shared_identities(experiment: Experiment) -> tuple[SharedIdentities, bool]:
         if test_counts_up
         else len(named) < len(sides) and 4 * len(codes) > min(len(trained), len(tested))
     )
+
+
+def shared_folders(experiment: Experiment) -> SharedIdentities:
+    """The test images that lie in the folder of a training identity, whatever number each list gives it."""
+    assert experiment.train is not None
+    sides = [experiment.train, experiment.query, experiment.gallery]
+    on_disk = all(side.folder for side in sides)
+    folders, names = encode([_folders(side, on_disk) for side in sides])
+    codes = np.setdiff1d(np.intersect1d(folders[0], np.concatenate(folders[1:])), [BLANK])
+    # MSMT17's lists leave out the folders train/ and test/, and both count their people from 0000.
+    lacks_roots = not on_disk and any(side.named and side.named.grammar == "MSMT17" for side in sides)
+    if lacks_roots or (codes.size and not all(map(_has_a_folder_for_each_id, sides, folders))):
+        codes = codes[:0]
+    shown = [os.path.basename(names[code]) for code in codes]
+    return SharedIdentities(shown, np.isin(folders[1], codes), np.isin(folders[2], codes))
+
+
+def _folders(side: Side, on_disk: bool) -> Texts:
+    written = [path.rpartition("/")[0] for path in side.column("image").tolist()]
+    whole = (
+        {each: os.path.realpath(side.folder / each) for each in set(written)}
+        if on_disk and side.folder
+        else {}
+    )
+    return np.array([whole.get(each, each) for each in written], object)
+
+
+def _has_a_folder_for_each_id(side: Side, folders: Ints) -> bool:
+    """A folder of several identities belongs to a camera, a day or the whole set."""
+    (ids,), _ = encode([side.column("id")])
+    return BLANK not in ids and np.unique([folders, ids], axis=1).shape[1] == len(np.unique(folders))
 
 
 def _run(numbers: list[int]) -> tuple[int, bool]:

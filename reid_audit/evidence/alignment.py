@@ -91,9 +91,14 @@ class Alignment:
         query, match, rival = (rows[:cases] for rows in self._cases)
         rows = np.stack([query, cut + match, cut + rival])
         rows = rows if order is None else order[rows]
+        return Agreement(self.wins(rows[0], rows[1], rows[2], transposed), query, match)
+
+    def wins(self, own: Ints, match: Ints, rival: Ints, transposed: bool = False) -> Floats:
+        """As in `Agreement`, for any rows, counting queries first."""
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
-            own, other = self._similarities(rows[0], rows[1:], transposed)
-        return Agreement(CHANCE + ((own > other) * 0.5 - (own < other) * 0.5), query, match)
+            one, other = self._similarities(own, np.stack([match, rival]), transposed)
+        wins: Floats = CHANCE + ((one > other) * 0.5 - (one < other) * 0.5)
+        return wins
 
     def similarities(self, query: Ints, gallery: Ints) -> Floats:
         """Of single pairs, from the matrix or else as cosines. Higher is more alike."""

@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from reid_audit.evidence.alignment import Alignment
 from reid_audit.evidence.health import Health, unit_sample
+from reid_audit.evidence.renumbering import Processes, numbered_per_process
 from reid_audit.metrics.formulas import first_match_within
 from reid_audit.model.experiment import SIDES, SideName
 from reid_audit.scoring.result import Result
@@ -19,6 +21,8 @@ _FEWEST_IDENTITIES = 8
 # Depths: a working model stays under the first, and a lost run lies above the last.
 _GOOD, _BETWEEN, _LOST = 0.2, 0.3, 0.4
 _SHORTEST_RUN = 12
+# With ids numbered per process, a third or more of the matches are strangers, and the depth is above this.
+_MANY_STRANGERS = 0.12
 _NEARLY_ALL = 0.8
 # In standard errors. The run is the worst of all that there are, so it needs many.
 _SURPRISING = 7
@@ -40,6 +44,7 @@ class Chance:
 
     def __init__(self, scorer: Scorer, audited: Result, health: Health) -> None:
         self._experiment = experiment = scorer.experiment
+        self._truth = scorer.truth
         self._task, self._health = task_of(experiment), health
         plain = replace(audited.protocol, camera_rule="off", sequence_rule="keep")
         self._ranking = ranking = (scorer.score(plain) if self._task.has_cameras else audited).ranking
@@ -159,6 +164,18 @@ class Chance:
         )
         return float(np.mean(np.vecdot(own, namesake) >= np.vecdot(own, other)))
 
+    @property
+    def is_explained(self) -> bool:
+        """Low scores have a known cause, which a check of its own reports."""
+        is_dead = self._health.is_broken or (self.at_chance and self._health.is_narrow)
+        return bool(is_dead or self.renumbered_per_process or self.renumbered_per_side)
+
+    @cached_property
+    def renumbered_per_process(self) -> Processes | None:
+        if self._task.follows_a_route or self._experiment.has_predictions or self.depth < _MANY_STRANGERS:
+            return None
+        return numbered_per_process(self._experiment, Alignment(self._experiment, self._truth))
+
     @cached_property
     def renumbered_per_side(self) -> bool:
         """Each side's ids count up from one start and group its own rows well, yet the sides disagree."""
@@ -176,6 +193,7 @@ class Chance:
         counting = all(each == list(range(gallery[0], gallery[0] + len(each))) for each in (query, gallery))
         return (
             counting
+            and not self.renumbered_per_process
             and len(query) != len(gallery)
             and all((self.coherence(name) or 0) > 0.8 for name in SIDES)
         )

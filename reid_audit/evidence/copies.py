@@ -64,6 +64,22 @@ class Copies:
         people = np.where(np.concatenate(ids.named(JUNK_ID)), BLANK, ids.both)
         return distinct_in_group(self.first, people) > 1
 
+    @cached_property
+    def sides_share_an_array(self) -> bool:
+        """The shorter side's features are the other's first rows, under other ids."""
+        experiment, ids = self._experiment, self._experiment.codes("id")
+        if not experiment.has_features or experiment.matrix is not None:
+            return False
+        rows = min(len(ids.query), len(ids.gallery))
+        query, gallery = experiment.query.stored[:rows], experiment.gallery.stored[:rows]
+        return bool(
+            np.array_equal(query[0], gallery[0])
+            and np.mean(ids.query[:rows] != ids.gallery[:rows]) > 0.5
+            and np.array_equal(query, gallery)
+            # Collapsed features are equal anyway.
+            and (query != query[0]).any()
+        )
+
     def repair(self, title: str) -> Repair:
         """Keeps each query's own image out of its list."""
         found, codes = self._experiment, self.codes

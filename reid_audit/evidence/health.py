@@ -12,7 +12,7 @@ from reid_audit.scoring.narrowed import whole_scores
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Bools, Floats, Ints
 
-_COLLAPSED_SPREAD = 1e-6
+_COLLAPSED_SPREAD, _NARROW_SPREAD = 1e-6, 5e-3
 _FEWEST_EQUAL_SCORES = 40
 
 
@@ -25,22 +25,37 @@ class Health:
 
     @property
     def is_broken(self) -> bool:
-        """As a whole, in a way that `feature-health` or `integer-division` reports."""
-        stored = self._stored_scores
-        return bool(self.collapsed or self._copies.crowded.any() or (stored and stored.is_broken))
+        """As a whole, in a way that `feature-health`, `integer-division` or `id-order` reports."""
+        stored, copies = self._stored_scores, self._copies
+        return bool(
+            self.collapsed
+            or copies.crowded.any()
+            or copies.sides_share_an_array
+            or (stored and stored.is_broken)
+        )
 
     @cached_property
     def collapsed(self) -> bool:
         """One side's features all point one way, to within float32's rounding, or all scores are equal."""
+        if self._experiment.matrix is not None:
+            return _is_constant(self._experiment.matrix)
+        return self.mean_cosine > 1 - _COLLAPSED_SPREAD
+
+    @property
+    def is_narrow(self) -> bool:
+        """The features point nearly one way. Dead ones do, and so do good ones with a large offset."""
+        return self.mean_cosine > 1 - _NARROW_SPREAD
+
+    @cached_property
+    def mean_cosine(self) -> float:
+        """Between any two images of one side, on the side where it is higher. 0 without features."""
         experiment, ids = self._experiment, self._experiment.codes("id")
-        if experiment.matrix is not None:
-            return _is_constant(experiment.matrix)
         if not experiment.has_features:
-            return False
+            return 0.0
         # The queries of a single identity may well be alike.
         sides = SIDES if len(np.unique(ids.query)) > 2 else SIDES[1:]
         samples = (unit_sample(experiment.side(name), 512).astype(np.float64) for name in sides)
-        return any(len(each) > 2 and each.var(axis=0).sum() < _COLLAPSED_SPREAD for each in samples)
+        return max((1 - float(each.var(axis=0).sum()) for each in samples if len(each) > 2), default=0.0)
 
     @property
     def nans_by_query(self) -> Ints | None:

@@ -1,0 +1,174 @@
+"""Causes that have a signature of their own, each beside what must not be blamed on it."""
+
+import numpy as np
+import pytest
+from experiments import Run, alarms, make_run
+from routes import seen_at
+
+import reid_audit
+from reid_audit import InputError
+
+
+def said(report, check_id):
+    return " ".join(each.message for each in report.check(check_id).findings)
+
+
+def shuffled(run, seed=0):
+    random = np.random.default_rng(seed)
+    return Run(*(side[random.permutation(len(side.features))] for side in run.sides.values()))
+
+
+def with_offset(run, size):
+    for side in run.sides.values():
+        side.features = (side.features / np.linalg.norm(side.features, axis=1, keepdims=True)) + np.float32(
+            size
+        )
+    return run
+
+
+@pytest.mark.parametrize(("noise", "level"), [(2.6, "error"), (1.85, "warning"), (1.5, None)])
+def test_nearly_dead_features_and_a_weak_baseline(noise, level):
+    report = make_run(people=900, queries=1, gallery=8, noise=noise, dimensions=24).audit()
+    assert report.audited.metrics["mAP"] < 0.06
+    assert alarms(report) == ({"feature-health": level} if level else {})
+    assert ("weights were not loaded" in said(report, "feature-health")) == bool(level)
+
+
+@pytest.mark.parametrize(("noise", "level"), [(1.0, None), (1.4, None), (3, "error"), (50, "error")])
+def test_cosines_near_one_are_an_error_only_if_they_rank_badly(noise, level):
+    report = with_offset(make_run(people=60, noise=noise), 6).audit()
+    assert alarms(report) == ({"feature-health": level} if level else {})
+    assert ("input was scaled twice" in said(report, "feature-health")) == bool(level)
+
+
+SHARINGS = {
+    "one row at a time": lambda rows, count: np.arange(rows) % count,
+    "one block of rows": lambda rows, count: np.arange(rows) // -(-rows // count),
+    "32 rows at a time": lambda rows, count: np.arange(rows) // 32 % count,
+}
+
+
+@pytest.mark.parametrize("sharing", SHARINGS)
+@pytest.mark.parametrize(
+    ("count", "joined", "matrix"), [(2, False, False), (4, True, False), (3, False, True)]
+)
+def test_ids_numbered_per_process(sharing, count, joined, matrix):
+    run = shuffled(make_run(people=50, queries=3, gallery=10))
+    processes = np.concatenate([SHARINGS[sharing](rows, count) for rows in ([650] if joined else [150, 500])])
+    numberings = np.array([np.random.default_rng(seed).permutation(51) for seed in range(count)])
+    for side, own in zip(run.sides.values(), np.split(processes, [150]), strict=True):
+        side.columns["id"] = numberings[own, side.columns["id"]]
+    report = run.audit({"distances": run.distances()} if matrix else None)
+    assert alarms(report) == {"labels": "error"}
+    assert f"each of {count} processes on its own, which took {sharing}" in said(report, "labels")
+
+
+def test_a_model_that_knows_only_its_own_camera_is_not_blamed_on_processes():
+    run, random = make_run(people=50, queries=4, gallery=8), np.random.default_rng(0)
+    looks = random.standard_normal((51, 5, 32))
+    for side in run.sides.values():
+        side.features = 0.3 * side.features * random.choice([-1, 1], side.features.shape)
+        side.features += looks[side.columns["id"], side.columns["camera"]]
+    run = Run(*(side[np.argsort(side.columns["camera"], kind="stable")] for side in run.sides.values()))
+    assert "labels" not in alarms(run.audit())
+
+
+@pytest.mark.parametrize("renumbered", [False, True])
+@pytest.mark.parametrize("missing", [(2, 7), (1,), (9, 10)])
+def test_cameras_numbered_on_each_side(missing, renumbered):
+    run = make_run(people=80, queries=3, gallery=10, cameras=10)
+    run.query = run.query[~np.isin(run.query.columns["camera"], missing)]
+    for side in run.sides.values() if renumbered else ():
+        side.columns["camera"] = np.unique(side.columns["camera"], return_inverse=True)[1]
+    # Without the last cameras, counting again changes nothing.
+    is_wrong = renumbered and missing != (9, 10)
+    assert alarms(run.audit()) == ({"labels": "warning"} if is_wrong else {})
+
+
+@pytest.mark.parametrize("part", ["features", "columns"])
+@pytest.mark.parametrize("source", ["query", "gallery"])
+def test_one_array_saved_as_both_sides_of_different_sizes(part, source):
+    run = make_run()
+    for side in run.sides.values():
+        setattr(side, part, getattr(run.sides[source], part))
+    with pytest.raises(InputError, match="saved as both"):
+        run.audit()
+
+
+@pytest.mark.parametrize(("part", "gallery"), [("features", 4), ("features", 6), ("columns", 4)])
+def test_one_array_saved_as_both_sides_that_fits_the_shapes(part, gallery):
+    run = shuffled(make_run(queries=4, gallery=gallery))
+    setattr(run.query, part, getattr(run.gallery[:120], part))
+    report = run.audit()
+    assert alarms(report).keys() - {"query-coverage"} == {"id-order"}
+    assert "saved as both" in said(report, "id-order")
+
+
+def test_one_array_saved_as_both_sides_under_the_same_ids():
+    run = make_run(queries=4, gallery=4)
+    run.gallery.features, run.gallery.columns["camera"] = run.query.features, run.query.columns["camera"] + 4
+    assert "saved as both" in said(run.audit(), "duplicates")
+
+
+ROUTE = np.arange(400.0)
+
+
+def route_audit(seen, query, gallery, **options):
+    features = {"query_features": seen_at(seen, 0.6, 1), "gallery_features": seen_at(ROUTE, 0.5, 2)}
+    return reid_audit.audit({"query": query, "gallery": gallery} | features, **options)
+
+
+@pytest.mark.parametrize("drift", [12 * np.sin(ROUTE / 30), 10 * np.sin(ROUTE / 127), ROUTE // 50 % 3 * 5])
+def test_frame_numbers_that_drift(drift):
+    report = route_audit(ROUTE + drift, {"frame": ROUTE}, {"frame": ROUTE}, tolerance=1)
+    assert alarms(report) == {"id-order": "warning"}
+    assert "drifting between" in said(report, "id-order")
+
+
+def on_a_grid(frames, east=0.0):
+    """A route that runs back and forth, along streets that are 60 m apart."""
+    street, along = np.divmod(frames, 20)
+    easting = 12 * np.where(street % 2, 19 - along, along)
+    return {"easting": 500_000 + easting + east, "northing": 4_000_000 + 60.0 * street}
+
+
+def test_displaced_positions_are_not_blamed_on_rows():
+    text = said(route_audit(ROUTE, on_a_grid(ROUTE, east=60), on_a_grid(ROUTE)), "id-order")
+    assert "positions of one side seem displaced: the best matches lie 60 m" in text
+    assert "rows" not in text
+
+
+def test_an_offset_along_the_route_may_be_either():
+    text = said(route_audit(ROUTE + 5, on_a_grid(ROUTE), on_a_grid(ROUTE)), "id-order")
+    assert "a steady +5 rows. An error in the positions and shifted frames both do that" in text
+
+
+@pytest.mark.parametrize(
+    ("train_folder", "test_folder", "is_shared"),
+    [
+        ("images/{id}", "images/{id}", True),
+        ("{id}", "{id}", True),
+        ("train/{id}", "test/{id}", False),
+        ("camera{camera}", "camera{camera}", False),
+        ("images", "images", False),
+    ],
+)
+def test_the_same_ids_and_folders_in_training_and_test(train_folder, test_folder, is_shared):
+    run = make_run()
+    lists = {
+        "train": dict(make_run(people=40).gallery.columns),
+        **{n: s.columns for n, s in run.sides.items()},
+    }
+    for name, columns in lists.items():
+        folder = train_folder if name == "train" else test_folder
+        rows = enumerate(zip(columns["id"], columns["camera"], strict=True))
+        columns["image"] = [f"{folder.format(id=who, camera=by)}/{name}{row}.jpg" for row, (who, by) in rows]
+    assert alarms(run.audit(train=lists["train"])) == ({"train-overlap": "warning"} if is_shared else {})
+
+
+@pytest.mark.parametrize(("sizes", "notes"), [([30] * 12, 0), ([30] * 12 + [400], 1), ([30], 1)])
+def test_many_gallery_only_ids_are_people(sizes, notes):
+    run = make_run(gallery=4)
+    strangers = make_run(seed=1, people=200, gallery=4).gallery[: sum(sizes)]
+    strangers.columns["id"] = np.repeat(100 + np.arange(len(sizes)), sizes)
+    assert said(Run(run.query, run.gallery + strangers).audit(), "junk").count("may be junk") == notes
