@@ -36,7 +36,7 @@ class Benchmark:
     junk: int = 0
     distractors: int = 0
     task: TaskName = "identities"
-    # What labels cannot tell.
+    # A sentence for the report, about what the labels cannot show.
     caveat: str = ""
     # The protocol settings that its papers use, where they differ from the defaults.
     rules: Mapping[str, Any] = field(default_factory=dict, hash=False)
@@ -146,6 +146,8 @@ BENCHMARKS = (
     Benchmark("nordland", "Nordland", 3000, 3000, variant="seqnet", task="places", tolerance=1),
     Benchmark("sped", "SPED", 607, 607, task="places", tolerance=0),
 )
+IDENTITY_SPLITS = [split for split in BENCHMARKS if split.task == "identities"]
+PLACE_SPLITS = [split for split in BENCHMARKS if split not in IDENTITY_SPLITS]
 # MSLS val's queries before the 7 with no match are dropped.
 MSLS_VAL_FILTERED = 747
 
@@ -187,7 +189,7 @@ def benchmark_name(text: str, source: str) -> str:
 
 
 def benchmarks_named(name: str) -> list[Benchmark]:
-    """The splits that it can mean. A run whose paths show no variant may still be the one that is named."""
+    """The splits that the name can mean. A run whose paths show no variant may still be the named one."""
     named = [split for split in BENCHMARKS if name in (split.id, split.name)]
     if named and named[0].shown_by:
         named += [split for split in BENCHMARKS if split.name == named[0].id]

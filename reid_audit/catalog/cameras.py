@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.catalog.benchmarks import BENCHMARKS, Benchmark
+from reid_audit.catalog.benchmarks import IDENTITY_SPLITS, Benchmark
 from reid_audit.catalog.prints import IdentityPrints
 from reid_audit.model.experiment import Experiment, SideName
 from reid_audit.model.labels import BLANK, Codes
@@ -24,10 +24,8 @@ class ForeignCameras:
 
 
 def foreign_cameras(experiment: Experiment) -> ForeignCameras | None:
-    """None also when there are no cameras, or one for all: the camera rule is then off, and that is said."""
-    splits = [
-        each for each in BENCHMARKS if each.task == "identities" and each.queries == len(experiment.query)
-    ]
+    """None also if there are no cameras, or only one. Another finding then says that the rule is off."""
+    splits = [each for each in IDENTITY_SPLITS if each.queries == len(experiment.query)]
     if not splits or not experiment.has("camera") or len((cameras := experiment.codes("camera")).names) < 2:
         return None
     prints = IdentityPrints(experiment)
@@ -51,7 +49,7 @@ def foreign_cameras(experiment: Experiment) -> ForeignCameras | None:
 
 
 def _renumberings(ids: Codes, cameras: Codes) -> Iterator[Ints]:
-    """The queries' cameras in the gallery's numbering: paired in order, then by the people that they saw."""
+    """Guesses at the queries' cameras in the gallery's numbering: by order, and by the people seen."""
     if len(cameras.names) > _MOST_CAMERAS or (cameras.query == BLANK).any():
         return
     own, position = np.unique(cameras.query, return_inverse=True)

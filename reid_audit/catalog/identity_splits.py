@@ -29,7 +29,7 @@ def has_counts(split: Benchmark, prints: IdentityPrints) -> bool:
 
 
 def has_cameras(split: Benchmark, experiment: Experiment) -> bool:
-    """As many on each side as the split, and none on both."""
+    """Whether each side has as many cameras as the split's, and no camera is on both sides."""
     cameras = experiment.codes("camera")
     query, gallery = set(cameras.query.tolist()), set(cameras.gallery.tolist())
     return (len(query), len(gallery)) == split.cameras and query.isdisjoint(gallery)
@@ -68,7 +68,7 @@ def _shares_counts(split: Benchmark, prints: IdentityPrints) -> bool:
 
 
 def rules_are_idle(split: Benchmark, experiment: Experiment, protocol: Protocol) -> bool:
-    """Its rules would ignore the very pairs that are ignored without them."""
+    """Whether the split's rules would ignore exactly the pairs that are ignored anyway."""
     truth = truth_of(experiment)
     return bool((truth.roles(protocol)[1] == truth.roles(replace(protocol, **split.rules))[1]).all())
 
@@ -84,7 +84,7 @@ def is_named(split: Benchmark, paths: Sequence[str]) -> bool:
 
 
 def variant_shown(splits: Sequence[Benchmark], paths: Sequence[str]) -> Benchmark | None:
-    """By the first path that shows one of them, and no other."""
+    """The variant that a path shows. The first path that shows exactly one decides."""
     for path in paths:
         shown = [split for split in splits if split.shown_by and re.search(split.shown_by, path)]
         if len(shown) == 1:

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from reid_audit.catalog.benchmarks import BENCHMARKS, MSLS_VAL_FILTERED, Benchmark
+from reid_audit.catalog.benchmarks import IDENTITY_SPLITS, MSLS_VAL_FILTERED, PLACE_SPLITS, Benchmark
 from reid_audit.catalog.identity_splits import (
     has_cameras,
     has_counts,
@@ -77,14 +77,16 @@ def _identities(
     experiment: Experiment, protocol: Protocol, declared: Sequence[Benchmark]
 ) -> Recognition | None:
     prints, paths = IdentityPrints(experiment), path_texts(experiment)
-    splits = [split for split in BENCHMARKS if split.task == "identities"]
-    # Counts that other data sets have too never give a warning or change a figure, unless the split is named.
+    # Some splits have counts that other data sets have too. Unless such a split is named, it never gives a
+    # warning or changes a figure.
     certain = [
-        split for split in splits if not split.is_regular or split in declared or is_named(split, paths)
+        split
+        for split in IDENTITY_SPLITS
+        if not split.is_regular or split in declared or is_named(split, paths)
     ]
     exact = [
         found
-        for split in splits
+        for split in IDENTITY_SPLITS
         if (found := _exact(split, prints))
         and (split in certain or rules_are_idle(split, experiment, protocol))
     ]
@@ -127,16 +129,15 @@ def _near_miss(splits: Sequence[Benchmark], prints: IdentityPrints) -> Recogniti
 
 
 def _places(experiment: Experiment) -> Recognition | None:
-    splits = [split for split in BENCHMARKS if split.task == "places"]
     queries, gallery = len(experiment.query), len(experiment.gallery)
-    for split in splits:
+    for split in PLACE_SPLITS:
         for swapped in (False, True):
             if _has_sizes(split, *((gallery, queries) if swapped else (queries, gallery))) and (
                 found := _by_matches(split, experiment, swapped)
             ):
                 return replace(found, fit="swapped") if swapped else found
     marks = np.concatenate([name_marks(experiment), location_marks(experiment)])
-    for split in splits:
+    for split in PLACE_SPLITS:
         # The frame numbers of one route are those of any other.
         if split.prints is None or split.tolerance is not None:
             continue

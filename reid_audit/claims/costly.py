@@ -14,7 +14,8 @@ from reid_audit.metrics.definitions import is_pooled
 from reid_audit.model.claim import Claim, Figure
 from reid_audit.model.protocol import Protocol
 
-# The cost grows with the square of the pool: nothing under the first size, and minutes over the second.
+# The cost grows with the square of the number of images. It is small under the first size, and minutes over
+# the second.
 _SMALL_POOL, _LARGEST_POOL = 5_000, 150_000
 # A sample is this far off about once in 16,000 times.
 _STANDARD_ERRORS = 4
@@ -85,8 +86,8 @@ class CostlySearch:
         return all(map(all, zip(*by_figure, strict=True)))
 
     def _allowed(self, recipe: Recipe, name: str, figure: Figure) -> Iterator[bool]:
-        """By each larger sample."""
-        # The recipe's own leeway takes a whole pass to know, so it is bounded.
+        """For ever larger samples: whether the claimed figure is still possible."""
+        # Computing the recipe's own leeway would take a whole pass, so an upper bound is used.
         leeway = max(reranking_leeway(self._rescorer.audited, name), 2 * self._fitter.leeway(Recipe(), name))
         if recipe.variant.draws_galleries:
             leeway += widest_leeway_of_draws(self._rescorer.audited)

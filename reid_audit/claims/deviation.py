@@ -33,9 +33,9 @@ class Deviation:
     only: TaskName | None = None
     # It has so many forms, or is so seldom the cause, that it is tried only alone, after the combinations.
     is_rare: bool = False
-    # A convention that asks another question, so that its figure cannot stand beside the audited one.
+    # A convention that measures something else, so its figure cannot be compared with the audited one.
     is_another_task: bool = False
-    # On a large benchmark: whether it could turn the audited figure (second) into the claimed one (first).
+    # Takes the claimed and the audited figure. Says whether, on a large benchmark, it could explain the gap.
     at_scale: Callable[[float, float], bool] = lambda claimed, audited: True
 
     @property

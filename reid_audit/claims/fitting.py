@@ -36,15 +36,15 @@ def widest_leeway_of_draws(result: Result) -> float:
 
 
 class Fitter:
-    """Remembers what it has measured, since many recipes share a figure. It takes one rescorer per trial."""
+    """Compares recipes with a claim. It takes one rescorer per trial, and caches every figure."""
 
     def __init__(self, *trials: Rescorer) -> None:
         self.trials, self.rescorer = trials, trials[0]
         self._measured: dict[object, Floats] = {}
 
     def fits(self, recipe: Recipe, claim: Claim) -> bool:
-        # Recipes that share their lists share their ranks, unless CMC takes a pass of its own.
-        # A pooled metric always may, so it comes last.
+        # Cheap metrics are tried first: ranks, unless the form of CMC needs a pass of its own.
+        # A pooled metric may always need one, so it comes last.
         cmc = dict(recipe.variant.settings).get("cmc", self.rescorer.protocol.cmc)
         own_pass = cmc in ("single-shot", "identity")
         names = sorted(
@@ -68,7 +68,7 @@ class Fitter:
         return self._once(Result.metric, recipe, name)
 
     def leeway(self, recipe: Recipe, name: str) -> float:
-        """How far an honest run of this recipe can land from its mean."""
+        """How far one correct run of this recipe can lie from its mean, through ties or random draws."""
         return self._once(_tie_leeway if recipe.variant.any_tie_order else _plain_leeway, recipe, name)
 
     def _once(self, measure: Callable[[Result, str], float], recipe: Recipe, name: str) -> float:

@@ -42,7 +42,7 @@ _NAMED = {variant for deviation in DEVIATIONS for variant in deviation.forms.val
 
 
 def setting_steps(rescorer: Rescorer) -> Iterator[Step]:
-    """Only those that the experiment allows, and that change its ranked lists or its figures."""
+    """The steps that the experiment allows, and that change its ranked lists or its figures."""
     protocol = rescorer.protocol
     for name, deviation in BY_SETTING.items():
         if deviation.only not in (None, protocol.task_name):

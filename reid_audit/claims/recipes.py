@@ -121,7 +121,7 @@ class Rescorer:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """Those that take little or no further scoring, and are common enough to be tried in combination."""
+        """The steps that are cheap, and common enough to be tried in combination."""
         return [step for step in self.all_steps if not (step.deviation.is_costly or step.deviation.is_rare)]
 
     @cached_property

@@ -38,14 +38,14 @@ class SampleEstimator:
         self._known: defaultdict[str, dict[Protocol, Estimate]] = defaultdict(dict)
 
     def estimates(self, protocol: Protocol, name: str) -> Iterator[Estimate]:
-        """From ever larger samples. The last has no error.
+        """Estimates from ever larger samples. The last holds every query, so it is exact.
 
         Only the difference from an earlier result is estimated, query by query. Of the earlier results,
         the one that gives the smallest error is used.
         """
         weights, known = replace(self._audited, protocol=protocol).weights, self._known[name]
         weights = weights[self._rows] * len(self._rows) / weights.sum()
-        # The audited lists, read as this protocol reads them, so far as that takes no further pass.
+        # The audited lists under this protocol, leaving out the setting that would need another pass.
         plain = replace(self._audited, protocol=replace(protocol, gallery=self._audited.protocol.gallery))
         exact = plain.per_query(name)[self._rows] * weights
         bases = [Estimate(float(exact.mean()), 0, exact), *known.values()]

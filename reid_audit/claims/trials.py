@@ -16,7 +16,7 @@ from reid_audit.support.arrays import Floats
 
 
 def steps_for_trials(trials: Mapping[str, Rescorer]) -> list[Step]:
-    """Those that can change the figures of any trial, and the wrong ways to summarise several."""
+    """The steps that can change the figures of any trial, and the wrong ways to summarise several."""
     applies_to = Counter(step for trial in trials.values() for step in (*trial.steps, *setting_steps(trial)))
     steps = [
         step

@@ -65,7 +65,7 @@ class Variant:
         return frozenset(names | dict(self.settings).keys())
 
     def __add__(self, other: "Variant") -> "Variant":
-        """Both at once. `fits_with` says whether that makes sense."""
+        """Both variants together. `fits_with` says whether that makes sense."""
         joined = {each.name: getattr(self, each.name) or getattr(other, each.name) for each in fields(self)}
         return replace(Variant(**joined), settings=self.settings | other.settings)
 
@@ -77,7 +77,7 @@ class Variant:
 
     @property
     def is_loose(self) -> bool:
-        """It gives a range of figures, not one."""
+        """Whether it gives a range of figures, and not one."""
         return self.any_tie_order or self.draws_galleries
 
     @property

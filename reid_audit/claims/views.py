@@ -40,7 +40,7 @@ def _cameras_without_offset(experiment: Experiment) -> Experiment:
 
 
 def _scores_of(measure: str, experiment: Experiment, rows: Ints) -> Floats:
-    """With their true values, which decide how they are rounded. Lower is better."""
+    """These queries' scores, lower being better. They keep their true size, which decides their rounding."""
     query, gallery, matrix = experiment.query, experiment.gallery, experiment.matrix
     if matrix is not None:
         return matrix.rows(rows).astype(np.float32) * (-1 if matrix.higher_is_better else 1)

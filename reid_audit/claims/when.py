@@ -62,7 +62,7 @@ def has_views_to_pool(scorer: Scorer, audited: Result) -> bool:
 
 
 def may_pair_by_row(scorer: Scorer, audited: Result) -> bool:
-    """Nobody takes row i for the answer in a large benchmark whose gallery dwarfs its queries."""
+    """This mistake is not made on a large benchmark with far more gallery images than queries."""
     queries, gallery = len(scorer.experiment.query), len(scorer.experiment.gallery)
     return not scorer.experiment.one_set and (
         queries == gallery or queries * gallery < 2e7 or audited.task.follows_a_route

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reid_audit.cli import run
-from reid_audit.cli.options import Command
+from reid_audit.cli.options import Command, with_options
 from reid_audit.cli.progress_bars import show_progress
 from reid_audit.cli.run import Format
 from reid_audit.errors import InputError
@@ -26,13 +26,7 @@ CONTEXT = {"allow_interspersed_args": False}
 
 
 def _with_options_of_run(command: Command) -> Command:
-    signature = inspect.signature(command)
-    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-    shared = list(inspect.signature(run.run).parameters.values())[1:]
-    parameters = [*own, *(each.replace(kind=each.KEYWORD_ONLY) for each in shared)]
-    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
-    return command
+    return with_options(command, list(inspect.signature(run.run).parameters.values())[1:])
 
 
 @_with_options_of_run
@@ -73,7 +67,7 @@ def capture(
 
 
 def _require_valid(options: dict[str, Any]) -> None:
-    """A mistyped option must not come to light only after hours of training."""
+    """Checks the options before the program runs, since it may train for hours."""
     from reid_audit.reading.config import read_config
     from reid_audit.reading.options import parse_options
 

@@ -1,7 +1,7 @@
 """The options that say how to read and score an experiment, which several commands share."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -18,9 +18,13 @@ ExperimentPath = Annotated[
 
 def with_protocol_options(command: Command) -> Command:
     """Adds the shared options to a command, which receives them in its `**options`."""
+    return with_options(command, _shared_options())
+
+
+def with_options(command: Command, options: Iterable[inspect.Parameter]) -> Command:
     signature = inspect.signature(command)
     own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-    parameters = [*own, *_shared_options()]
+    parameters = [*own, *(each.replace(kind=each.KEYWORD_ONLY) for each in options)]
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in parameters}
     return command

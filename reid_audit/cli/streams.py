@@ -1,4 +1,4 @@
-"""Standard streams that outlast their reader, so that `| head` changes neither files nor the exit code."""
+"""Output goes on quietly after its reader closes, so `| head` changes neither files nor the exit code."""
 
 import io
 import os

@@ -60,7 +60,7 @@ class ImageStore:
 
 
 def image_paths(side: Side) -> list[str | None]:
-    """Strings, since making a `Path` costs more than reading a measurement from the cache."""
+    """The paths are strings, since making a `Path` takes longer than reading a cached measurement."""
     folder = side.folder and str(side.folder.absolute())
     return [os.path.join(folder, name) if folder and name else None for name in side.column("image")]
 

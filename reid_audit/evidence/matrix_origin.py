@@ -37,7 +37,7 @@ class MatrixOrigin:
         return None
 
     def is_exactly(self, matrix: Matrix, metric: str) -> bool:
-        """Scoring the features under this metric gives the matrix's own figures."""
+        """Whether scoring the features under this metric gives the matrix's own figures."""
         if metric not in FEATURE_METRICS:
             return False
         if not _is_same_order(self._from_features[metric], _as_distances(matrix, matrix.rows(self.rows))):
@@ -49,7 +49,7 @@ class MatrixOrigin:
         return _is_same_order(next(probed.blocks(rows, [metric])), stored)
 
     def _masked(self, stored: Floats) -> Bools:
-        """People give junk and ignored matches the worst score, and a query's own image any score."""
+        """The cells that users overwrite: junk, ignored matches, and a query's score against itself."""
         columns = np.arange(stored.shape[1])
         is_worst = stored == np.fmax.reduce(stored, axis=1, keepdims=True)
         masked: Bools = is_worst & (self.truth.is_match(self.rows[:, None], columns) | self.truth.junk)
@@ -109,13 +109,13 @@ def _is_same_order(computed: Floats, stored: Floats) -> bool:
 
 
 def _never_falls(rows: Floats, slack: float) -> bool:
-    """NaNs are skipped."""
+    """Whether each row only rises, apart from the slack. NaNs are skipped."""
     rows = rows[~np.isnan(rows).all(axis=1)]
     if not rows.size:
         return True
     allowed = slack * np.nanmax(np.abs(rows), axis=1, keepdims=True)
     if slack > _EXACT:
-        # Where the features all point much the same way, any order lies within such a share of the largest.
+        # If all features point nearly the same way, any order would fit within that slack.
         low, high = np.nanpercentile(rows, [25, 75], axis=1, keepdims=True)
         allowed = np.minimum(allowed, (high - low) / 2)
     return not (np.fmax.accumulate(rows, axis=1) - rows > allowed).any()

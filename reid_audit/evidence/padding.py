@@ -25,7 +25,7 @@ class Padding:
     originals: Ints
 
     def with_labels(self, name: SideName, experiment: Experiment) -> Experiment:
-        """The evaluator had labels for the padding, even if they were not saved."""
+        """Adds labels for the padding rows. The user's evaluator had them, even if they were not saved."""
         if self.labelled:
             return experiment
         side, stored = experiment.side(name), experiment.score_rows(name)
@@ -52,8 +52,8 @@ def find_padding(experiment: Experiment, name: SideName) -> Padding | None:
             for column, cells in side.table.items()
         ):
             continue
-        by_luck = not surplus and len(repeats) == 1 and _namesakes_are_as_close(experiment, source)
-        if not by_luck and _repeat(experiment, source, originals, name, repeats):
+        by_luck = not surplus and len(repeats) == 1 and _same_ids_are_as_close(experiment, source)
+        if not by_luck and _are_repeats(experiment, source, originals, name, repeats):
             order = np.argsort(repeats)
             return Padding(repeats[order], not surplus, source, originals[order])
     return None
@@ -84,7 +84,7 @@ def _layouts(
         for count in [surplus] if surplus else _counts_by_label(experiment, source, name, most):
             if count <= min(most, experiment.score_rows(source)):
                 yield source, np.arange(count), np.arange(stored - count, stored)
-    # Gathered GPU by GPU, the repeats end the last GPUs' shares.
+    # If the rows were gathered GPU by GPU, the repeats stand at the ends of the last GPUs' parts.
     for gpus in (each for each in GPU_COUNTS if stored % each == 0 and surplus < each < stored):
         for batch in (None, *BATCH_SIZES) if surplus else (None,):
             position = gathered_positions(stored, gpus, batch)
@@ -103,14 +103,16 @@ def _whole_copies(experiment: Experiment, name: SideName, stored: int) -> Iterat
 
 
 def _counts_by_label(experiment: Experiment, source: SideName, name: SideName, most: int) -> list[int]:
-    """How far from the end the first row's labels stand again, the furthest first."""
+    """Possible numbers of padding rows, largest first: where the first row's labels appear again."""
     side, tail = experiment.side(name), slice(-most, None)
     same = [cells[tail] == experiment.side(source).column(column)[0] for column, cells in side.table.items()]
     counts: list[int] = (most - np.flatnonzero(np.all(same, axis=0))).tolist() if most else []
     return counts
 
 
-def _repeat(experiment: Experiment, source: SideName, originals: Ints, name: SideName, repeats: Ints) -> bool:
+def _are_repeats(
+    experiment: Experiment, source: SideName, originals: Ints, name: SideName, repeats: Ints
+) -> bool:
     for rows in (slice(1), slice(None)):
         first, again = (
             _vectors(experiment, source, originals[rows]),
@@ -141,8 +143,11 @@ def _repeat(experiment: Experiment, source: SideName, originals: Ints, name: Sid
         return not (np.linalg.norm(others - first[0], axis=1) <= 4 * apart[0]).any()
 
 
-def _namesakes_are_as_close(experiment: Experiment, name: SideName) -> bool:
-    """With a model that gives an identity one vector, and no names, any row may look like the first."""
+def _same_ids_are_as_close(experiment: Experiment, name: SideName) -> bool:
+    """Whether the model gives an identity one vector.
+
+    Without names, any of its rows then looks like a copy.
+    """
     if experiment.has("image") or not experiment.has_features:
         return False
     other: SideName = "gallery" if name == "query" else "query"
@@ -150,9 +155,9 @@ def _namesakes_are_as_close(experiment: Experiment, name: SideName) -> bool:
     if len(facing) != len(facing.stored) or own.stored.shape[1] != facing.stored.shape[1]:
         return False
     first = own.pick(slice(1))[0]
-    namesakes = facing.pick(np.flatnonzero(getattr(ids, other) == getattr(ids, name)[0]))
+    same_id = facing.pick(np.flatnonzero(getattr(ids, other) == getattr(ids, name)[0]))
     with np.errstate(invalid="ignore", over="ignore"):
-        close = np.linalg.norm(namesakes - first, axis=1) <= _ROUNDING * np.linalg.norm(first)
+        close = np.linalg.norm(same_id - first, axis=1) <= _ROUNDING * np.linalg.norm(first)
     return bool(close.size and close.all())
 
 

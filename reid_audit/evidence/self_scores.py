@@ -1,4 +1,4 @@
-"""Queries that are in the gallery, told from a matrix alone."""
+"""Finds the queries that are also in the gallery, from a matrix alone."""
 
 import numpy as np
 
@@ -9,16 +9,16 @@ from reid_audit.support.ragged import equal_pairs
 from reid_audit.tasks import task_of
 
 _FEWEST_QUERIES, _SAMPLED_QUERIES = 3, 32
-# As shares of the usual distance. The root of a rounding error is as large as the first.
+# As shares of the usual distance. The first is as large as the square root of a rounding error.
 _NO_DISTANCE, _ASYMMETRY, _ROUNDING = 3e-3, 1e-3, 1e-6
 # The usual match is at least this many times further away than a copy.
 _STANDS_OUT = 30
-# Above this share of matches at no distance, the model is just that sure.
+# If more than this share of the matches has no distance, they are tight clusters and not copies.
 _MOST_COPIES = 0.75
 
 
 def are_true_cameras(cameras: Codes) -> bool:
-    """Placeholders have one value for a whole side."""
+    """False for placeholders, which have one value for each side."""
     return bool(np.ptp(cameras.query) > 0 or np.ptp(cameras.gallery) > 0)
 
 
@@ -49,7 +49,7 @@ def copies_by_score(experiment: Experiment) -> tuple[Ints, Ints]:
     scale = float(np.median(usual[np.isfinite(usual)]) - best)
     close = np.flatnonzero(distances < _NO_DISTANCE * scale)
     close = close[np.argsort(distances[close], kind="stable")]
-    # The closest pair of each identity, since namesakes may be alike for other reasons.
+    # Only the closest pair of each identity, since its other images may be alike for other reasons.
     sample = close[np.unique(ids.query[query[close]], return_index=True)[1][:_SAMPLED_QUERIES]]
     if len(sample) < _FEWEST_QUERIES:
         return nothing

@@ -42,7 +42,7 @@ class StoredScores:
 
     @cached_property
     def is_16_bit(self) -> bool:
-        """Stored as float16, or widened from float16 or bfloat16."""
+        """Whether it is stored as float16, or was widened from float16 or bfloat16."""
         if self.is_whole or self._sample.dtype == np.float16:
             return not self.is_whole
         with np.errstate(over="ignore"):
@@ -52,7 +52,10 @@ class StoredScores:
 
     @cached_property
     def is_truncated(self) -> bool:
-        """Hamming distances are whole too, but they take more values, and come from binary codes."""
+        """Whether the scores were cut to whole numbers.
+
+        Hamming distances take more values than such scores.
+        """
         if not self.is_whole or self._finite.size < _FEWEST_SCORES:
             return False
         if self._experiment.has_features and len(np.unique(np.abs(self._experiment.query.vectors[:8]))) > 8:
@@ -83,7 +86,10 @@ class StoredScores:
 
     @cached_property
     def has_overflowed(self) -> bool:
-        """Scores have wrapped round, so that wrong answers fill both ends of the type's range."""
+        """Whether integer scores have wrapped round.
+
+        Wrong answers then fill both ends of the type's range.
+        """
         if self._sample.dtype.kind not in "iu" or self._sample.size < _FEWEST_SCORES:
             return False
         limits = np.iinfo(self._sample.dtype)
@@ -101,7 +107,7 @@ class StoredScores:
         return bool(min(wrong[0], wrong[-1]) > 2 * wrong.min() + _BINS)
 
     def _crosses_the_seam(self, lowest: int, highest: int, edge: int) -> bool:
-        """A tail thins out towards its end; a wrapped distribution does not."""
+        """Whether the scores stay dense up to the type's limits. Scores that did not wrap thin out there."""
         outer = np.count_nonzero((self._sample <= lowest + edge // 2) | (self._sample >= highest - edge // 2))
         return bool(
             outer
@@ -114,7 +120,7 @@ class StoredScores:
 
     @property
     def is_broken(self) -> bool:
-        """In a way that `integer-division` or `feature-health` reports."""
+        """Whether it has a fault that `integer-division` or `feature-health` reports."""
         return self.is_damaged or self.unfilled_rows.size > 0
 
     @cached_property
@@ -125,7 +131,7 @@ class StoredScores:
 
     @cached_property
     def origin(self) -> MatrixOrigin:
-        """For experiments that have features too."""
+        """Only for experiments that have features too."""
         return MatrixOrigin(self._truth, self._rows)
 
     @cached_property

@@ -30,7 +30,7 @@ class Declaration:
         for rule in ("ignore_same", "require_same"):
             if rule in self.preset_settings and self.settings.get(rule):
                 stated[rule] = tuple(sorted({*self.preset_settings[rule], *self.settings[rule]}))
-        # Other parameters do not change how the preset's toolbox re-ranks.
+        # If the user gives other parameters, the preset still decides which toolbox's re-ranking is used.
         if "rerank_with" in self.preset_settings and not stated["rerank_with"].form:
             form = self.preset_settings["rerank_with"].form
             stated["rerank_with"] = stated["rerank_with"]._replace(form=form)

@@ -36,9 +36,9 @@ class Side:
     folder: Path | None = None
     named: NamedLabels | None = None
     times: Times | None = None
-    # Row numbers in the user's file, once rows have been dropped.
+    # The rows' numbers in the user's file. None until rows have been dropped or moved.
     kept_rows: Ints | None = None
-    # When each row is a window of frames: the frames, and each window's rows among them.
+    # If each row is a window of frames: the side of single frames, and each window's rows in it.
     windows: "tuple[Side, Ints] | None" = None
     # Columns that have been read as numbers.
     parsed: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
@@ -69,13 +69,13 @@ class Side:
 
     @property
     def stored(self) -> Array:
-        """The features, for callers that know there are some."""
+        """The features as they were stored. Only for callers that know that there are some."""
         assert self.features is not None
         return self.features
 
     @property
     def precision(self) -> np.dtype[np.floating[Any]]:
-        """What the features are multiplied in."""
+        """The number type in which the features are multiplied."""
         return np.dtype(np.float64 if self.stored.dtype == np.float64 else np.float32)
 
     @cached_property
@@ -84,7 +84,7 @@ class Side:
         return np.ascontiguousarray(self.stored, dtype=self.precision)
 
     def pick(self, rows: Ints | slice) -> Floats:
-        """Some rows of `vectors`."""
+        """Some rows of `vectors`, without converting all of a huge gallery."""
         if self.stored.size * self.precision.itemsize <= HELD_BYTES:
             return self.vectors[rows]
         return np.ascontiguousarray(self.stored[rows], dtype=self.precision)
@@ -115,7 +115,7 @@ class Side:
 
     @cached_property
     def usable(self) -> Bools:
-        """Rows that have a direction: no NaN, no Inf, not all zero."""
+        """Which rows can be scored: those with no NaN and no Inf that are not all zero."""
         return np.isfinite(self.norms) & (self.norms > 0)
 
 
@@ -128,7 +128,7 @@ class Matrix:
     # None when the file's name does not say.
     higher_is_better: bool | None = False
     picked: tuple[Ints | None, Ints | None] = (None, None)
-    # It is no plain distance between the features that lie beside it.
+    # It is not a plain distance between the experiment's features, so it may be re-ranked.
     is_post_processed: bool = False
 
     @property
@@ -203,7 +203,7 @@ class Experiment:
         return self.with_side(name, replace(side, table=side.table | columns))
 
     def by_side(self, rows: Ints) -> tuple[Ints, Ints]:
-        """Rows that are numbered queries first, as query rows and gallery rows."""
+        """Splits rows that count first the queries, then the gallery, into query rows and gallery rows."""
         queries = len(self.query)
         return rows[rows < queries], rows[rows >= queries] - queries
 

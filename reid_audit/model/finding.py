@@ -33,7 +33,7 @@ class Status(StrEnum):
 
 
 class Excuse(Enum):
-    """What would make a finding milder. Only the runner knows, once every check has run."""
+    """A reason to lower a finding's level. Whether it holds is known only once every check has run."""
 
     # It is about the data set, not the run, so on an official split it is at most a note.
     BENCHMARK = auto()
@@ -50,16 +50,16 @@ class Finding:
     query: Rows = ()
     gallery: Rows = ()
     fix: Repair | StrictRule | None = None
-    # Left empty, it is measured from `fix`.
+    # If it is None, it is measured from `fix`.
     effect: Effect | None = None
     # Images to be shown side by side.
     pairs: Sequence[tuple[Row, Row]] = ()
     # Further figures for the JSON report.
     details: Mapping[str, object] = field(default_factory=dict)
     excuse: Excuse | None = None
-    # In a result with several trials: the one that its rows are from.
+    # In a result with several trials: the trial that its rows are from.
     trial: str = ""
-    # Even as an error, it casts no doubt on the audited figure: it is about the claim, or was repaired.
+    # True if the audited figure is right even so, because the fault is in the claim or was repaired.
     spares_figure: bool = False
 
     def on(self, side: str, rows: Rows) -> "Finding":

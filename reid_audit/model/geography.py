@@ -13,22 +13,23 @@ from reid_audit.model.times import TimeKind
 from reid_audit.support.arrays import Bools, Floats, Ints, Table, Texts
 
 PLANAR, SPHERICAL = ("easting", "northing"), ("lon", "lat")
-# Of a pose. Which two of its axes span the ground differs by data set, so distances use all three.
+# The third coordinate of a pose. Data sets differ in which two axes lie on the ground, so distances use all
+# three.
 THIRD_AXIS = "third_axis"
-# As a share of one frame.
+# How far rounding may move a position, as a share of one frame.
 _ROUNDING = 0.05
 # The WGS 84 ellipsoid.
 _EQUATORIAL_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
-# Puts cities and zones further apart than any radius.
+# Cities and zones are put this many metres apart, which is more than any radius.
 _APART = 1e8
 _LEAST_EASTING = 100_000
 _IS_NIGHT = {"night": True, "day": False}
-# Civil twilight ends with the sun 6 degrees down; half way there, street scenes look like night.
+# In degrees. Street scenes look like night when the sun is this low, half way through civil twilight.
 _NIGHT_ELEVATION = -3.0
 
 
 def numbers(side: Side, column: str) -> Floats:
-    """NaN where blank."""
+    """A column as numbers, with NaN where it is blank."""
     if column not in side.parsed:
         side.parsed[column] = _parsed(side, column)
     return side.parsed[column]
@@ -50,7 +51,7 @@ def are_degrees(points: Floats) -> bool:
     points = np.unique(known_points(points), axis=0)
     if len(points) < 2 or np.abs(points).max() > 180 or np.abs(points).max(axis=0).min() > 90:
         return False
-    # Images a hundredth of a metre apart would be one picture; a hundredth of a degree is a kilometre.
+    # Neighbours less than 0.02 apart would be the same picture in metres. In degrees, that is 2 km.
     return bool(np.median(np.abs(np.diff(points, axis=0)).max(axis=1)) < 0.02)
 
 
@@ -64,12 +65,12 @@ def coordinates(side: Side, columns: tuple[str, str]) -> Floats:
 
 
 def all_coordinates(experiment: Experiment, columns: tuple[str, str]) -> Floats:
-    """Queries first."""
+    """The coordinates of the queries, and then of the gallery."""
     return np.concatenate([coordinates(side, columns) for _, side in experiment.sides()])
 
 
 def coordinate_columns(experiment: Experiment) -> tuple[str, str] | None:
-    """The pair of columns that places both sides. All zeros mean no coordinates."""
+    """The pair of columns that gives positions on both sides. All zeros mean no coordinates."""
     for columns in (PLANAR, SPHERICAL):
         if all(map(experiment.has, columns)) and any(
             np.nan_to_num(coordinates(side, columns)).any() for side in (experiment.gallery, experiment.query)
@@ -142,7 +143,7 @@ def route_frames(experiment: Experiment) -> Route | None:
 
 
 def _areas(experiment: Experiment) -> Ints:
-    """Planar coordinates start again in each zone, and may in each city. A row with no city is in any."""
+    """Numbers the zones and cities, since each may have its own origin. If a city is blank, none counts."""
     areas = np.zeros(len(experiment.query) + len(experiment.gallery), np.int64)
     if experiment.has("city") and (cities := experiment.codes("city")).both.min() != BLANK:
         spellings = np.unique([name.casefold() for name in cities.names], return_inverse=True)[1]
@@ -157,16 +158,20 @@ def utm_zones(experiment: Experiment) -> Floats | None:
     cells = np.concatenate([side.column("zone") for _, side in experiment.sides()]).tolist()
     found = {cell: re.match(r"\d{1,2}(?!\d)", cell) for cell in set(cells)}
     zones = {cell: float(match[0]) for cell, match in found.items() if match}
-    # Zone 1 is open ocean, so numbers that start there are the user's own districts. So are local metres.
+    # Zone 1 is open ocean, so numbers that start at 1 are the user's own districts, not UTM zones.
     if len(zones) < len(found) or not 1 < min(zones.values()) <= max(zones.values()) <= 60:
         return None
+    # Small eastings are local metres, which have no zones.
     if not (numbers(experiment.gallery, "easting") > _LEAST_EASTING).any():
         return None
     return np.array([zones[cell] for cell in cells])
 
 
 def earth_centred(lon_lat: Floats) -> Floats:
-    """Over a few kilometres, the chord between two such points is the distance on the ground."""
+    """Points in metres.
+
+    Over a few kilometres, the straight line between two is the distance on the ground.
+    """
     lon, lat = np.radians(lon_lat).T
     radius = _EQUATORIAL_RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(lat) ** 2)
     flat = radius * np.cos(lat)
@@ -187,7 +192,7 @@ def in_subtask(table: Table, subtask: str) -> Bools:
 
 
 def day_or_night(side: Side) -> Texts:
-    """By the flag, else by the sun at that place and moment, else by a local clock; blank if unknown."""
+    """ "day", "night" or blank. The `night` column decides, or else the sun's height, or else local time."""
     stated = [_IS_NIGHT.get(cell.lower(), parse_flag(cell)) for cell in side.column("night").tolist()]
     known = np.array([flag is not None for flag in stated], bool)
     night = np.array([flag is True for flag in stated], bool)
@@ -205,7 +210,7 @@ def day_or_night(side: Side) -> Texts:
 
 
 def sun_elevation(utc_seconds: Floats, lon_lat: Floats) -> Floats:
-    """In degrees, to within about one. This is the Astronomical Almanac's low-precision formula."""
+    """The sun's height, to within about a degree, by the Astronomical Almanac's low-precision formula."""
     days = utc_seconds / 86_400 - 10_957.5
     mean_longitude, anomaly = np.radians(280.460 + 0.9856474 * days), np.radians(357.528 + 0.9856003 * days)
     longitude = mean_longitude + np.radians(1.915) * np.sin(anomaly)

@@ -10,7 +10,7 @@ _SEPARATORS = re.compile(r'[\s,;#"]')
 
 
 def image_keys(side: Side) -> list[str]:
-    """The `key` column; else the file names, or the paths, if they tell the rows apart; else row numbers."""
+    """The `key` column, or else the file names or paths if they are unique, or else row numbers."""
     if "key" in side.table:
         keys: list[str] = side.table["key"].tolist()
         return keys

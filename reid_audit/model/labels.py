@@ -27,7 +27,7 @@ def canonical_label(text: str) -> str:
 
 
 def means_no_value(cell: str) -> bool:
-    """How spreadsheets, pandas, R and Python write an empty cell. Not for ids: an animal may be called NA."""
+    """Whether the cell is a word for "empty". Do not use it on ids, since an animal may be called NA."""
     return cell.lower() in _NO_VALUE
 
 
@@ -70,7 +70,7 @@ def encode(columns: Sequence[Texts]) -> tuple[list[Ints], list[str]]:
 
 
 def differ(one: Texts, other: Texts) -> Bools:
-    """Row by row, whatever the spelling."""
+    """Which rows have different labels. `007` and `7` are the same label."""
     codes = Codes.of(one, other)
     different: Bools = codes.query != codes.gallery
     return different

@@ -19,7 +19,7 @@ _MARKET_STYLE = r"(-?\d{1,7})_c(\d{1,4})(?:s\d+)?(?:[-_. ].*)?"
 @dataclass(frozen=True)
 class _Grammar:
     name: str
-    # What the benchmark's names look like, less the extension.
+    # A pattern for the benchmark's names, without the extension.
     shape: str
     # Each column, and which of the captured numbers make it up.
     columns: tuple[tuple[str, tuple[int, ...]], ...] = (("id", (0,)), ("camera", (1,)))
@@ -28,7 +28,7 @@ class _Grammar:
     camera_is_per_identity: bool = False
 
 
-# The first that fits most names wins, so the loose grammar comes last.
+# The first grammar that fits most names is used, so the loosest comes last.
 _GRAMMARS = (
     _Grammar("Market-1501", r"(?:-1|\d{4})_c\d{1,2}s\d+_\d{6}_\d\d", reads=_MARKET_STYLE),
     _Grammar("DukeMTMC-reID", r"\d{4}_c\d_f\d{7}", reads=_MARKET_STYLE),
@@ -87,7 +87,7 @@ def labels_from_names(images: Texts) -> NamedLabels | None:
 
 
 def times_in_names(images: Texts) -> Texts:
-    """ISO text where a file name plainly holds a date with a time of day, else ""."""
+    """Each name's date and time of day in ISO form, or "" if the name does not clearly hold both."""
     times = np.full(len(images), "", dtype=object)
     names = _file_names(images)
     if not _STAMP.search(names):
@@ -110,21 +110,30 @@ def times_in_names(images: Texts) -> Texts:
     return times
 
 
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def bare_name(path: str) -> str:
+    """The file name up to its first dot. An image and its own feature file have this in common."""
+    return file_name(path).partition(".")[0]
+
+
 def natural_key(name: str) -> tuple[str | tuple[int, str], ...]:
     """A sort key that puts `2.jpg` before `10.jpg`."""
     parts = re.split(r"([0-9]+)", name)
-    # Length and digits order as the number would, and no run of digits is too long for them.
+    # Digits are compared by length and then as text. That is their numeric order, at any length.
     return tuple(
         (len(part.lstrip("0")), part.lstrip("0")) if index % 2 else part for index, part in enumerate(parts)
     )
 
 
 def _file_names(images: Texts) -> str:
-    """One lower-case name to a line, without folders: one search of this is quicker than one per name."""
+    """The file names in lower case, one on each line. One search of this is quicker than one per name."""
     paths: Iterable[str] = images.tolist()
     text = "\n".join(paths)
     if "/" in text or "\\" in text or text.count("\n") >= len(images):
-        text = "\n".join([path.replace("\\", "/").replace("\n", " ").rpartition("/")[2] for path in paths])
+        text = "\n".join([file_name(path).replace("\n", " ") for path in paths])
     return text.lower()
 
 

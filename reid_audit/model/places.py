@@ -41,8 +41,8 @@ class Places:
     cutouts: int = 1
     # How far apart two frames are, in the unit of the coordinates that count them.
     frame_length: float = 1.0
-    # The file of `listed`, and whether nothing shows that it counts rows from 0.
+    # The file that `listed` came from, and whether it may count rows from 1 although it was read from 0.
     source: str = ""
     may_count_from_one: bool = False
-    # For the report: what was made of the ground truth, where that is not plain.
+    # For the report: how the ground truth was read, where that is not obvious.
     notes: tuple[str, ...] = ()

@@ -26,7 +26,7 @@ class Repair:
     # False when the files cannot be scored without it, or when it changes nothing that a user did.
     can_be_left_out: bool = True
     changes: Sequence[Change] = ()
-    # What an evaluator did in its place, where the files cannot be scored as they stand.
+    # What the user's evaluator must have done instead, if the files cannot be scored without the repair.
     instead: Callable[[Experiment], Experiment] | None = None
 
 

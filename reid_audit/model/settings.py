@@ -19,7 +19,7 @@ class Limits:
     # Share of a person above which a crop is occluded.
     occlusion: float = 0.4
     phash_radius: int = 4
-    # Mean cosine similarity above which an identity's gallery images are all but one picture.
+    # Mean cosine similarity above which an identity's gallery images are nearly the same picture.
     identity_similarity: float = 0.9
     encounter_seconds: float = 300.0
     # Width and height under which the strict figure leaves a gallery image out.
@@ -60,6 +60,8 @@ class Gate:
 
 @dataclass(frozen=True)
 class Settings:
+    """The config and the options together. `Protocol` has the single settings that change a figure."""
+
     declaration: Declaration = field(default_factory=Declaration)
     claim: Claim | None = None
     limits: Limits = field(default_factory=Limits)
@@ -67,7 +69,7 @@ class Settings:
     # The official split that this is declared to be.
     benchmark: str | None = None
     thresholds: tuple[Threshold, ...] = ()
-    # About other claims, and files that may hold one, which are not audited.
+    # Findings about the other claims that were found, and about files that may hold one.
     claim_findings: tuple[Finding, ...] = ()
     # Findings leave the exit code at 0, as `--fail-on never` asks.
     only_reports: bool = False

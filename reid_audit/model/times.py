@@ -84,7 +84,7 @@ _SETTING = (
 
 
 def parse_times(cells: Texts, source: str, day_first: bool | None = None) -> Times:
-    """Read a column of times. Whether the day or the month comes first is settled by the whole column."""
+    """Reads a column of times. The whole column decides whether the day or the month comes first."""
     written = cells.tolist()
     position = {cell: index for index, cell in enumerate(dict.fromkeys(written))}
     texts = {cell: cell.strip().lower() for cell in position}
@@ -128,7 +128,7 @@ def _unreadable(source: str, cell: str) -> InputError:
 
 
 def _compact_dates(numbers: dict[str, str]) -> dict[str, str]:
-    """The numbers that are dates such as 20240102, spelled out. All numbers of their length must be."""
+    """Spells out numbers such as 20240102 as dates, but only if all numbers of that length are dates."""
     digits = {cell: text.removesuffix(".0") for cell, text in numbers.items()}
     found = {cell: _COMPACT.fullmatch(text) for cell, text in digits.items()}
     counting = {len(digits[cell]) for cell, match in found.items() if not match}
@@ -241,7 +241,7 @@ def _read_dates(cells_by_date: dict[str, str], source: str, day_first: bool | No
 
 
 def _day_first_and_month_first(text: str) -> tuple[int | None, int | None]:
-    """The day under each reading; None where there is no such date. Unambiguous forms give it twice."""
+    """The day number if the day comes first, and if the month does. Each is None if there is no such date."""
     plain = _DATE_FILLER.sub(" ", text.replace("_", " ")).strip()
     parts = re.findall(r"\d+|[^\d\s]+", plain)
     if len(parts) == 1 and len(plain) == 8:

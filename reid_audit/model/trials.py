@@ -24,11 +24,11 @@ def joint_split(splits: Iterable[str]) -> str:
 
 
 def mean_of(figures: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    """Metric by metric. A trial that lacks one counts as zero, as for an effect that it does not have."""
+    """The mean of each metric. A missing one counts as zero, since a trial may lack an effect."""
     names = dict.fromkeys(name for each in figures for name in each)
     return {name: fmean(each.get(name, 0.0) for each in figures) for name in names}
 
 
 def standard_deviations(trials: Sequence[Trial]) -> dict[str, float]:
-    """With n - 1 in the denominator."""
+    """The sample standard deviation of each metric, with n - 1 in the denominator."""
     return {name: stdev(trial.metrics[name] for trial in trials) for name in trials[0].metrics}

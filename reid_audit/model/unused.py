@@ -1,4 +1,4 @@
-"""The account of what the input holds and the audit does not use."""
+"""What the input holds and the audit does not use."""
 
 from dataclasses import dataclass
 

@@ -16,7 +16,10 @@ _WAIVABLE = (Status.NOTE, Status.WARNING, Status.ERROR)
 def judge(
     check_id: str, summary: str, findings: Sequence[Finding], gate: Gate, undecided: bool
 ) -> CheckOutcome:
-    """`undecided` says that the check ran but could not tell, which `require` treats as a skip."""
+    """One check's outcome.
+
+    `undecided` means that it ran but could not tell; `require` counts that as a skip.
+    """
     skipped = bool(findings) and all(each.level == Status.SKIPPED for each in findings)
     findings = sorted(_with_waivers(check_id, findings, gate), key=lambda each: -each.level.gravity)
     status = findings[0].level if findings else Status.PASS

@@ -29,7 +29,9 @@ def headline_of(checks: Sequence[CheckOutcome], audited: Figures, verdict: Verdi
     elif not claim_failed and (
         warned := [each.id for each in checks if each.fails and each.status == Status.WARNING]
     ):
-        sentence += f", but the warning{'s' * (len(warned) > 1)} from {listing(warned)} failed the run"
+        sentence += (
+            f", but the {'warnings' if len(warned) > 1 else 'warning'} from {listing(warned)} failed the run"
+        )
     return f"{sentence}."
 
 

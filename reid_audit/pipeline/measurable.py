@@ -17,7 +17,7 @@ def require_measurable(evidence: Evidence) -> None:
 
 
 def measurable_part(claim: Claim, trials: Sequence[Evidence]) -> Claim:
-    """The other figures are reported as not verified."""
+    """The claim without the figures that cannot be measured. Those are reported as not verified."""
     obstacles = {
         name: obstacle for name in claim.figures for each in trials if (obstacle := _obstacle(name, each))
     }
@@ -34,6 +34,7 @@ def measurable_part(claim: Claim, trials: Sequence[Evidence]) -> Claim:
 
 
 def _obstacle(name: str, evidence: Evidence) -> str:
+    """Why the metric cannot be measured. Blank if it can."""
     metric = metric_named(name)
     if metric.pooled is not None and evidence.experiment.has_predictions:
         return "ranked lists hold no scores to set a threshold on"

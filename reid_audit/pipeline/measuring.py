@@ -23,7 +23,7 @@ class Measured:
     strict: Figures | None
     # Why there is no strict figure.
     strict_remark: str
-    # By kind: the "claim"'s deviations, "repairs" left out, "strict" rules.
+    # Under "claim", the deviations. Under "repairs", the repairs left out. Under "strict", the strict rules.
     effects: Mapping[str, Effects]
     # By check id, each with its effect.
     findings: Mapping[str, Sequence[Finding]]
@@ -110,7 +110,7 @@ def _mean_effects(trials: Sequence[Effects]) -> Effects | None:
 
 
 def _merged_findings(audits: Sequence[Audit], effects: Mapping[str, Effect]) -> dict[str, list[Finding]]:
-    """One finding stands for all the trials that share it."""
+    """By check id. A finding that several trials share is given once."""
     merged = {}
     for check_id in audits[0].findings:
         alike: defaultdict[object, dict[str, Finding]] = defaultdict(dict)

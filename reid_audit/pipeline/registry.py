@@ -42,7 +42,7 @@ class Check:
     stage: Stage
     function: CheckFunction
     documentation: str
-    # It is skipped for the other task.
+    # The one task that it applies to. For the other task it is skipped.
     only: TaskName | None = None
     # The evidence that plugins have added, by name.
     providers: Mapping[str, Provider] = field(default_factory=dict, compare=False)
@@ -80,7 +80,7 @@ def evidence(function: Callable[..., object]) -> Provider:
 
 
 def installed_checks() -> list[Check]:
-    """Every check, in running order. A plugin that cannot load stands as a check that crashes."""
+    """Every check, in running order. A plugin that cannot be loaded becomes a check that crashes."""
     from importlib.metadata import entry_points
 
     points = sorted(

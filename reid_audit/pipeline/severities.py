@@ -1,4 +1,4 @@
-"""Sets the findings' levels once every check has run, and gives a wrong claim to the checks concerned."""
+"""Sets the findings' levels once every check has run, and reports a wrong claim under the right checks."""
 
 from dataclasses import replace
 
@@ -52,7 +52,7 @@ def _blame_for_mistakes(findings: Findings, verdict: Verdict, gate: Gate) -> Non
 
 
 def _add(finding: Finding, own: list[Finding], to_its_repair: bool) -> None:
-    """A repair and the claim that lacks it have one cause, so they make one finding."""
+    """If the claim is wrong because it lacks a repair, the two findings are joined into one."""
     for at, each in enumerate(own):
         if to_its_repair and isinstance(each.fix, Repair) and each.fix.can_be_left_out:
             own[at] = replace(each, level=Status.ERROR, message=f"{each.message} {finding.message}")

@@ -77,7 +77,7 @@ def repair(
 
 
 def score(repaired: Evidence) -> Evidence:
-    """Ranks the gallery for each query. Nothing here knows the claim."""
+    """Ranks the gallery for each query. The claim plays no part in this step."""
     evidence = repaired.about(repaired.task.units(repaired.experiment, repaired.protocol))
     if evidence.is_scored:
         evidence = evidence.with_benchmark_rules()
@@ -136,7 +136,7 @@ def check_result(
         if check.stage == Stage.RESULT and gate.reports(check.id):
             findings[check.id] += run_check(check, evidence)[0]
     findings["claim"] += audit.settings.claim_findings
-    # A trial may have a claim of its own, which a right mean does not make right.
+    # A trial's own claim can be wrong even when the claim about the mean is right.
     if len(trials) > 1 and not (verdict and verdict.has_failed):
         findings["claim"] += own_claim_findings(explain(audit.settings.claim, [audit]))
     return replace(audit, evidence=evidence, findings=assign_severities(findings, evidence, gate))

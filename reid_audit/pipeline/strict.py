@@ -36,7 +36,7 @@ class Strict:
 
     @cached_property
     def together(self) -> Result:
-        """Under all the rules."""
+        """The result under all the strict rules."""
         return self.result(self.all_rules)
 
     @property

@@ -10,7 +10,7 @@ from reid_audit.support.choices import choose
 
 
 def require_valid_thresholds(stated: Sequence[Threshold], checks: Sequence[Check]) -> None:
-    """This holds for checks that are skipped or ignored too, so that a misspelt key is never passed over."""
+    """Also covers the checks that are skipped or ignored, so that every misspelt key is reported."""
     for each in stated:
         choose(each.check, sorted({check.id for check in checks}), "check under [thresholds]", each.source)
         own = [check for check in checks if check.id == each.check]
@@ -24,7 +24,7 @@ def require_valid_thresholds(stated: Sequence[Threshold], checks: Sequence[Check
 
 
 def threshold_values(stated: Sequence[Threshold], check: Check) -> dict[str, object]:
-    """By the function's parameter. Of two values for one threshold, the later wins."""
+    """The check's thresholds, by parameter name. Of two values for one threshold, the later is used."""
     return {
         name: _validated(each, signature(check.function, eval_str=True).parameters[name])
         for each in stated

@@ -8,8 +8,9 @@ import numpy as np
 from reid_audit.errors import InputError
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES
+from reid_audit.model.names import file_name
 from reid_audit.reading.image_folders import FOLDER_NAMES
-from reid_audit.reading.merging import file_name, rows_by_name
+from reid_audit.reading.merging import rows_by_name
 from reid_audit.reading.roles import Roles
 from reid_audit.reading.split_columns import MARK_ROWS, rows_by_split
 from reid_audit.support.arrays import Ints
@@ -20,7 +21,7 @@ from reid_audit.support.wording import count
 class _Division:
     # Each side's rows in the whole set.
     rows: Mapping[str, Ints]
-    # How they were told, for the report.
+    # How the sides were told apart, for the report.
     method: str
     # The queries come first, and the gallery is the rest.
     joined: bool = False
@@ -58,7 +59,7 @@ def _cut_labels(roles: Roles, rows: Mapping[str, Ints]) -> Roles:
 
 
 def _cut_matrix(roles: Roles, rows: Mapping[str, Ints]) -> Roles:
-    """Where all pairs were stored."""
+    """Cuts the queries and the gallery out of a matrix of all pairs."""
     matrix, total = roles.matrix, roles.drafts[None].rows
     if matrix is None or matrix.shape != (total, total) or all(len(rows[side]) == total for side in SIDES):
         return roles
@@ -78,7 +79,8 @@ def _cut_features(roles: Roles, rows: Mapping[str, Ints]) -> Roles:
     turned = len(whole.features) not in sizes and whole.features.shape[1] in sizes
     features = whole.features.T if turned else whole.features
     in_order = roles.joined or (roles.one_set and len(scored) == total)
-    # Rows in order keep any surplus, for `duplicates` to recognise as padding or the row count to refuse.
+    # If the rows are in order, surplus rows are kept. `duplicates` may find them to be padding; otherwise the
+    # check of row counts refuses them.
     if len(features) not in sizes and not (in_order and len(features) > total):
         labels = whole.label_source or " with ".join(roles.drafts[side].label_source for side in SIDES)
         cause = (
@@ -97,7 +99,7 @@ def _cut_features(roles: Roles, rows: Mapping[str, Ints]) -> Roles:
 
 
 def _by_name(roles: Roles) -> _Division | None:
-    """Where each side lists its images, and the whole set has them all."""
+    """Divides by image name, if each side lists its images and the whole set has them all."""
     tables = [roles.drafts[side].table for side in (None, *SIDES)]
     if not all("image" in table for table in tables):
         return None
@@ -115,7 +117,7 @@ def _by_name(roles: Roles) -> _Division | None:
 
 
 def _by_lists(roles: Roles) -> _Division | None:
-    """From lists of row numbers, as in CUHK03's split files."""
+    """Divides by lists of row numbers, as in CUHK03's split files."""
     total, rows = roles.drafts[None].rows, {}
     lists = {str(piece.side): piece for piece in roles.used if piece.part == "rows"}
     if not lists.keys() >= set(SIDES):
@@ -137,7 +139,7 @@ def _by_lists(roles: Roles) -> _Division | None:
 
 
 def _by_folder(roles: Roles) -> _Division | None:
-    """Paths such as query/1.jpg and gallery/2.jpg are a split column of a kind."""
+    """Divides by the folders in paths such as query/1.jpg and gallery/2.jpg."""
     images = roles.drafts[None].table.get("image")
     if images is None or roles.query_count is not None:
         return None

@@ -10,7 +10,7 @@ from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.formats.tables.layout import holds_names
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import differ
-from reid_audit.model.names import IMAGE_SUFFIXES
+from reid_audit.model.names import IMAGE_SUFFIXES, file_name
 from reid_audit.reading.pieces import Piece, rivalry
 from reid_audit.support.arrays import Ints, Table, Texts
 
@@ -62,10 +62,6 @@ def rows_by_name(names: Texts, wanted: Texts) -> Ints | None:
     return None
 
 
-def file_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
-
-
 def _stem(path: str) -> str:
     name = file_name(path)
     return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
@@ -74,7 +70,7 @@ def _stem(path: str) -> str:
 def _candidates(
     pieces: list[Piece], fits: Callable[[Table], bool], optional: bool
 ) -> list[tuple[Piece, Table]]:
-    """A file must show that it holds labels, unless its name leaves no doubt or nothing else is on offer."""
+    """The pieces that hold labels. Content decides, unless the name is clear or there is no other file."""
     labels, others, problems = [], [], []
     for piece in pieces:
         try:
@@ -94,17 +90,18 @@ def _candidates(
         elif not piece.is_vague and not is_own_output(table):
             others.append((piece, table))
     plain = [(piece, table) for piece, table in labels if not piece.is_vague]
-    # A vague name beside a plain one is a rival only if it names a side too, as `query_old.csv` does.
+    # Beside a clearly named file, a vaguely named one competes only if it names a side, as `query_old.csv`
+    # does.
     vague = [(piece, table) for piece, table in labels if piece.is_vague and (piece.side or not plain)]
     fitting = [(piece, table) for piece, table in vague if fits(table)]
     if plain or fitting or optional:
         given = {"table"}.union(*(table for _, table in plain + fitting))
-        # A side's only cameras must not go unused for being too few.
+        # A side's only file of cameras is kept even if it has too few rows, so that the error names it.
         alone = [(piece, table) for piece, table in vague if piece.side in SIDES and piece.part not in given]
         return plain + fitting + alone
     if problems and not (vague or others):
         raise problems[0]
-    # The likeliest of them, for the message about its rows or columns.
+    # None fits. The longest is returned, so that the error can say what is wrong with it.
     return sorted(vague or others, key=lambda found: row_count(found[1]))[-1:]
 
 
@@ -113,7 +110,7 @@ def _holds_labels(piece: Piece, table: Table) -> bool:
         return True
     if "image" in table and holds_names(table["image"].tolist()):
         return True
-    # Logs of training have times too.
+    # A time column proves nothing, since training logs have one too.
     return any(column in table for column in COLUMN_PARTS if column not in ("image", "time", "split"))
 
 

@@ -9,11 +9,12 @@ from reid_audit.images.visibility import occlusion_columns
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment
 from reid_audit.model.geography import THIRD_AXIS
+from reid_audit.model.names import bare_name
 from reid_audit.model.unused import Unused
 from reid_audit.reading.discovery import Found
 from reid_audit.reading.extra_columns import SIDE_COLUMNS, may_add_columns
 from reid_audit.reading.margins import unused_margins
-from reid_audit.reading.merging import file_name, is_own_output
+from reid_audit.reading.merging import is_own_output
 from reid_audit.reading.piece_reader import file_meaning
 from reid_audit.reading.pieces import OTHER, Piece
 from reid_audit.reading.roles import Roles
@@ -73,13 +74,13 @@ def _unused_pieces(pieces: Sequence[Piece], roles: Roles, unused_columns: list[s
 
     has_feature_files = any(setting.endswith("features") for setting in roles.folders)
     drafts = roles.drafts.values() if has_feature_files else ()
-    images = {_bare_name(image) for draft in drafts for image in draft.table.get("image", ())}
+    images = {bare_name(image) for draft in drafts for image in draft.table.get("image", ())}
 
     # A known layout reads its own tables.
     layout_tables = tuple(each.label_source for each in roles.drafts.values() if roles.layout and each.table)
 
     def is_used(piece: Piece) -> bool:
-        if _bare_name(piece.name) in images or ("/" in piece.name and piece.where.startswith(layout_tables)):
+        if bare_name(piece.name) in images or ("/" in piece.name and piece.where.startswith(layout_tables)):
             return True
         if piece.is_labels or piece.part == OTHER:
             return piece.name in labels or (piece.is_table_file and is_own_output(piece.columns_if_any))
@@ -93,13 +94,8 @@ def _may_mark_sides(piece: Piece) -> bool:
     return bool(is_array_of_a_side or piece.columns_if_any.keys() & SIDE_COLUMNS)
 
 
-def _bare_name(path: str) -> str:
-    """What an image and its own feature file have in common."""
-    return file_name(path).partition(".")[0]
-
-
 def _header(column: str) -> str:
-    """A column that another took the place of is kept as `other_id` and the like."""
+    """The header as the user wrote it. A column that lost its part to another is kept as `other_id` or so."""
     plain = column.removeprefix("other_")
     return plain if plain in COLUMN_PARTS else column
 

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 _READY = b"reid-audit child ready\n"
-# The child gets our module path, so the current folder, which may be the experiment's, supplies no module.
+# The child gets our module path. So it never imports from the current folder, which may be the experiment's.
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
@@ -122,7 +122,7 @@ def serve() -> None:
 
 @contextmanager
 def limits(seconds: float, memory_bytes: int) -> Iterator[None]:
-    """For use in a child. It ends if time runs out. On Linux, its memory is limited too."""
+    """Limits a child process. It ends if time runs out, and on Linux its memory is limited too."""
     if sys.platform == "linux":
         import resource
 

@@ -32,6 +32,7 @@ def csv_text(columns: Mapping[str, Iterable[object]], for_reading_back: bool = F
 
 
 def unguarded(cells: Texts) -> Texts:
+    """Takes off the apostrophes that `csv_text` added."""
     if "'" not in "".join(cells.tolist()):
         return cells
     return np.array(

@@ -17,7 +17,7 @@ _LOCK_FILE = ".reid-audit-saving"
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """A path beside `target` to write a file or a folder at. It takes the target's place on success."""
+    """Yields a path to write a file or a folder at. On success it is renamed to `target`."""
     require_writable(target)
     real = Path(os.path.realpath(target))
     draft = real.with_name(f".{real.name[:50]}.{uuid.uuid4().hex[:12]}.part")
@@ -29,7 +29,7 @@ def staged(target: Path) -> Iterator[Path]:
             draft.touch(0o600)
         yield draft
         if old is not None:
-            _take_over(old, draft)
+            _copy_owner_and_mode(old, draft)
         draft.replace(real)
     except OSError as problem:
         raise unwritable(target, problem) from problem
@@ -40,8 +40,8 @@ def staged(target: Path) -> Iterator[Path]:
             draft.unlink()
 
 
-def _take_over(old: os.stat_result, draft: Path) -> None:
-    """The old file's owner and mode, as far as the user's rights and the file system allow."""
+def _copy_owner_and_mode(old: os.stat_result, draft: Path) -> None:
+    """Gives the draft the old file's owner and mode, as far as the system allows."""
     if sys.platform != "win32":
         with suppress(OSError):
             os.chown(draft, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
@@ -50,7 +50,7 @@ def _take_over(old: os.stat_result, draft: Path) -> None:
 
 
 def require_writable(target: Path) -> None:
-    """Renaming would replace even a read-only file, and root may write to any, so the mode decides."""
+    """Looks at the file's mode, since a rename would replace a read-only file, and root may write to any."""
     if os.path.isfile(target) and not (target.stat().st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
         raise InputError(target, "it is read-only", "Make it writable, or choose another place.")
 
@@ -62,7 +62,7 @@ def unwritable(target: str | Path, problem: OSError) -> InputError:
 
 
 def is_closed_pipe(problem: OSError) -> bool:
-    """Windows reports one as an invalid argument."""
+    """Windows reports a closed pipe as an invalid argument."""
     return isinstance(problem, BrokenPipeError) or problem.errno == errno.EINVAL
 
 
@@ -85,7 +85,7 @@ def write_text(target: Path, text: str) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Makes the folder, and waits until no other process or thread holds it. A killed one lets go."""
+    """Makes the folder and locks it, waiting for other holders. A killed process frees its lock."""
     path = folder / _LOCK_FILE
     while True:
         try:
@@ -94,13 +94,13 @@ def locked(folder: Path) -> Iterator[None]:
         except OSError as problem:
             raise unwritable(folder, problem) from problem
         with file, _held(file.fileno()):
-            # The last holder has removed the file that this one waited for, so it starts again.
+            # The previous holder has removed the lock file while we waited, so we try again.
             if not _is_at(file.fileno(), path):
                 continue
             try:
                 yield
             finally:
-                # Windows cannot remove an open file, so there it stays.
+                # Windows cannot remove an open file, so on Windows the lock file stays.
                 with suppress(OSError):
                     path.unlink()
             return
@@ -123,7 +123,7 @@ def _held(descriptor: int) -> Iterator[None]:
                 msvcrt.locking(descriptor, msvcrt.LK_LOCK, 1)
                 break
             except OSError as problem:
-                # It gives up after ten seconds.
+                # `locking` gives up after ten seconds, and is then called again.
                 if problem.errno != errno.EDEADLOCK:
                     raise
         try:
@@ -145,7 +145,7 @@ def _held(descriptor: int) -> Iterator[None]:
 
 
 def relative_path(path: str | Path, start: Path) -> str:
-    """With forward slashes. On Windows no relative path leads to another drive, so that stays absolute."""
+    """Uses forward slashes. On Windows, a path on another drive stays absolute."""
     try:
         return Path(os.path.relpath(path, start)).as_posix()
     except ValueError:

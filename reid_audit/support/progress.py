@@ -28,7 +28,7 @@ def track(items: Iterable[T], total: int, title: str) -> Iterator[T]:
 
 @contextmanager
 def without_display() -> Iterator[None]:
-    """For a step within a step that already has a bar."""
+    """Hides the bars of a step that runs inside another step with a bar."""
     token = display.set(_silent)
     try:
         yield

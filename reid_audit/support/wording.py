@@ -12,8 +12,13 @@ def count(number: int | np.integer[Any], noun: str, verb: str = "") -> str:
     """As in "1 query has" or "3,368 queries have". The verb is given in the plural."""
     if number == 1:
         return f"1 {noun} {_SINGULAR_VERBS.get(verb, verb + 's')}".rstrip()
-    ending = "ies" if noun.endswith("y") and noun[-2] not in "aeiou" else "es" if noun.endswith("ch") else "s"
-    return f"{number:,} {noun[:-1] if ending == 'ies' else noun}{ending} {verb}".rstrip()
+    return f"{number:,} {_plural(noun)} {verb}".rstrip()
+
+
+def _plural(noun: str) -> str:
+    if noun.endswith("y") and noun[-2] not in "aeiou":
+        return f"{noun[:-1]}ies"
+    return f"{noun}es" if noun.endswith("ch") else f"{noun}s"
 
 
 def on_both_sides(queries: int, gallery_images: int, verb: str) -> str:

@@ -16,7 +16,7 @@ from reid_audit.tasks.truth import Groups, Truth
 
 @dataclass(frozen=True)
 class CameraRule:
-    # In words, for the sentence in a paper.
+    # What it ignores, in words, for the sentence in a paper.
     ignores: str
     # It ignores every image from the query's camera, and not only the query's matches there.
     drops_whole_camera: bool = False

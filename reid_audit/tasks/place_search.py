@@ -40,7 +40,7 @@ class PlaceSearch(Search):
 
     @cached_property
     def _members(self) -> Ints:
-        """Panoramas by cutouts, as gallery rows. One that lacks some repeats its first."""
+        """One row for each panorama, with its cutouts' gallery rows. Missing cutouts repeat the first."""
         order = np.argsort(self._panoramas, kind="stable")
         starts = run_starts(self._panoramas[order])
         place = sum_before(np.ones_like(order), starts)
@@ -58,9 +58,9 @@ def has_panoramas(experiment: Experiment) -> bool:
 
 
 def panoramas(experiment: Experiment, cutouts: int) -> Ints:
-    """Each gallery row's panorama, from 0: the rows of one label or position, so many at a time.
+    """The number of each gallery row's panorama. Rows with one label or position form groups of `cutouts`.
 
-    Two panoramas can share a position. With neither labels nor positions, it is the rows in their order.
+    Two panoramas can share a position. With neither labels nor positions, the rows are grouped in order.
     """
     gallery = experiment.gallery
     if column := next((each for each in SETTINGS["cutouts"].columns if any(gallery.column(each))), None):

@@ -80,7 +80,7 @@ def require_matches(truth: Truth, protocol: Protocol) -> None:
 
 
 def _whereabouts(name: str, side: Side) -> str:
-    """The first row that has a position, as it is written."""
+    """Describes the first row that has a position, for an error message."""
     placed = np.flatnonzero((side.column("easting") != "") | (side.column("lat") != ""))
     if not placed.size:
         return f"the {name} positions are all blank or zero"
@@ -90,7 +90,7 @@ def _whereabouts(name: str, side: Side) -> str:
 
 
 def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
-    """A declared rule that silently did nothing would give another protocol's figure."""
+    """Refuses a rule that lacks its input. It would do nothing, and give another protocol's figure."""
     needed = [*protocol.ignore_same, *protocol.require_same]
     if protocol.camera_rule in CAMERA_RULES and CAMERA_RULES[protocol.camera_rule].drops_whole_camera:
         needed.append("camera")
@@ -101,8 +101,7 @@ def require_protocol_inputs(experiment: Experiment, protocol: Protocol) -> None:
             raise InputError(
                 experiment.source, cause, "Add the column, or name yours under [columns] in reid-audit.toml."
             )
-    timed = protocol.min_gap is not None or protocol.max_gap is not None or protocol.forward_only
-    if timed and (experiment.query.times is None or experiment.gallery.times is None):
+    if protocol.limits_time and (experiment.query.times is None or experiment.gallery.times is None):
         raise InputError(
             experiment.source, "the protocol limits time gaps, but there are no times", "Add a time column."
         )

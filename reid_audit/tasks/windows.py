@@ -35,7 +35,7 @@ def ranked_units(experiment: Experiment, protocol: Protocol) -> Experiment:
 
 
 def _windows(side: Side, name: SideName, length: int) -> Ints:
-    """Frames of one sequence whose numbers rise by exactly 1; without numbers, in time or row order."""
+    """The rows of each window: frames of one sequence, by frame number, or else by time or row order."""
     if length == 1:
         return np.arange(len(side))[:, None]
     if "sequence" not in side.table:

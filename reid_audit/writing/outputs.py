@@ -21,7 +21,7 @@ _FIGURES_OR_SETTINGS = (".log", ".out", ".json", ".jsonl", ".toml")
 def require_safe_outputs(
     outputs: Sequence[Path], inputs: Iterable[Path], folder: Path | None, review: Path | None = None
 ) -> None:
-    """For reports and tables. `inputs` are the files that were read, and `folder` is the experiment's.
+    """`inputs` are the files that were read, and `folder` is the experiment's.
 
     `review` is the output, if any, that is a review table.
     """
@@ -52,7 +52,7 @@ def require_separate_files(outputs: Sequence[Path]) -> None:
 
 
 def _is_same_file(one: Path, other: Path) -> bool:
-    """Through links too, and whether or not the file exists yet."""
+    """It follows links, and works for files that do not exist yet."""
     try:
         return one.samefile(other)
     except OSError:
@@ -75,7 +75,10 @@ def _is_standard_output(path: Path) -> bool:
 
 
 def _kind_of_data(path: Path, folder: Path | None) -> str:
-    """Tells by the file itself. That covers images, masks, and inputs that this run left unread."""
+    """What kind of input the file seems to be, if any.
+
+    This also protects inputs that this run did not read.
+    """
     start = b""
     with suppress(OSError), path.open("rb") as file:
         start = file.read(4096)

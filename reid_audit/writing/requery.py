@@ -41,7 +41,7 @@ def requeried(experiment: Experiment, evidence: Evidence) -> tuple[Experiment, l
 
 
 def _least_seen(ids: Ints, cameras: Ints) -> Bools:
-    """Among equals, the first camera. An id seen by one camera gives no query."""
+    """Marks each id's rows from the camera that saw it least. An id seen by only one camera gets none."""
     width = int(cameras.max()) + 1
     keys = np.where((ids != BLANK) & (cameras != BLANK), ids * width + cameras, BLANK)
     groups, sizes = np.unique(keys[keys != BLANK], return_counts=True)
