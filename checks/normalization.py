@@ -34,7 +34,8 @@ from reid_audit.plugin import (
     warning,
 )
 
-# Unit vectors rounded to bfloat16 stay within the first; raw features seldom crowd inside the second.
+# Distances from length 1. Unit vectors in bfloat16 stay within the first. Few raw features fall within the
+# second.
 UNIT, NEAR_UNIT = 2e-3, 2e-2
 FEWEST_ROWS, SAMPLED_ROWS = 3, 256
 REMEDY = "L2-normalise both sides, in one place."

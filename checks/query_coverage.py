@@ -52,8 +52,10 @@ def unscored_queries(
     elif declaration.preset:
         # A preset's own ignore rules are expected to leave queries without a match.
         report = warning if absent > A_FEW * total else note
+    elif rows.size > MOST * total:
+        report = error
     else:
-        report = error if rows.size > MOST * total else warning if rows.size > A_FEW * total else note
+        report = warning if rows.size > A_FEW * total else note
     dropped, as_zero = (figures(what_if.result(unmatched=rule).metrics) for rule in ("drop", "zero"))
     yield report(
         f"{total - rows.size:,} of {count(total, 'query')} {'has' if total - rows.size == 1 else 'have'} a "

@@ -51,7 +51,7 @@ def clocks(experiment: Experiment, images_if_any: Images | None) -> Iterator[Fin
 
 
 def _sources(experiment: Experiment, images: Images | None) -> dict[str, Times]:
-    """Each for the queries, then the gallery."""
+    """The times that each source gives, for the queries and then the gallery."""
     sources = {}
     query, gallery = experiment.query.times, experiment.gallery.times
     if query is not None and gallery is not None:

@@ -34,7 +34,7 @@ Columns = tuple[str, str]
 NEARBY = {geography.PLANAR: 20_000.0, geography.SPHERICAL: 0.2}
 # Across a zone's edge, eastings jump by at least this much at any inhabited latitude.
 ZONE_JUMP = 200_000
-# More zeros than this share are a road along the axis.
+# If more than this share of the rows is zero on one axis, they are a road along that axis.
 RARE = 0.2
 # Fewer frames than this may well lie along one short street.
 SMALL_GALLERY = 100
@@ -103,7 +103,8 @@ def swapped_axes(experiment: Experiment) -> Iterator[Finding]:
         # Swapped alike on both sides, they give the same distances.
         swapped &= (points[:, 1] > 1e6).any()
     if not swapped.any():
-        # Rows that are far from the other side, and near it once swapped. Queries yield to the gallery.
+        # Rows that are far from the other side, and near it once swapped. If either side could be the swapped
+        # one, the queries are.
         near = [
             np.concatenate(
                 [_near(each[:cut], points[cut:], columns), _near(each[cut:], points[:cut], columns)]
@@ -197,7 +198,7 @@ def _points(experiment: Experiment) -> tuple[Columns, Floats]:
 
 
 def _near(points: Floats, others: Floats, columns: Columns) -> Bools:
-    """Roughly: in the same or a neighbouring cell of a coarse grid."""
+    """Which points are near any of the others: in the same or a neighbouring cell of a coarse grid."""
     cells, other_cells = (
         np.floor(np.nan_to_num(each, nan=far) / NEARBY[columns]) @ [1e6, 1]
         for each, far in ((points, 1e9), (others, -1e9))
@@ -208,7 +209,7 @@ def _near(points: Floats, others: Floats, columns: Columns) -> Bools:
 
 
 def _east_of_a_zone_edge(experiment: Experiment, points: Floats) -> Bools:
-    """Two clusters at one northing, at opposite rims of a zone. Cities that are named apart are apart."""
+    """The rows east of a UTM zone's edge: two clusters of one city and northing lie at opposite rims."""
     east = np.zeros(len(points), bool)
     cities, zones = experiment.codes("city").both, geography.utm_zones(experiment)
     for city in np.unique(cities):

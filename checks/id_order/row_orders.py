@@ -21,7 +21,7 @@ from reid_audit.plugin import (
     natural_key,
 )
 
-# Any of the scrambles would leave agreement far below this, so above it only shifts are tried.
+# Any scrambled order gives far less agreement than this, so above it only shifts are tried.
 _UNSCRAMBLED = 0.9
 _SCREENING_CASES = 192
 _FEWEST_KEPT = 15
@@ -34,7 +34,7 @@ class RowOrder:
     cause: str
     sides: tuple[SideName, ...]
     order: Ints
-    # How much of its gain over chance may be there already, if the files are to count as near chance.
+    # The files count as near chance if they have less than this share of this order's lead over chance.
     # A scramble of two sorted lists keeps up to half of the matches together; a shift keeps nearly all.
     near_chance: float
 
@@ -121,7 +121,7 @@ def _scrambles(experiment: Experiment, task: Task) -> Iterator[RowOrder]:
 
 
 def _padded_then_cut(experiment: Experiment, cause: str, gpus: int) -> Iterator[RowOrder]:
-    """Padded shares joined and cut to length: the cut takes real rows, and some padding stays in."""
+    """The GPUs' padded parts were joined and cut to length. That loses real rows, and keeps some padding."""
     orders = {}
     for name, side in experiment.sides():
         rows, padding = len(side), -len(side) % gpus
@@ -166,7 +166,7 @@ def _sortings(side: Side) -> dict[str, Ints]:
 def _placements(
     experiment: Experiment, cause: str, orders: Mapping[SideName, Ints], near_chance: float = 0.6
 ) -> Iterator[RowOrder]:
-    """The fault on either side, or on both."""
+    """The orders with the fault on one side, on the other, and on both."""
     choices: list[tuple[SideName, ...]] = [] if experiment.one_set else [("gallery",), ("query",)]
     for sides in [*choices, ("query", "gallery")]:
         if all(name in orders for name in sides):

@@ -102,9 +102,9 @@ def table_against_the_names(
         return
     by_names = Scorer(relabelled).score(audited.protocol)
     outcome = f"; the names would give {figures(by_names.metrics)}" if by_names.matched.any() else ""
-    report = (
-        error if any(map(_is_scrambled, contradicted_names)) else warning if wrong.mean() > MANY else note
-    )
+    report = warning if wrong.mean() > MANY else note
+    if any(map(_is_scrambled, contradicted_names)):
+        report = error
     yield report(
         f"{message} The table was scored{outcome}.",
         "If the table corrects the names, say so beside the figure. If not, read the labels from the names.",
@@ -193,7 +193,7 @@ def _is_numbered_by_shard(table: Ints, names: Ints) -> bool:
 
 
 def _is_scrambled(found: Contradiction) -> bool:
-    """Cameras may be merged or split on purpose, but not both, in most rows."""
+    """Whether cameras are both merged and split in many rows. Only one of the two can be on purpose."""
     given, named = found.given.both, found.named.both
     return found.column == "camera" and bool(
         min(_outvoted(given, named).mean(), _outvoted(named, given).mean()) > MOST

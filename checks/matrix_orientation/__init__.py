@@ -48,7 +48,7 @@ ONE_ROW_EACH = "Give your evaluator one row per query and one column per gallery
 NAME_IT = "Name the file distances.npy if lower is better, and similarities.npy if higher is."
 # Standard errors from chance at which the scores settle which way is better.
 SURE, LIKELY = 3, 1.5
-# Agreements below chance: so far that a few gallery rows cannot have caused it, and just clearly.
+# Agreements below chance. A few gallery rows cannot cause the first. The second is just clearly below.
 FAR_BELOW, BELOW = 0.2, 0.35
 
 

@@ -79,7 +79,7 @@ def _collect(status: int, spool: Path, out: Path, functions: Sequence[str]) -> C
 
 
 def _saved_folders(events: list[Event], spool: Path, problems: list[str]) -> list[Path]:
-    """Those that the program gave to `save`. The trials among them count as their parent."""
+    """The folders that the program gave to `save`. Trial folders are replaced by their parent."""
     folders = []
     for name, event in {event["folder"]: event for event in events}.items():
         try:

@@ -38,7 +38,7 @@ class Call:
     ranks: list[int]
     trial: int | None
     epoch: int | None
-    # Of the process, in a distributed job.
+    # The rank of the process, in a distributed job.
     rank: int | None
     raised: str = ""
     per_query: bool = False
@@ -57,7 +57,7 @@ def source_line(file: str, line: int) -> str:
 
 
 def read_events(spool: Path) -> dict[str, list[Event]]:
-    """By kind, in the order in which they happened."""
+    """The events by kind, in the order in which they happened."""
     events: dict[str, list[Event]] = {
         kind: [] for kind in ("call", "saved", "watched", "misfit", "given-up", "problem")
     }
@@ -71,6 +71,6 @@ def read_events(spool: Path) -> dict[str, list[Event]]:
 
 
 def python_versions(spool: Path) -> list[tuple[int, ...]]:
-    """Of the interpreters that the command started."""
+    """The versions of the interpreters that the command started."""
     names = (each.name.removeprefix("python-") for each in spool.glob("python-*"))
     return sorted(tuple(map(int, name.split("."))) for name in names)

@@ -11,6 +11,7 @@ from pathlib import Path
 from reid_audit.capturing.calls import Call
 from reid_audit.guest.recording.returned import Item
 from reid_audit.metrics.definitions import metric_name, rank_of
+from reid_audit.metrics.spellings import VARIABLE_NAMES
 
 _CURVE = "curve"
 _CLAIMED_RANKS = (1, 5, 10, 20)
@@ -19,8 +20,7 @@ _SHORTEST_WHOLE_CURVE = 7
 _IDLE_WORDS = re.compile(r"^(val|valid|validation|test|eval|reid|all|mean|avg|new)[\W_]|[\W_]?acc(uracy)?$")
 _SPELLINGS = {
     _CURVE: r"(cmcs?|ranks|recalls)(curve|scores?)?|curve",
-    "mAP": r"(all|mean|m)?(aps?|averageprecisions?)(score)?",
-    "mINP": r"(all|mean|m)?inps?",
+    **VARIABLE_NAMES,
 }
 _PERCENT = 100
 
@@ -42,7 +42,7 @@ def with_figures(call: Call) -> Call:
         elif _may_be_a_mean(item, call) and _number(item) not in figures.values():
             unnamed.append(item)
     if has_curve and "mAP" not in figures and unnamed and not unnamed[0]["key"]:
-        # Beside a curve, the custom is mAP. What follows that may as well be a time or a loss.
+        # The first unnamed number beside a curve is usually mAP. Later ones may be a time or a loss.
         figures["mAP"] = _number(unnamed.pop(0))
     figures = {name: value for name, value in figures.items() if math.isfinite(value) and value >= 0}
     return replace(call, figures=_written(_as_fractions(figures), call.shape[0]), unnamed=len(unnamed))
@@ -84,10 +84,8 @@ def _as_fractions(figures: dict[str, float]) -> dict[str, float]:
     # Some evaluators give the ranks in percent and mAP as a fraction, or the reverse.
     has_fractional_ranks = max(ranks, default=0) <= 1.001
     has_fractional_map = figures.get("mAP", 0) <= 1.001 and min(ranks, default=0) > 20
-    return {
-        name: value if (has_fractional_ranks if rank_of(name) else has_fractional_map) else value / _PERCENT
-        for name, value in figures.items()
-    }
+    is_fraction = {name: has_fractional_ranks if rank_of(name) else has_fractional_map for name in figures}
+    return {name: value if is_fraction[name] else value / _PERCENT for name, value in figures.items()}
 
 
 def _written(fractions: dict[str, float], queries: int) -> dict[str, str]:

@@ -16,7 +16,7 @@ _PASSED_ON = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") 
 
 
 def run_program(command: Sequence[str], spool: Path, functions: Sequence[str], keep_stdout: bool) -> int:
-    """Its exit status, which is minus the signal's number if one ended it."""
+    """Returns its exit status. If a signal ended it, that is the signal's number, negated."""
     environment = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join(filter(None, [str(STARTUP_FOLDER), os.environ.get("PYTHONPATH")])),
@@ -59,7 +59,7 @@ def _passing_on_signals(program: "subprocess.Popen[bytes]", has_own_group: bool)
                 # The terminal sends Ctrl-C to its whole foreground group by itself.
                 program.send_signal(number)
 
-    # Under nohup, the program has inherited the ignoring too.
+    # A signal that we ignore, as under nohup, is ignored by the program too, and is not passed on.
     heard = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
     handlers = {number: signal.signal(number, pass_on) for number in heard}
     try:

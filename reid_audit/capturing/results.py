@@ -68,9 +68,9 @@ def _scores(call: Call) -> str:
 
 
 def _epochs(calls: list[Call]) -> list[list[Call]]:
-    """The calls from one line may be reached in several ways.
+    """Sorts the calls from one line into series. The line may be reached through several chains of callers.
 
-    A loop and then a final test are epochs. Ways that take turns, or that are each taken once, score
+    A loop and then a final test are epochs. Chains that take turns, or that each occur once, score
     different things, such as two kinds of feature.
     """
     ways = _grouped(calls, lambda call: str(call.chain))
@@ -107,10 +107,16 @@ def _experiment(series: Series) -> Hashable:
 
 
 def _trials(alike: list[Series]) -> list[list[Series]]:
-    """Processes that score the same split score different models."""
+    """Groups series into results. Processes that score the same split are scoring different models."""
     if len({each.last.split for each in alike}) == len(alike):
         return [alike]
     return _grouped(alike, lambda each: each.last.process)
+
+
+def _setting_text(name: str, value: object) -> str:
+    if isinstance(value, str):
+        return value
+    return name if value is True else f"{name}-{value}"
 
 
 def _names(calls: list[Call]) -> list[str]:
@@ -123,10 +129,9 @@ def _names(calls: list[Call]) -> list[str]:
         words = [call.data_set or call.function]
         for name, value in call.setting.items():
             if str((name, value)) not in shared:
-                words.append(
-                    value if isinstance(value, str) else name if value is True else f"{name}-{value}"
-                )
-        words += [f"rank{call.rank}"] if len(ranks) > 1 and call.rank is not None else []
+                words.append(_setting_text(name, value))
+        if len(ranks) > 1 and call.rank is not None:
+            words.append(f"rank{call.rank}")
         names.append(re.sub(r"[^\w.]+", "-", "-".join(words)).strip("-._")[:80] or "result")
     lines = _grouped(range(len(calls)), names.__getitem__)
     for same in lines:

@@ -18,9 +18,9 @@ from reid_audit.scoring.twins import first_twins
 from reid_audit.support.arrays import Array, Bools, Floats, Ints
 from reid_audit.support.ragged import run_starts
 
-# One image embedded twice differs by rounding. As a share of its length: in 16 bits, and in 32 bits.
+# One image embedded twice differs by rounding. These are shares of its length, in 16 and in 32 bits.
 _ROUNDING, _FINE_ROUNDING = 3e-3, 1e-5
-# In the order of their sketches, a row's copy is one of this many that follow it.
+# When the rows are sorted by `_sketch`, a row's copy is among the next this many.
 _NEIGHBOURS = 3
 # Two embeddings of one image are this many times closer than two images of one identity.
 _STANDS_OUT = 300
@@ -85,13 +85,11 @@ class Copies:
         found, codes = self._experiment, self.codes
 
         def apply(experiment: Experiment) -> Experiment:
-            # By rows of the files, since padding is still there when the effect of its repair is measured.
+            # It goes by row numbers in the files, since this also runs on the experiment with its padding
+            # kept.
             spread = {}
             for name, side in experiment.sides():
-                rows, known = (
-                    side.row_numbers,
-                    found.side(name).row_numbers,
-                )
+                rows, known = side.row_numbers, found.side(name).row_numbers
                 by_file_row = np.full(max(rows.max(), known.max()) + 1, BLANK)
                 by_file_row[known] = getattr(codes, name)
                 spread[name] = by_file_row[rows]
@@ -127,7 +125,7 @@ class Copies:
 
     @cached_property
     def coarse(self) -> bool:
-        """Different images share rows, so a shared row says nothing."""
+        """Whether different images have equal features. Equal features then do not show a copy."""
         distinct = len(np.unique(self.twins[self.queries :]))
         mixed = len(np.unique(self.twins[self.identities_sharing > 1]))
         return (
@@ -150,7 +148,7 @@ class Copies:
         return crowded
 
     def _one_row_per_identity(self) -> bool:
-        """As from an oracle, or a simulation without noise."""
+        """Whether each identity has one feature vector, as in a simulation without noise."""
         if self._experiment.one_set or np.mean(self.twins != self._rows) < 0.05:
             return False
         ids = self._experiment.codes("id")
@@ -177,11 +175,11 @@ class Copies:
         order = np.lexsort((sketch[:, 0], ids))
         one, other = np.hstack([[order[:-lag], order[lag:]] for lag in range(1, _NEIGHBOURS + 1)])
         steps = np.abs(sketch[one] - sketch[other]).max(axis=1)
-        namesakes = (ids[one] == ids[other]) & (self.twins[one] != self.twins[other]) & (steps >= 0)
-        close = namesakes & (steps < 4 * _ROUNDING)
+        same_id = (ids[one] == ids[other]) & (self.twins[one] != self.twins[other]) & (steps >= 0)
+        close = same_id & (steps < 4 * _ROUNDING)
         if not close.any():
             return self._rows
-        usual = np.median(steps[namesakes & ~close]) if (namesakes & ~close).any() else 1.0
+        usual = np.median(steps[same_id & ~close]) if (same_id & ~close).any() else 1.0
         pairs = np.column_stack([one, other])[close]
         vectors = self._unit(pairs[:, 0])
         # Rows without an id are places, where a camera that stands still takes nearly equal frames.
@@ -189,7 +187,8 @@ class Copies:
         same = np.linalg.norm(vectors - self._unit(pairs[:, 1]), axis=1) < reach
         first = connect(len(ids), pairs[same & (np.count_nonzero(vectors, axis=1) >= _FEWEST_VALUES)])
         sizes = np.bincount(first)[first]
-        # If most rows are this close to several others, or across cameras, the model is just that sure.
+        # If most rows are this close to several others, or across cameras, they are tight clusters and not
+        # copies.
         largest = 4 if self._experiment.one_set else 2
         is_sure = np.mean((sizes > largest) | self._seen_by_several_cameras(first)) > 0.5
         return self._rows if is_sure else first
@@ -206,7 +205,7 @@ class Copies:
         return np.where(np.isfinite(sketch), sketch, np.nan)
 
     def _same_name(self) -> Ints:
-        """One path on disk. Without the files, the lists may have different roots, so features must agree."""
+        """Links the rows with the same path. If the files are not on disk, their features must agree too."""
         sides = self._experiment.query, self._experiment.gallery
         on_disk = all(side.folder for side in sides)
         names = [
@@ -262,7 +261,7 @@ def _first_equal(keys: Array) -> Ints:
 
 
 def resolved_paths(side: Side) -> list[str]:
-    """With links among the folders followed. Linked files are found by their bytes."""
+    """The images' paths, with links to folders resolved. Links to files are found by comparing bytes."""
     resolved = cache(
         lambda folder: os.path.join(os.path.realpath(os.path.join(side.folder or "", folder)), "")
     )

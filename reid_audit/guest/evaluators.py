@@ -15,7 +15,8 @@ SCORE_WORDS = {
     "features": "f feat feats feature features fea desc descs descriptor descriptors emb embs embed"
     " embeds embedding embeddings vectors vecs globalfeats",
 }
-# Of two parts in one name the earlier here counts: `camera_ids` are cameras, `image_features` features.
+# If a name holds two parts, the one listed first here is used: `camera_ids` are cameras, and `image_features`
+# are features.
 _PART_WORDS = {
     "indices": "indices index indexes inds idx idxs argsort order ranking rankings ranklist ranked"
     " predictions preds",
@@ -36,13 +37,13 @@ _SIDES = {word: side for side, words in SIDE_WORDS.items() for word in words.spl
 _SIDES.update(p="query", r="gallery", test="gallery")
 _PARTS = {word: part for part, words in _PART_WORDS.items() for word in words.split()}
 _FILLERS = {"all", "list", "set", "mat", "matrix", "array", "arr", "img", "image", "np", "val"}
-# These make something else of a name: `q_view_ids` are not the ids, and `dist_metric` is not a matrix.
+# These words change what a name means: `q_view_ids` are not the ids, and `dist_metric` is not a matrix.
 _OTHER_THINGS = re.compile(
     r"(view|track|frame|colou?r|type|attr|attribute|modality|mask|vis|visibility|pseudo|cluster|logit|metric"
     r"|fn|func|mode|dir|loader|dim|size|num|n|len|count|thr|thresh|threshold|norm|use|is|good|junk|ap|an)s?"
 )
 _ABBREVIATIONS = re.compile(r"([qg])_?([lpyc])s?")
-_QUERY_COUNT = re.compile(r"(n|num|len)(q|query|queries)|query(num|count|len)")
+QUERY_COUNT = re.compile(r"(n|num|len)(q|query|queries)|query(num|count|len)")
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -62,7 +63,7 @@ def role_of(name: str) -> Optional[Role]:
         return Role("camera" if short.group(2) == "c" else "id", _SIDES[short.group(1)])
     spelled = re.sub(r"(?i)ground_?truth|^p_?idx$|positives_per_query", "gt", name)
     words = [word.lower() for word in _WORD.findall(spelled)]
-    if _QUERY_COUNT.fullmatch("".join(words)):
+    if QUERY_COUNT.fullmatch("".join(words)):
         return Role("num_query")
     words = [piece for word in words for piece in _unglued(word) if piece not in _FILLERS]
     if any(_OTHER_THINGS.fullmatch(word) for word in words):
@@ -91,7 +92,7 @@ def roles_of(names: Iterable[str]) -> Dict[str, Role]:
 
 
 def is_evaluator(roles: Iterable[Role]) -> bool:
-    """It takes something that ranks the gallery, and something that says which images match."""
+    """Whether it takes something that ranks the gallery, and something that says which images match."""
     taken = set(roles)
 
     def for_both_sides(part: str) -> bool:

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from reid_audit.metrics.definitions import BALANCED, METRIC_NAMES, metric_name
 
+# Patterns for what evaluators call these metrics in their code, in lower case and without underscores.
+VARIABLE_NAMES = {"mAP": r"(all|mean|m)?(aps?|averageprecisions?)(score)?", "mINP": r"(all|mean|m)?inps?"}
 _LONGEST_NAME = 120
 # The most words and numbers in one metric's spelling, as in `TPR @ FPR = 1e-3`.
 _LONGEST_SPELLING = 6

@@ -49,7 +49,7 @@ class Claim:
 
     @classmethod
     def parse(cls, written: Mapping[str, object], source: str) -> "Claim":
-        """From figures that the user typed. A name that resembles no metric is taken for a slip."""
+        """From figures that the user typed. A name that resembles no metric is refused as a typing error."""
         for name in written:
             spelling = read_name(name)
             if not (spelling.looks_like_metric or spelling.is_no_figure):
@@ -63,7 +63,7 @@ class Claim:
 
     @classmethod
     def of(cls, written: Iterable[tuple[str, str]], source: str, unread: Iterable[str] = ()) -> "Claim":
-        """From metrics' exact names, and figures as text so that trailing zeros count. One unit holds.
+        """From exact metric names, and figures as text so that trailing zeros count. All have one unit.
 
         Beside percents, pooled metrics may be fractions: fast-reid prints TPR@FPR so, and papers AUC.
         """
@@ -85,7 +85,8 @@ class Claim:
             raise InputError(source, "the claim holds no figure", 'Give at least one, as in {"mAP": 72.3}.')
         figures = {}
         for metric in in_usual_order(numbers):
-            shift = -2 if (pooled_in_percent if is_pooled(metric) else in_percent) else 0
+            is_percent = pooled_in_percent if is_pooled(metric) else in_percent
+            shift = -2 if is_percent else 0
             exponent = int(numbers[metric].as_tuple().exponent)
             figures[metric] = Figure(float(numbers[metric].scaleb(shift)), 10.0 ** (exponent + shift))
         return cls(figures, source, in_percent, unread=tuple(dict.fromkeys(unread)))
@@ -133,7 +134,7 @@ def group_figures(written: Iterable[tuple[str, str]]) -> tuple[dict[str, list[tu
     unread = []
     for name, spelling, text in named:
         if spelling.is_aside:
-            # The best rank-1 is no claim beside the last one, but alone it may be meant as one.
+            # "best rank-1" is no claim if the last rank-1 is given too. Alone, it may be meant as one.
             if spelling.metric and all(each.metric != spelling.metric for each in results):
                 unread.append(name)
         elif spelling.metric and not (spelling.label and has_unlabelled):

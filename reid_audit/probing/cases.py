@@ -16,9 +16,9 @@ from reid_audit.support.arrays import Array, Floats, Ints
 _DIMENSIONS = 32
 # They count from 3, so that a rule for SYSU-MM01's cameras 2 and 3 acts on its own case alone.
 _CAMERAS, _FIRST_CAMERA = 6, 3
-# No multiple of 5, where 11-point AP would depend on how 0.6 is rounded.
+# None is a multiple of 5, since 11-point AP would then depend on how 0.6 is rounded.
 _USUAL_SIZES = (1, 2, 3, 4) * 16
-# One beyond each usual cut-off of top-k AP, to tell its denominators apart.
+# There is one size above each usual cut-off of top-k AP, to tell its denominators apart.
 _LARGE_SIZES = (8, 13, 24, 57, 108)
 # The images of each of 60 people in the long gallery. Given features, an evaluator may compare all pairs.
 _LONG_GALLERY_SIZES = {MATRIX: 200, FEATURES: 43, ONE_SET: 20}

@@ -13,7 +13,7 @@ from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
 from reid_audit.claims.variants import Variant
 from reid_audit.claims.views import TRANSPOSED
 from reid_audit.guest.evaluators import LABELS, RANKINGS
-from reid_audit.guest.probe.cases import MAX_RANK, unit
+from reid_audit.guest.probe.cases import MAX_RANK, Columns, unit
 from reid_audit.metrics.ap_forms import DENOMINATORS, top_k_ap
 from reid_audit.metrics.definitions import metric_named, rank_of
 from reid_audit.model.claim import Figure
@@ -32,7 +32,7 @@ _BESIDE_POST_PROCESSING = {"ap", "rank_shift", "camera_rule", "leave_one_out"}
 _MORE_LEEWAY = 4
 # Near 0 and 1 the spread is tiny, but luck still moves whole queries.
 _LUCKY_QUERIES = 3
-# A claim has too few digits to try so many cut-offs of top-k AP. Here luck is no danger.
+# A claim has too few digits to tell so many cut-offs of top-k AP apart. A probe has enough figures.
 _MORE_CUTOFFS = (15, 25, 30, 40, *range(150, 1000, 50), *range(1000, 10001, 500), *2 ** np.arange(4, 14))
 
 
@@ -157,16 +157,15 @@ class Matcher:
         steps = {_key(step): step for case in cases for step in self._fitter(case).rescorer.steps}
         return [step for step in steps.values() if _can_be_probed(step)]
 
+    def _side(self, columns: Columns, with_features: bool) -> Side:
+        features = unit(columns["features"]) if self._unit_features else columns["features"]
+        table = {name: as_texts(columns[name]) for name in self._columns}
+        return Side(table, features if with_features else None)
+
     def _fitter(self, case: CraftedCase) -> Fitter:
         if case not in self._fitters:
             matrix = Matrix(case.matrix()) if self._protocol.metric == "given" else None
-            query, gallery = (
-                Side(
-                    {name: as_texts(side[name]) for name in self._columns},
-                    None if matrix else unit(side["features"]) if self._unit_features else side["features"],
-                )
-                for side in (case.query, case.gallery)
-            )
+            query, gallery = (self._side(each, matrix is None) for each in (case.query, case.gallery))
             rows = np.arange(len(query))
             same_image = Codes(rows, rows, []) if case.one_set else None
             scorer = Scorer(Experiment(query, gallery, matrix, one_set=case.one_set, same_image=same_image))

@@ -12,7 +12,7 @@ from reid_audit.guest.probe.calling import USUAL_RANKS
 from reid_audit.guest.probe.cases import MAX_RANK
 from reid_audit.guest.probe.returned import Item
 from reid_audit.metrics.definitions import BALANCED, rank_of
-from reid_audit.metrics.spellings import read_name
+from reid_audit.metrics.spellings import VARIABLE_NAMES, read_name
 from reid_audit.model.claim import Figure
 from reid_audit.probing.cases import CraftedCase, Purpose
 
@@ -25,8 +25,7 @@ _SPLIT_PREFIX = re.compile(r"^(val|valid|validation|test|eval|reid)[\W_]")
 # Evaluators also return whole curves, and lists with a value for each query.
 _KEYS = {
     CMC: r"(all|mean)?(cmcs?|ranks)(curve|scores?)?|curve",
-    "mAP": r"(all|mean|m)?(aps?|averageprecisions?)(score)?",
-    "mINP": r"(all|mean|m)?inps?",
+    **VARIABLE_NAMES,
 }
 
 
@@ -48,7 +47,7 @@ class Reading:
 
     @cached_property
     def numbers(self) -> dict[CraftedCase, dict[str, float]]:
-        """As they were returned."""
+        """The numbers by case and metric, in the unit in which they were returned."""
         return {case: dict(self._named(items)) for case, items in self.returned.items()}
 
     @property
@@ -157,7 +156,7 @@ def _is_whole(place: int, returned: Returned) -> bool:
 
 
 def _is_per_query(place: int, values: list[float], returned: Returned) -> bool:
-    """Such as fast-reid's list of APs. It goes up and down, and never outnumbers the queries."""
+    """Whether it is a value per query, like fast-reid's APs: it goes up and down, and fits the queries."""
     fits = all(
         np.size(items[place][1]) <= case.shape[0]
         for case, items in returned.items()

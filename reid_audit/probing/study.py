@@ -78,7 +78,7 @@ def study(target: str, call: Record, outcomes: Mapping[CraftedCase, Record]) -> 
 
     matcher = matcher_for(call["parts"], call["unit_features"])
     name = target.rpartition(":")[2]
-    # If that is not known, the reading with the mistake is the safe one.
+    # If it is not known whether the code rounds down, it is safer to assume that it does.
     floors = next((each["floors"] for each in outcomes.values() if "floors" in each), True)
     may_floor_ap = bool(_NAMED_FOR_AP.search(name) or (floors and not _NAMED_FOR_RANKS.search(name)))
     return Study(call, outcomes, failures, matcher, *_best_reading(matcher, options, may_floor_ap))

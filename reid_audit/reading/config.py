@@ -59,11 +59,11 @@ class Config:
     # A part, such as "id", and the header that plays it.
     columns: Mapping[str, str] = field(default_factory=dict)
     day_first: bool | None = None
-    # Of the text files that are not UTF-8.
+    # The encoding of the text files that are not UTF-8.
     encoding: str | None = None
     # Whether the configs further up apply too.
     inherits: bool = True
-    # As it stands in the nearest file, with decimals as text.
+    # The TOML of the nearest file, with decimals as text.
     written: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -71,7 +71,7 @@ def configs_in(folder: Path) -> list[Config]:
     """`reid-audit.toml` comes before `pyproject.toml`."""
     own, project = folder / CONFIG_FILE, folder / "pyproject.toml"
     found = [read_config(own)] if os.path.isfile(own) else []
-    # Another project's file is none of our business, even if it is broken.
+    # A pyproject.toml without our table is not parsed, so a fault in it cannot stop the audit.
     is_readable = os.path.isfile(project) and os.access(project, os.R_OK)
     if is_readable and _OUR_TABLE.search(read_bytes(project)) and _table(project):
         found.append(read_config(project))

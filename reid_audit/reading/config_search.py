@@ -27,8 +27,9 @@ def find_config(folder: Path, score_folder: Path | None = None) -> Config:
     If the scores lie in a subfolder, the configs from there up to `folder` come first.
     """
     found: list[Config] = []
-    for place, prefix in _places(folder, score_folder or folder):
-        # `fix` has put the settings that apply into its output, and left out the claim and the paths.
+    for place, prefix in _search_folders(folder, score_folder or folder):
+        # The search stops at a folder that `fix` wrote: its config has all that applies, and rightly lacks
+        # the claim and the paths.
         is_from_fix = all(os.path.isfile(place / name) for name in (CHANGES_FILE, RECORD_FILE))
         for config in configs_in(place):
             found.append(_with_paths_under(config, prefix))
@@ -54,7 +55,7 @@ def given_config(path: Path, folder: Path | None) -> Config:
     return _merged([given, Config(saved.files, Settings(saved.settings.declaration))])
 
 
-def _places(folder: Path, score_folder: Path) -> Iterator[tuple[Path, Path]]:
+def _search_folders(folder: Path, score_folder: Path) -> Iterator[tuple[Path, Path]]:
     """Each folder to look in, with the subfolder of the experiment at which its paths start."""
     below = score_folder.relative_to(folder) if score_folder.is_relative_to(folder) else Path()
     if ".." not in below.parts:
@@ -67,7 +68,7 @@ def _places(folder: Path, score_folder: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def _is_an_experiment(folder: Path) -> bool:
-    """A project's root is not one, although weights may lie there."""
+    """A project's root does not count as an experiment, although weights may lie there."""
     if any(os.path.exists(folder / name) for name in (".git", "pyproject.toml")):
         return False
     return any(each.suffix in ARRAY_SUFFIXES for each in folder.glob("*"))

@@ -16,7 +16,7 @@ from reid_audit.model.experiment import Experiment
 from reid_audit.model.settings import Settings
 from reid_audit.support.wording import listing
 
-# It reorders a short list by local features, so global descriptors cannot give its figures.
+# This stage reorders a short list by local features, so global descriptors cannot give its figures.
 _SECOND_STAGE = "PatchNetVLAD"
 _MOST_WORDS_IN_A_NAME = 4
 _FOLDERS_UP = 3
@@ -63,7 +63,7 @@ def _is_one_of(splits: Sequence[Benchmark]) -> Callable[[str], bool]:
 
 
 def _is_named_in(names: Iterable[str]) -> Callable[[str], bool]:
-    """By whole words, in any case and punctuation, or by another name of the same benchmark."""
+    """Tests whether a label is in these names: as whole words in any case, or as the same benchmark."""
     phrases = set()
     for name in names:
         words = re.findall(r"[^\W_]+", name.lower())

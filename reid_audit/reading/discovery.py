@@ -21,7 +21,7 @@ from reid_audit.reading.piece_reader import UNREAD_SUFFIXES, PieceReader, file_m
 from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece
 from reid_audit.reading.vocabulary import MATRICES, SCORES, Meaning, column_name
 
-# Of files whose names say nothing, in one folder.
+# In one folder, at most this many files whose names say nothing are opened.
 _MOST_UNNAMED = 100
 # More files than this whose names differ only in their digits are a series, such as one per image.
 _LONGEST_SERIES = 20
@@ -32,13 +32,13 @@ _NAMED = re.compile(r"(?i)quer|gall|train|test|feat|embed|desc|dist|sim|label|ca
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundPieces:
     pieces: list[Piece]
-    # What the user's choices under `[paths]` take the place of.
+    # The pieces that are not used, because the user chose others under `[paths]`.
     displaced: list[Piece]
 
 
-def find_pieces(reader: PieceReader, folder: Folder, paths: Mapping[str, str | int]) -> Found:
+def find_pieces(reader: PieceReader, folder: Folder, paths: Mapping[str, str | int]) -> FoundPieces:
     """`paths` holds the `[paths]` settings that name files."""
     chosen = [
         replace(_named(reader, setting, value), is_chosen=True)
@@ -58,19 +58,19 @@ def find_pieces(reader: PieceReader, folder: Folder, paths: Mapping[str, str | i
             pieces.append(replace(piece, part=OTHER))
         else:
             displaced.append(piece)
-    return Found(pieces, displaced)
+    return FoundPieces(pieces, displaced)
 
 
 def _in_folder(reader: PieceReader, folder: Folder) -> list[Piece]:
     """Subfolders are searched only for what the folder itself lacks."""
-    pieces = _among(reader, folder.files)
+    pieces = _in_files(reader, folder.files)
     has_scores = any(map(_is_scores, pieces))
     labelled = {piece.side for piece in pieces if piece.is_labels and not piece.is_vague}
     has_labels = labelled >= set(SIDES) or not labelled.isdisjoint([None, "test"])
     if has_scores and has_labels:
         return _with_likely_features(pieces) + _labels_in_subfolders(reader, folder)
     for subfolder, names in folder.subfolder_files.items():
-        nested = _among(reader, names)
+        nested = _in_files(reader, names)
         if not has_scores:
             pieces += [piece for piece in nested if piece.part in (*SCORES, OTHER) or not has_labels]
         elif side_of_folder(subfolder) or not any(map(_is_scores, nested)):
@@ -80,7 +80,7 @@ def _in_folder(reader: PieceReader, folder: Folder) -> list[Piece]:
 
 
 def _labels_in_subfolders(reader: PieceReader, folder: Folder) -> list[Piece]:
-    """A subfolder with scores is another experiment."""
+    """The label files in subfolders. A subfolder with scores is another experiment, and is left out."""
     return [
         piece
         for names in folder.subfolder_files.values()
@@ -90,14 +90,14 @@ def _labels_in_subfolders(reader: PieceReader, folder: Folder) -> list[Piece]:
 
 
 def _named_labels(reader: PieceReader, names: list[str]) -> list[Piece]:
-    """Files that are named as labels, where none are needed. They get no part, but are accounted for."""
+    """Label files that are not needed. They get no part, but are listed as unused."""
     named = [name for name in names if name.lower().endswith(_SUFFIXES) and file_meaning(name).names_labels]
-    pieces = _among(reader, named)
+    pieces = _in_files(reader, named)
     return [] if any(map(_is_scores, pieces)) else [replace(piece, part=OTHER) for piece in pieces]
 
 
 def _with_bundle(reader: PieceReader, folder: Folder, name: str) -> list[Piece]:
-    """The folder adds only a kind of piece that the bundle has none of, so that two runs are never mixed."""
+    """The bundle's pieces. The folder adds only kinds that it lacks, so that two runs are never mixed."""
     own = [replace(piece, is_vague=False) for piece in _with_likely_features(reader.pieces(name))]
     has_scores, has_labels = any(each.part in SCORES for each in own), any(each.is_labels for each in own)
     if all(each.part == OTHER for each in own):
@@ -117,7 +117,7 @@ def _with_bundle(reader: PieceReader, folder: Folder, name: str) -> list[Piece]:
 
 
 def _with_likely_features(pieces: list[Piece]) -> list[Piece]:
-    """What may be features is taken for them where a side has no other scores."""
+    """Doubtful features are used as features only for a side that has no other scores."""
     scored = {piece.side for piece in pieces if _is_scores(piece)}
     lacking = set() if scored & {None, "test"} else set(SIDES) - scored
     return [
@@ -128,7 +128,7 @@ def _with_likely_features(pieces: list[Piece]) -> list[Piece]:
     ]
 
 
-def _among(reader: PieceReader, names: list[str]) -> list[Piece]:
+def _in_files(reader: PieceReader, names: list[str]) -> list[Piece]:
     series = defaultdict(list)
     for name in names:
         if name.lower().endswith(".db") and not _is_mat_file(reader.root / name):
@@ -137,14 +137,14 @@ def _among(reader: PieceReader, names: list[str]) -> list[Piece]:
         if name.lower().endswith(_SUFFIXES) or (is_unread and file_meaning(name).names_labels):
             series[name.translate(_NO_DIGITS)].append(name)
     pieces, unnamed = [], 0
-    # Short names that stand alone are the likeliest to have been typed.
+    # Short names that are in no series come first, since a person probably chose them.
     for members in sorted(series.values(), key=lambda members: (len(members), len(members[0]))):
         if unnamed >= _MOST_UNNAMED and not _NAMED.search(members[0]):
             # It is not opened, and is listed as unused.
             pieces.append(Piece(None, OTHER, members[0], members[0], dict))
             continue
         if len(members) > _LONGEST_SERIES:
-            # Two are enough to be named as rivals.
+            # Two of the series are enough for the error that says that they compete.
             members = [] if reader.is_one_vector(members[0]) else members[:2]
         for name in members:
             meaning = file_meaning(name)
@@ -175,7 +175,7 @@ def _in_file(reader: PieceReader, name: str, meaning: Meaning) -> list[Piece]:
         is_needed = (
             meaning.side in SIDES and meaning.part if meaning.other_words else meaning.side or meaning.part
         )
-        # The file keeps its part, so that the audit stops if it is needed, and only then.
+        # The unreadable file keeps its part. The audit then stops only if that part is needed.
         part = (meaning.part or "features") if is_needed and name.lower().endswith(_SUFFIXES) else OTHER
         pieces = [
             Piece(

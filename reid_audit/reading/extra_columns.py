@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.formats.tables.columns import COLUMN_PARTS, SIDE_COLUMNS
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import differ
 from reid_audit.model.names import labels_from_names
@@ -16,7 +16,6 @@ from reid_audit.reading.roles import Roles, with_test_placed
 from reid_audit.reading.vocabulary import SCORES, column_name
 from reid_audit.support.arrays import Ints, Table, Texts
 
-SIDE_COLUMNS = ("split", "is_query", "is_gallery")
 # A column's cells for each side, and the piece that holds them.
 _Offers = dict[str | None, tuple[Texts, Piece]]
 

@@ -22,7 +22,7 @@ class Folder:
     def subfolder_files(self) -> dict[str, list[str]]:
         """The files of each small subfolder, as paths from this folder."""
         found = {}
-        # Numbered folders, one per identity, must not use up the allowance.
+        # Numbered folders come last, so that one folder per identity cannot use up the limit.
         for name in sorted(self.folders, key=lambda name: name[-1].isdecimal())[:MOST_ENTRIES]:
             try:
                 files, folders = entries(self.path / name, MOST_ENTRIES)

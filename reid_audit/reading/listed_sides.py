@@ -67,11 +67,13 @@ class Folders:
         draft = roles.drafts[side]
         folders = self.of_side(side) or ([] if side else [self._images.path])
         listings = {folder: list_files(folder, IMAGE_SUFFIXES) for folder in folders}
-        sizes = {draft.rows} if draft.table else set() if side == "train" else roles.sizes(side)
+        sizes = set() if side == "train" else roles.sizes(side)
+        if draft.table:
+            sizes = {draft.rows}
         found = {folder: _as_loaded(names, sizes) for folder, names in listings.items() if len(names)}
         if draft.table:
             # Labels that are already known say whether these are their images, in this order.
-            found = {folder: names for folder, names in found.items() if _bear_out(names, draft)}
+            found = {folder: names for folder, names in found.items() if _agree_with_labels(names, draft)}
         elif len(found) > 1:
             found = {folder: names for folder, names in found.items() if len(names) in sizes} or found
             if len(found) > 1 and side != "train":
@@ -89,7 +91,7 @@ class Folders:
         return replace(roles, folders={**roles.folders, _setting(side): folder})
 
     def with_feature_files(self, roles: Roles) -> Roles:
-        """From one .npy file per image."""
+        """Adds features from one .npy file per image."""
         has_sides = not roles.drafts[None].table or all(roles.drafts[side].table for side in SIDES)
         for side in SIDES if has_sides else (None,):
             table = roles.drafts[side].table
@@ -124,13 +126,13 @@ def _setting(side: str | None) -> str:
 
 
 def _as_loaded(names: Texts, sizes: set[int]) -> Texts:
-    """Most toolboxes skip junk images as they load a folder."""
+    """The names without the junk, if only that fits the scores. Most toolboxes skip junk as they load."""
     named = labels_from_names(names) if sizes and len(names) not in sizes else None
     people = names if named is None else names[named.columns["id"] != JUNK_ID]
     return people if len(people) in sizes else names
 
 
-def _bear_out(names: Texts, draft: Draft) -> bool:
+def _agree_with_labels(names: Texts, draft: Draft) -> bool:
     named = labels_from_names(names) if len(names) == draft.rows and "id" in draft.table else None
     if named is None:
         return False

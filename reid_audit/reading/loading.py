@@ -18,7 +18,7 @@ from reid_audit.model.record import RECORD_FILE, Record, parse_record
 from reid_audit.reading.assembly import assemble, with_named_columns
 from reid_audit.reading.claim_discovery import ClaimFile, chosen_claim_file, find_claim_files
 from reid_audit.reading.config import Config
-from reid_audit.reading.discovery import Found, find_pieces
+from reid_audit.reading.discovery import FoundPieces, find_pieces
 from reid_audit.reading.dividing import divide
 from reid_audit.reading.extra_columns import with_extra_columns, with_named_arrays
 from reid_audit.reading.folder import Folder
@@ -69,7 +69,9 @@ def load_arrays(
     roles, places = read_ground_truth(assign_roles(layout.still_needed(pieces)), pieces, layout, declaration)
     roles = with_named_columns(_in_sides(roles, pieces, columns, declaration), columns)
     experiment = assemble(roles, source, declaration, lambda side, names: locate(names, [Path()]), places)
-    experiment = replace(experiment, unused=account_for(Found(pieces, []), roles, experiment, declaration))
+    experiment = replace(
+        experiment, unused=account_for(FoundPieces(pieces, []), roles, experiment, declaration)
+    )
     return Loaded(experiment, roles.names, division=roles.division, layout=_other_truth(experiment))
 
 

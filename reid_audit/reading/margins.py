@@ -29,7 +29,7 @@ def align_by_margins(roles: Roles) -> Roles:
 
 
 def unused_margins(roles: Roles) -> list[str]:
-    """Names that no column of the labels holds."""
+    """The row and column names that match no column of the labels."""
     return [
         f"the {axis} names of {piece.name}"
         for piece in roles.used
@@ -66,7 +66,7 @@ def _sides_named(margins: list[Texts | None], roles: Roles) -> int:
 
 
 def _margins(piece: Piece) -> list[Texts | None]:
-    """Names that only count the rows say nothing."""
+    """The names of the piece's rows and columns. Names that only count them are left out."""
     loaded = piece.load()
     margins = (loaded.row_names, loaded.column_names) if isinstance(loaded, NamedMatrix) else (None, None)
     return [
@@ -87,7 +87,7 @@ def _rows(names: Texts, draft: Draft) -> Ints | None:
 
 
 def _order(piece: Piece, names: Texts, draft: Draft, roles: Roles) -> Ints | None:
-    """None if the names have nothing to do with the labels."""
+    """Where each label row stands among the names. None if the names are unrelated to the labels."""
     if (rows := _rows(names, draft)) is not None:
         both = sum(roles.drafts[side].rows for side in SIDES)
         if len(names) not in (draft.rows, both, roles.drafts[None].rows):

@@ -42,7 +42,7 @@ class Piece:
     load: Callable[[], Array | Table | NamedMatrix]
     # Its name without the side, as `--column` names an array.
     column: str = ""
-    # Its name leaves room for doubt, so its content must bear the name out.
+    # Its name is not clear, so its content must confirm the part.
     is_vague: bool = False
     # The user named it under `[paths]`.
     is_chosen: bool = False
@@ -93,7 +93,7 @@ class Piece:
         return None
 
     def numbers(self) -> Array:
-        """As a matrix of features or scores."""
+        """The piece as a matrix of features or scores."""
         loaded = self.load()
         array = loaded.values if isinstance(loaded, NamedMatrix) else loaded
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
@@ -111,7 +111,7 @@ class Piece:
         return array
 
     def columns(self) -> Table:
-        """As columns of labels."""
+        """The piece as columns of labels."""
         loaded = self.load()
         part = (self.column or self.name) if self.part == OTHER else self.part
         if isinstance(loaded, NamedMatrix):
@@ -119,7 +119,7 @@ class Piece:
         if isinstance(loaded, dict):
             if loaded.keys() == {"image", "id"} and self.part == "camera":
                 return {"image": loaded["image"], "camera": loaded["id"]}
-            # A lone column under no header, or an unknown one, is what its file's name says.
+            # A single column with no known header plays the part that its file's name says.
             if len(loaded) != 1 or self.part == "table":
                 return loaded
             ((column, cells),) = loaded.items()
@@ -199,7 +199,7 @@ def rivalry(one: Piece, other: Piece) -> InputError:
 def pieces_in_memory(
     given: Mapping[str, object], renames: Mapping[str, str] = {}, ruled: Iterable[str] = ()
 ) -> list[Piece]:
-    """From keyword arguments, named as files are, or after a column that a rename or a rule names."""
+    """Pieces from keyword arguments. Each is named as a file would be, or after a column in use."""
     named = set(map(column_name, [*renames.values(), *ruled]))
     return [_in_memory(name, value, renames, named) for name, value in given.items() if value is not None]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from reid_audit.errors import InputError
+from reid_audit.formats.tables.columns import SIDE_COLUMNS
 from reid_audit.formats.tables.layout import holds_names
 from reid_audit.model.experiment import SIDES, Matrix
 from reid_audit.model.names import labels_from_names
@@ -89,7 +90,7 @@ class Roles:
 
     def fits(self, side: str | None, table: Table) -> bool:
         """Whether a table could be this side's labels."""
-        if side == "train" or (side is None and table.keys() & {"split", "is_query", "is_gallery"}):
+        if side == "train" or (side is None and table.keys() & SIDE_COLUMNS):
             return True
         sizes = self.sizes(side)
         if not sizes:
@@ -130,7 +131,7 @@ def _with_labels(roles: Roles, pieces: Sequence[Piece], side: str | None, option
 
 
 def _with_whole_labels(roles: Roles, pieces: Sequence[Piece]) -> Roles:
-    """The labels that cover both sides, as far as the sides' own leave a need for them."""
+    """Adds the labels that cover both sides, if the sides' own labels are not enough."""
     tables = [roles.drafts[side].table for side in SIDES]
     if not all(tables):
         roles = _with_labels(roles, pieces, None, optional=False)
@@ -142,7 +143,7 @@ def _with_whole_labels(roles: Roles, pieces: Sequence[Piece]) -> Roles:
 
 
 def with_test_placed(pieces: Sequence[Piece]) -> list[Piece]:
-    """`test` is the one side that is missing, else the whole set."""
+    """Gives `test` pieces a side: the one that is missing, or else the whole set."""
     known = [piece for piece in pieces if piece.part not in (OTHER, MAYBE_FEATURES, *GROUND_TRUTH)]
 
     def place(is_labels: bool) -> str | None:
@@ -163,7 +164,7 @@ def with_test_placed(pieces: Sequence[Piece]) -> list[Piece]:
 
 
 def _likely_features(rivals: list[Piece], pieces: Sequence[Piece]) -> list[Piece]:
-    """A vague name must hold a matrix of numbers, unless nothing else could be scored."""
+    """A vaguely named file counts only if it holds a matrix, unless nothing else could be scored."""
     likely = [piece for piece in rivals if not piece.is_vague or _shape(piece)]
     has_matrix = any(piece.part in MATRICES and not piece.is_vague for piece in pieces)
     return likely if likely or has_matrix else rivals
@@ -193,7 +194,7 @@ def _shape(piece: Piece) -> tuple[int, ...]:
     try:
         return piece.numbers().shape
     except InputError:
-        # Damage, unlike a wrong shape, does not show that the file is something else.
+        # A wrong shape shows that the file is something else. Damage does not, so `load` raises it again.
         if piece.side in SIDES or not piece.is_vague:
             piece.load()
         return ()

@@ -23,7 +23,7 @@ _MOST_ROLES = 6
 
 
 def rows_by_split(whole: Draft) -> tuple[dict[str, Ints], str] | None:
-    """Each side's rows, and how they were told. None if no column marks them."""
+    """Each side's rows, and a phrase for how they were found. None if no column marks them."""
     header, columns = split_under_another_header(whole)
     whole = replace(whole, table=whole.table | columns)
     values = sorted(set(whole.table.get("split", ())))
@@ -84,7 +84,7 @@ def split_under_another_header(whole: Draft) -> tuple[str, Table]:
 
 
 def _sides_in(cells: Iterable[str]) -> set[str | None]:
-    """Empty unless the column holds a few words only. A lone letter may stand for anything."""
+    """The sides that the cells name. Empty if there are many values. Single letters do not count."""
     values = set(cells)
     meanings = (
         [meaning_of(_folded(cell)) for cell in values if len(cell) > 1] if len(values) <= _MOST_ROLES else []
@@ -112,7 +112,7 @@ def _folded(cell: str) -> str:
 
 
 def _flagged(whole: Draft, may_be_scored: Bools) -> dict[str, Bools]:
-    """Given one column of flags, the other side is the rest."""
+    """Each side's rows. If only one side has a column of flags, the other side is the rest."""
 
     def flags(column: str, cells: Texts) -> Bools:
         if odd := _other_than_flags(cells):
@@ -130,11 +130,11 @@ def _other_than_flags(cells: Texts) -> set[str]:
 
 
 def _tests_known_ids(table: Table, masks: dict[str, Bools]) -> bool:
-    """Animal data sets look test images up among the training images of the same individuals."""
+    """Whether most test ids are training ids, as in animal data sets. Training rows are then the gallery."""
     if "id" not in table:
         return False
     trained, tested = (table["id"][masks[side]] for side in ("train", "test"))
-    # Person data sets may number each split from 0 or 1, which the names give away.
+    # Person data sets may number each split from 0 or 1. Their file names show that they are such data sets.
     if "image" in table and labels_from_names(table["image"][:200]):
         return False
     known = set(trained)

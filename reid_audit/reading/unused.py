@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from reid_audit.formats.tables.columns import COLUMN_PARTS
+from reid_audit.formats.tables.columns import COLUMN_PARTS, SIDE_COLUMNS
 from reid_audit.images.visibility import occlusion_columns
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment
 from reid_audit.model.geography import THIRD_AXIS
 from reid_audit.model.names import bare_name
 from reid_audit.model.unused import Unused
-from reid_audit.reading.discovery import Found
-from reid_audit.reading.extra_columns import SIDE_COLUMNS, may_add_columns
+from reid_audit.reading.discovery import FoundPieces
+from reid_audit.reading.extra_columns import may_add_columns
 from reid_audit.reading.margins import unused_margins
 from reid_audit.reading.merging import is_own_output
 from reid_audit.reading.piece_reader import file_meaning
@@ -24,11 +24,11 @@ _POSITIONS = {"easting", "northing", "lat", "lon", "city", THIRD_AXIS}
 _ALWAYS_USED = set(COLUMN_PARTS) - _POSITIONS
 _PLACE_LABELS = {"key", "zone", "frame", "pano", "place", "place_id", "cluster", "unique_cluster"}
 _SIDE_NAME = re.compile(r"(?i)quer[yi]|probe|gallery")
-# A file of these kinds that cannot be read, and whose name says nothing, is a model or a note.
+# An unreadable file of these kinds, whose name says nothing, is probably a model or a note.
 _SELDOM_LABELS = (".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".txt", ".csv", ".tsv")
 
 
-def account_for(found: Found, roles: Roles, experiment: Experiment, declaration: Declaration) -> Unused:
+def account_for(found: FoundPieces, roles: Roles, experiment: Experiment, declaration: Declaration) -> Unused:
     columns = _unused_columns(roles, experiment, declaration)
     pieces = _unused_pieces(found.pieces, roles, columns)
     names = [

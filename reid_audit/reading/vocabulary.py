@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from reid_audit.formats.tables.columns import canonical_column
-from reid_audit.guest.evaluators import SCORE_WORDS, SIDE_WORDS
+from reid_audit.formats.tables.columns import SIDE_COLUMNS, canonical_column
+from reid_audit.guest.evaluators import MATRICES as MATRICES
+from reid_audit.guest.evaluators import QUERY_COUNT, SCORE_WORDS, SIDE_WORDS
 
 
 def _lookup(words: dict[str, str]) -> dict[str, str]:
     return {word: meaning for meaning, spellings in words.items() for word in spellings.split()}
 
 
-# Of two sides in one name, as in `test_query`, the earlier here counts.
+# If a name holds two sides, as `test_query` does, the one that is listed first here is used.
 _SIDES = _lookup(
     {
         "multi-query": "mquery mq",
@@ -37,9 +38,8 @@ _PARTS = _lookup(
         "lonlat": "lonlat",
     }
 )
-MATRICES = ("distances", "similarities", "scores")
 SCORES = ("features", *MATRICES)
-_LABEL_PARTS = ("id", "camera", "split", "is_query", "is_gallery", "num_query")
+_LABEL_PARTS = ("id", "camera", *SIDE_COLUMNS, "num_query")
 GROUND_TRUTH = ("positives", "threshold")
 # The columns of an N x 2 array of positions. Plain `coordinates` are metres until their values say otherwise.
 AXES = {
@@ -50,7 +50,7 @@ AXES = {
 }
 # Too short, or too common, to mean anything beside other words.
 _ONLY_ALONE = {"f", "vid", "target", "rows", "idx", "index", "indices", "threshold"}
-# Beside another part, these only say what kind of thing it is.
+# Beside a word for another part, these add nothing: `camera_ids` are cameras.
 _GENERAL = ("id", "coordinates")
 # The variables of layumi's evaluator.
 _ABBREVIATIONS = {"ql": "q label", "gl": "g label", "qc": "q cam", "gc": "g cam"}
@@ -66,7 +66,6 @@ _PHRASES = {
     r"imageNames_index": "names_gallery",
     r"(?<![a-z])index(?=.globalfeats)": "gallery",
 }
-_QUERY_COUNT = re.compile(r"(n|num|len)(q|query|queries)|query(num|count|len)")
 _FILLERS = {
     "all",
     "list",
@@ -82,7 +81,7 @@ _FILLERS = {
     "eval",
     "msls",
 }
-# Words that make something else of a name: `query_track_ids` are not the ids.
+# Words that change what a name means: `query_track_ids` are not the ids.
 _NOT_SCORES = {"tsne", "umap", "pos", "positional", "logits", "centers", "centroids", "qq", "gg", "topk"}
 _OUTPUTS = _NOT_SCORES.union(
     _lookup(
@@ -133,9 +132,9 @@ def meaning_of(name: str) -> Meaning:
     for phrase, word in _PHRASES.items():
         spelled = re.sub(phrase, word, spelled)
     words = [word.lower() for word in _WORD.findall(spelled)]
-    if _QUERY_COUNT.fullmatch("".join(words)):
+    if QUERY_COUNT.fullmatch("".join(words)):
         return Meaning(None, "num_query")
-    if (column := canonical_column(name.removesuffix("s"))) in ("split", "is_query", "is_gallery"):
+    if (column := canonical_column(name.removesuffix("s"))) in SIDE_COLUMNS:
         return Meaning(None, column)
     words = [piece for word in words for piece in _unglued(word) if piece not in _FILLERS]
     sides = [_SIDES[word] for word in words if word in _SIDES]

@@ -62,7 +62,7 @@ def _close_file(number: int) -> None:
 
 @cache
 def _child(process_id: int) -> Child:
-    """One for each process, so that a fork does not talk on its parent's pipes."""
+    """One child for each process, so that a forked process does not use its parent's pipes."""
     return Child({"HDF5_PLUGIN_PRELOAD": "::"})
 
 

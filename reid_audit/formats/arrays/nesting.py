@@ -67,7 +67,7 @@ def _leaves(name: str, node: Node, source: Source) -> Iterator[tuple[str, Entry]
 
 
 def from_list(items: Sequence[Node], source: Source, *, is_tuple: bool = False) -> Node:
-    """One array if the items are scalars, rows, batches or index lists; else the items by position."""
+    """One array if the items are scalars, rows, batches or index lists. Otherwise the items by position."""
     if not items:
         return Entry(lambda: np.empty(0, np.int64), (0,), WHOLE)
     records = [item for item in items if isinstance(item, dict)]

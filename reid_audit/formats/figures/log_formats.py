@@ -13,7 +13,7 @@ class LogFormat:
     percent: bool = False
     # How a whole figure ends, to tell one that the end of the file has cut short.
     ending: str = ""
-    # How the metrics begin that stay fractions among its percents.
+    # The beginnings of the metrics that it prints as fractions, although the others are percents.
     fractions: tuple[str, ...] = ()
 
 
@@ -57,7 +57,7 @@ VARIANTS_WITHIN = (
     (r"\b(FC|POOL): +Rank-1", r"\1"),
     (r"\bsum_rank_1:", "average of all trials"),
 )
-# These, between the previous result and this one.
+# These are looked for between the previous result and this one.
 VARIANTS_ABOVE = (
     (r"Computing CMC and mAP (?:only )?for the same clothes", "same-clothes"),
     (r"Computing CMC and mAP (?:only )?for clothes.changing", "clothes-changing"),

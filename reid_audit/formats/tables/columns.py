@@ -38,6 +38,8 @@ _HEADERS = {
     "is_gallery": "isgallery",
 }
 COLUMN_PARTS = tuple(_HEADERS)
+# These say which side a row belongs to.
+SIDE_COLUMNS = ("split", "is_query", "is_gallery")
 _PARTS = {header: part for part, headers in _HEADERS.items() for header in headers.split()}
 _PREFERENCE = list(_PARTS)
 _FOLDER_HEADERS = {"folder", "foldername", "directory", "imagedir", "imgdir", "imagefolder"}
@@ -93,7 +95,7 @@ def name_columns(path: Path, by_header: Mapping[str, Sequence[str]], renames: Ma
         rivals = [column for column in rivals if bare_header(column.header) != "cid"] or rivals
         if rivals and part not in renames:
             parts[part] = _one_column(path, part, rivals)
-            # The halves of a path or a time say nothing more once they are joined.
+            # A path or a time may be split over two columns. Once they are joined, both count as used.
             taken |= {column.header for column in (rivals if part in ("image", "time") else [parts[part]])}
 
     named = {part: column.cells for part, column in parts.items()}
@@ -120,7 +122,10 @@ def _headed(header: str, columns: list[_Column]) -> _Column | None:
 
 
 def _image_columns(rivals: list[_Column], free: list[_Column]) -> list[_Column]:
-    """The rivals, with a folder column beside bare file names; failing any, columns full of image names."""
+    """The candidates for the image column.
+
+    A folder column joins bare file names. With no known header, columns full of image names are taken.
+    """
     others = [column for column in free if not canonical_column(column.header)]
     rivals = rivals or [column for column in others if holds_images(column.cells)]
     if len(rivals) == 1 and holds_images(rivals[0].cells) and not _has_folders(rivals[0]):
@@ -148,7 +153,7 @@ def _one_column(path: Path, part: str, rivals: list[_Column]) -> _Column:
 
 
 def _combined(part: str, main: _Column, other: _Column) -> _Column | None:
-    """`main` if it makes `other` needless, or the two joined if each is half; None if neither is plain."""
+    """`main` if `other` adds nothing, or the two joined if each holds half. Otherwise None."""
     pairs = list(zip(main.cells, other.cells, strict=True))
     if all(first == second for first, second in pairs):
         return main

@@ -51,7 +51,10 @@ class _Caller(NamedTuple):
 
     @property
     def unit_features(self) -> bool:
-        """layumi's callers normalise first, and features beside a matrix must agree with it."""
+        """Whether to pass unit features.
+
+        layumi's callers do, and features beside a matrix must agree with it.
+        """
         return self.per_query or any(each.part in RANKINGS for each in self.plan.roles)
 
     def figures(self, case: Case) -> Record:
@@ -152,9 +155,9 @@ def observe(
     """How it was called, and then what it returned or raised on each case."""
     plans = plans_for(target, method, settings or {})
     roles = plans[0].roles
-    form = (
-        ONE_SET if plans[0].one_set else MATRIX if any(each.part in RANKINGS for each in roles) else FEATURES
-    )
+    form = MATRIX if any(each.part in RANKINGS for each in roles) else FEATURES
+    if plans[0].one_set:
+        form = ONE_SET
     cases = cases_for(form)
     caller = _working_caller(plans, cases)
     limits = [

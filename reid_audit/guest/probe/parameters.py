@@ -143,7 +143,7 @@ def _lacks_side(value: Any) -> bool:
 
 
 def _has_enough(roles: List[Role]) -> bool:
-    """One more parameter cannot be a pair of cameras."""
+    """Whether an evaluator needs no more. A single further parameter is then not a pair of cameras."""
     return what_is_lacking(roles) is None
 
 

@@ -103,7 +103,7 @@ def _class_plans(cls: Any, method: Optional[str], settings: Dict[str, Any]) -> L
     built = Plan(cls, start, steps)
     if given or not any(isinstance(each, StandIn) for each in start.arguments):
         return [built]
-    # The constructor wants a model or a config. The method may well do without them.
+    # The constructor wants a model or a config. The method may work without them.
     return [Plan(cls, None, steps), built]
 
 

@@ -20,7 +20,7 @@ _SAMPLED_LINES = 16
 def find_features(evaluation: Evaluation, values: List[Any]) -> Optional[Tuple[Any, Any, str]]:
     """The query features, the gallery features and the metric."""
     queries, gallery = evaluation.shape
-    # A glance rules out most pairs. Whole rows and columns then show any cell that was masked or changed.
+    # A few cells rule out most pairs. Whole rows and columns then show any cell that was masked or changed.
     samples = [
         (spread(queries, 2), spread(gallery, 64)),
         (spread(queries, _SAMPLED_LINES), None),

@@ -13,7 +13,7 @@ from .snapshot import Snapshot
 from .surroundings import Surroundings, distributed_rank
 
 Chain = Tuple[Tuple[str, int], ...]
-# More than this is a function that runs on each training batch, and saving them all would fill the disk.
+# A function that sees more splits than this runs on each training batch. Saving them all would fill the disk.
 MOST_SPLITS = 100
 
 # Evaluators, each with a line that calls it, that are no longer recorded.
@@ -72,7 +72,7 @@ class Origin:
         )
 
     def _note_direction(self, snapshot: Snapshot) -> None:
-        """A call with the sides of the one before exchanged is a result of its own."""
+        """If this call exchanges the sides of the call before it, it is marked as a result of its own."""
         if "query_features" in snapshot.fingerprints:
             query, gallery = (snapshot.fingerprints[f"{side}_features"] for side in SIDES)
             before, _sides[str(self.place)] = _sides.get(str(self.place)), (query, gallery)

@@ -23,7 +23,7 @@ def is_listing(value: Any) -> bool:
 
 
 def find_paths(evaluation: Evaluation, listings: List[Any]) -> Dict[str, List[str]]:
-    """For both sides, or for neither: names on one side only would give only that side cameras."""
+    """Paths for both sides or for neither, since names on one side would give cameras to only that side."""
     if evaluation.positives is not None:
         return {}
     found = {}
@@ -72,7 +72,7 @@ def _path_in(item: Any) -> Optional[str]:
 
 
 def _located(items: Sequence[Any]) -> Tuple[str, ...]:
-    """Absolute paths, if the first leads to a file. A network disk would be slow to answer for them all."""
+    """Absolute paths, if the first one exists. Only that one is checked, since a network disk is slow."""
     paths = tuple(_path_in(item) or "" for item in items)
     return tuple(map(os.path.abspath, paths)) if os.path.isfile(paths[0]) else paths
 

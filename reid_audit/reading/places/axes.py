@@ -11,7 +11,7 @@ from reid_audit.reading.pieces import Piece
 
 
 def with_named_axes(experiment: Experiment, piece: Piece) -> Experiment:
-    """Unchanged if they are metres."""
+    """Renames the columns to lon and lat if they hold degrees."""
     points = known_points(all_coordinates(experiment, PLANAR))
     # An axis of zeros is a position along one route.
     if not are_degrees(points) or not points.any(axis=0).all():

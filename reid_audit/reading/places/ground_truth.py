@@ -51,7 +51,7 @@ class PlaceInputs:
     unnamed_axes: Piece | None = None
     # The official MSLS folders or lists, whose toolbox drops queries with no match.
     is_msls: bool = False
-    # The ground truth is one of seqNet's .db files. Its evaluator drops them too.
+    # The ground truth is one of seqNet's .db files. Its evaluator also drops queries with no match.
     is_seqnet: bool = False
     # Sequences laid out as MSLS's flat variant, which have no identities.
     is_sequences: bool = False
@@ -63,14 +63,14 @@ def has_place_columns(table: Table) -> bool:
 
 
 def gives_positions(table: Table) -> bool:
-    """In its columns, or in its file names."""
+    """Whether it gives positions, in its columns or in its file names."""
     return has_place_columns(table if "id" in table else _renamed(table)) or bool(
         "image" in table and columns_from_at_names(table["image"][:50])
     )
 
 
 def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration) -> Experiment:
-    """Unchanged if the experiment is about identities."""
+    """Adds the ground truth of places. An experiment about identities is returned as it is."""
     stated = declaration.stated
     as_given = experiment
     for name, side in as_given.sides():
@@ -118,7 +118,7 @@ def _with_radius(experiment: Experiment, inputs: PlaceInputs, declaration: Decla
 
 
 def _is_tokyo(experiment: Experiment) -> bool:
-    """Patch-NetVLAD tells by the file's name too. The whole data set is also recognised without it."""
+    """Goes by the file's name, as Patch-NetVLAD does. The catalog recognises the whole data set anyway."""
     if not _TOKYO_FILE.search(experiment.gallery.label_source) or len(experiment.gallery) % _TOKYO_CUTOUTS:
         return False
     points = positions(experiment)[1]
@@ -198,7 +198,9 @@ def _truth(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration
         return "radius"
     if any(map(experiment.has, (*_PLACE_COLUMNS, "id"))):
         return "place"
-    return "none" if inputs.is_msls else "frames" if experiment.has("frame") else "id"
+    if inputs.is_msls:
+        return "none"
+    return "frames" if experiment.has("frame") else "id"
 
 
 def _with_place_labels(experiment: Experiment) -> Experiment:

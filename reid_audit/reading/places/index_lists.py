@@ -10,7 +10,7 @@ from reid_audit.support.arrays import Array, Floats, Ints
 from reid_audit.support.wording import count
 
 _ONE_LIST_EACH = "Save one array of row numbers per query."
-# More queries than this share do not all match gallery row 0, and list it last.
+# If more than this share of the lists end in 0, the zeros are padding and not gallery row 0.
 _MOST_SHARING_A_ROW = 0.1
 # Fewer lists than this can look like a band by chance.
 _FEWEST_IN_A_BAND = 10
@@ -109,7 +109,7 @@ def _is_padded_with_zeros(lists: list[Ints]) -> bool:
 
 
 def _lists_past_the_end(lists: list[Ints], gallery_rows: int, source: str) -> int:
-    """A run of frames may overhang the gallery. Any other such list belongs to another split."""
+    """Counts the runs of frames that pass the gallery's end. Any other list that does so is refused."""
     beyond = [row for row in lists if row.size and row.max() >= gallery_rows]
     for row in beyond:
         overhang = int(row.max()) - gallery_rows + 1
@@ -121,7 +121,7 @@ def _lists_past_the_end(lists: list[Ints], gallery_rows: int, source: str) -> in
 
 
 def as_band(lists: list[Ints], gallery_rows: int) -> tuple[Floats, int] | None:
-    """If each list is the rows within N of one row: those middle rows, NaN for an empty list; and N."""
+    """If each list is the rows within N of one row, returns those middle rows (NaN if empty) and N."""
     known = [row for row in lists if row.size]
     if len(known) < min(_FEWEST_IN_A_BAND, len(lists)) or not known:
         return None

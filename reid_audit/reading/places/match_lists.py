@@ -94,7 +94,7 @@ def _the_array(pieces: list[Piece], part: str) -> Piece | None:
 
 
 def _with_row_numbers(roles: Roles, positives: list[Ints], lists: RankedLists | None, source: str) -> Roles:
-    """As the labels of sides that have none."""
+    """Gives row numbers as labels to the sides that have none."""
     shape = roles.matrix.shape if roles.matrix else (0, 0)
     if positives and shape[0] != len(positives):
         shape = shape[::-1]
@@ -111,7 +111,7 @@ def _with_row_numbers(roles: Roles, positives: list[Ints], lists: RankedLists | 
 
 
 def _cut_database_first(roles: Roles, positives: list[Ints]) -> Roles:
-    """As gsv-cities and the geo-localization benchmark hold their descriptors."""
+    """Cuts one array into database and then queries, as gsv-cities and the geo-localization benchmark do."""
     whole, listed = roles.drafts[None], roles.drafts["gallery"].rows
     if whole.features is None or whole.table or roles.query_count is not None:
         return roles

@@ -23,7 +23,7 @@ FLAT_FOLDER = "postprocessed_csv"
 _SIDE_FOLDERS = {"query": "query", "gallery": "database"}
 _FILES = ("postprocessed.csv", "raw.csv", "seq_info.csv", "subtask_index.csv")
 _RENAMED = {"frame_number": "frame", **{name: f"subtask_{name}" for name in SETTINGS["subtask"].choices}}
-# Fewer of a prediction file's entries than this are slips, not a sign that it is about their city.
+# A prediction file is about a city only if more than this share of its entries are from there.
 _STRAY_SHARE = 0.02
 
 # By side; None is one set.
@@ -31,7 +31,7 @@ Tables = dict[str | None, Table]
 
 
 def city_folders(root: Path, subfolders: Sequence[str]) -> dict[str, Path]:
-    """Under train_val/ and test/, or directly in `root`, or `root` itself."""
+    """The cities' folders: under train_val/ and test/, or directly in `root`, or `root` itself."""
     parents = [root / name for name in ("train_val", "test") if name in subfolders]
     folders = [
         *(Path(entry.path) for parent in parents for entry in _some_entries(parent)),
@@ -179,7 +179,7 @@ def subtask_rows(table: Table, subtask: str) -> Table:
 def flat_tables(root: Path, named: str, fits: Callable[[Tables], bool]) -> tuple[str, Tables]:
     """The split that the descriptors belong to, as one set, with the training split beside it.
 
-    `named` is the descriptors' file name, which settles it if it holds "val" or "test".
+    `named` is the descriptors' file name. If it holds "val" or "test", that decides.
     """
     tables = {
         split: _flat_table(root, split)

@@ -97,7 +97,7 @@ def _is_pair(cells: list[str]) -> bool:
 
 
 def _best_first(pairs: list[list[str]], path: Path, is_kapture: bool) -> list[str]:
-    """The order of the file, if the scores bear it out. A kapture score is a similarity."""
+    """The matches in the file's order, which the scores must confirm. A kapture score is a similarity."""
     if all(len(cells) == 3 for cells in pairs):
         scores = [parse_number(cells[2]) or 0.0 for cells in pairs]
         steps = [later - earlier for earlier, later in pairwise(scores)]

@@ -25,7 +25,7 @@ def with_logged_arguments(config: Config, folder: Path) -> Config:
             return config
         cause = "this run of VPR-methods-evaluation saved no descriptors"
         raise InputError(folder, cause, "Run it again with --save_descriptors.")
-    # Anything else that lies there is taken to be the user's own labels.
+    # Any other file in the folder is taken to be the user's own labels.
     if any(not (each.suffix in (".log", ".html", ".toml") or _is_own(each)) for each in folder.iterdir()):
         return config
     paths: dict[str, str | int] = {}
