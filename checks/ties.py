@@ -58,7 +58,7 @@ def tied_scores(
     if not (moved or sentences or (verdict and verdict.needs("tie-order"))):
         yield passed("No tie moves a printed digit.", details=details)
         return
-    rows = np.unique(ranking.query[mixed])
+    rows = np.flatnonzero(ranking.total(mixed))
     if rows.size:
         sentences.append(f"For {count(rows.size, 'query')}, a match ties with a wrong answer.")
     ranges = [

@@ -94,9 +94,8 @@ def _plain_leeway(result: Result, name: str) -> float:
     if k is None:
         return 0.0
     k += result.rank_shift
-    on_the_edge = (
-        ranking.first & ranking.nearly_tied & (ranking.before <= k) & (ranking.before + ranking.size >= k)
-    )
+    before, size = ranking.before[ranking.first], ranking.size[ranking.first]
+    on_the_edge = ranking.nearly_tied[ranking.first] & (before <= k) & (before + size >= k)
     return 1 / max(result.scored, 1) if on_the_edge.any() else 0.0
 
 

@@ -18,9 +18,10 @@ from reid_audit.model.experiment import Experiment
 from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.blocks import NegatedScores
 from reid_audit.scoring.by_identity import IdentityPass
-from reid_audit.scoring.counting import BETTER, RankCounts
+from reid_audit.scoring.counting import RankCounts
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
+from reid_audit.scoring.sorted_lines import BETTER
 from reid_audit.support.ragged import run_starts
 
 # Stored scores leave no choice of how features are compared.

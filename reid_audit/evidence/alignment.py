@@ -65,11 +65,17 @@ class Alignment:
         self._experiment = experiment
         random = np.random.default_rng(0)
         query, gallery = truth.pairs
-        matches = np.flatnonzero(truth.matching)
         # Every query counts alike, however many matches it has.
-        _, first, sizes = np.unique(query[matches], return_index=True, return_counts=True)
-        drawn = np.resize(random.permutation(len(first)), SAMPLE if len(first) else 0)
-        chosen = matches[first[drawn] + random.integers(sizes[drawn])]
+        edges, sizes = truth.pair_edges, truth.match_counts
+        matched = np.flatnonzero(sizes)
+        drawn = matched[np.resize(random.permutation(len(matched)), SAMPLE if len(matched) else 0)]
+        chosen = np.array(
+            [
+                edges[row] + truth.matching[edges[row] : edges[row + 1]].nonzero()[0][place]
+                for row, place in zip(drawn.tolist(), random.integers(sizes[drawn]).tolist(), strict=True)
+            ],
+            np.int64,
+        )
         self._cases = (
             query[chosen],
             gallery[chosen],

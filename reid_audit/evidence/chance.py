@@ -9,6 +9,7 @@ from reid_audit.evidence.alignment import Alignment
 from reid_audit.evidence.health import Health, unit_sample
 from reid_audit.evidence.renumbering import Processes, numbered_per_process
 from reid_audit.metrics.formulas import first_match_within
+from reid_audit.metrics.ranking import Ranking
 from reid_audit.model.experiment import SIDES, SideName
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
@@ -47,22 +48,50 @@ class Chance:
         self._truth = scorer.truth
         self._task, self._health = task_of(experiment), health
         plain = replace(audited.protocol, camera_rule="off", sequence_rule="keep")
-        self._ranking = ranking = (scorer.score(plain) if self._task.has_cameras else audited).ranking
-        misses = (ranking.length - ranking.matches)[ranking.query]
+        self._ranking = (scorer.score(plain) if self._task.has_cameras else audited).ranking
+
+    def _depths_of(self, ranking: Ranking) -> tuple[Floats, Bools]:
+        """Per group: its depth, and whether it has one. The depth is 0 where it has none."""
+        misses = ranking.for_groups(ranking.length - ranking.matches)
+        sound = (misses > 0) & ~self._health.broken_gallery.take(ranking.gallery)
         ahead = ranking.before - ranking.hits_before + (ranking.size - ranking.hits) / 2
-        sound = (misses > 0) & ~health.broken_gallery[ranking.gallery]
-        self._depth: Floats = ahead[sound] / misses[sound]
-        self._rows = {"query": ranking.query[sound], "gallery": ranking.gallery[sound]}
-        self._identity = experiment.codes("id").query[ranking.query[sound]]
+        return np.divide(ahead, misses, out=np.zeros_like(ahead), where=sound), sound
+
+    @cached_property
+    def _by_row(self) -> dict[SideName, tuple[Ints, Floats]]:
+        """For each side: the rows that have a depth, and the mean depth of each."""
+        width = len(self._experiment.gallery)
+
+        def totals(part: Ranking) -> tuple[Floats, Floats]:
+            values = self._depths_of(part)
+            by_query = np.stack([part.total(each) for each in values])
+            return by_query, np.stack([np.bincount(part.gallery, each, width) for each in values])
+
+        by_query, by_gallery = [], np.zeros((2, width))
+        for queries, gallery in self._ranking.map_parts(totals):
+            by_query.append(queries)
+            by_gallery += gallery
+        means = {}
+        for name, (total, sizes) in zip(SIDES, (np.hstack(by_query), by_gallery), strict=True):
+            rows = np.flatnonzero(sizes)
+            means[name] = rows, total[rows] / sizes[rows]
+        return means
+
+    @cached_property
+    def _by_match(self) -> tuple[Floats, dict[SideName, Ints]]:
+        """Each match's depth, and its row on each side. This is large, and needed only for a suspect run."""
+        depth, sound = self._depths_of(self._ranking)
+        return depth[sound], {"query": self._ranking.query[sound], "gallery": self._ranking.gallery[sound]}
 
     @cached_property
     def depth(self) -> float:
-        return float(_means(self._depth, self._rows["query"])[1].mean()) if self._depth.size else 0.0
+        _, depths = self._by_row["query"]
+        return float(depths.mean()) if depths.size else 0.0
 
     @cached_property
     def at_chance(self) -> bool:
         """Not surely better than chance, and surely worse than any working model."""
-        _, depths = _means(self._depth, self._rows["query"])
+        _, depths = self._by_row["query"]
         if len(depths) < _FEWEST_IDENTITIES or self._experiment.has_predictions:
             return False
         if self._finds_first_matches:
@@ -101,13 +130,13 @@ class Chance:
         if self._task.follows_a_route:
             # A whole sequence at chance is common: at night, or driven the other way.
             return None
-        runs = [found for name in SIDES if self._depth.size and (found := self._worst_run(name))]
+        runs = [found for name in SIDES if (found := self._worst_run(name))]
         return (
             min(runs, key=lambda found: (found[1].failing_group is not None, found[0]))[1] if runs else None
         )
 
     def _worst_run(self, name: SideName) -> tuple[float, LostRun] | None:
-        rows, depths = _means(self._depth, self._rows[name])
+        rows, depths = self._by_row[name]
         # The run with the largest sum of depth beyond a level that lies between good and chance.
         sums = np.concatenate([[0], np.cumsum(depths - _BETWEEN)])
         last = int((sums - np.minimum.accumulate(sums)).argmax())
@@ -116,9 +145,11 @@ class Chance:
         if min(len(inside), len(outside)) < _SHORTEST_RUN or inside.mean() < _LOST or outside.mean() > _GOOD:
             return None
         start, end = int(rows[first]), int(rows[last - 1]) + 1
-        within = (self._rows[name] >= start) & (self._rows[name] < end)
-        _, by_identity = _means(self._depth[within], self._identity[within])
-        _, elsewhere = _means(self._depth[~within], self._identity[~within])
+        depth, rows_of = self._by_match
+        identity = self._experiment.codes("id").query[rows_of["query"]]
+        within = (rows_of[name] >= start) & (rows_of[name] < end)
+        _, by_identity = _means(depth[within], identity[within])
+        _, elsewhere = _means(depth[~within], identity[~within])
         # Hard identities are common; a run of them, each as bad as chance, is not.
         error = max(elsewhere.std(), 0.05) * np.sqrt(1 / len(by_identity) + 1 / len(elsewhere))
         # In shuffled lists, a few hard rows are neighbours now and then.
@@ -134,16 +165,15 @@ class Chance:
 
     def _failing_group(self, in_run: Bools) -> str | None:
         """As in "camera 9", if nearly all of the run's matches involve it and it fails as a whole."""
+        depth, rows_of = self._by_match
         for column in sorted(self._experiment.query.table.keys() - {"id", "image", "time"}):
             codes, failing, involved = self._experiment.codes(column), set(), np.zeros_like(in_run)
             for name in SIDES:
                 own = getattr(codes, name)
-                groups, depths = _means(self._depth, own[self._rows[name]] + 1)
+                groups, depths = _means(depth, own[rows_of[name]] + 1)
                 is_large = np.bincount(own + 1)[groups] >= _SHORTEST_RUN
-                lost = (
-                    groups[is_large & (groups > 0) & (depths > _NEARLY_ALL * self._depth[in_run].mean())] - 1
-                )
-                involved |= np.isin(own[self._rows[name]], lost)
+                lost = groups[is_large & (groups > 0) & (depths > _NEARLY_ALL * depth[in_run].mean())] - 1
+                involved |= np.isin(own[rows_of[name]], lost)
                 failing |= set(lost.tolist())
             if involved[in_run].mean() > _NEARLY_ALL:
                 return f"{column} {listing(codes.names[code] for code in sorted(failing))}"

@@ -12,7 +12,7 @@ from reid_audit.metrics.formulas import (
     step_ap,
     trapezoid_ap,
 )
-from reid_audit.metrics.ranking import Ranking
+from reid_audit.metrics.ranking import Ranking, in_parts
 from reid_audit.support.arrays import Floats
 
 ApFormula = Callable[[Ranking], Floats]
@@ -22,6 +22,7 @@ CUTOFFS = ("3", "5", "10", "20", "50", "100", "R", "the largest class")
 DENOMINATORS = ("all matches", "the smaller of k and all matches", "hits found")
 
 
+@in_parts
 def eleven_point_ap(ranking: Ranking) -> Floats:
     """PASCAL VOC's mean of the best precision at recall 0, 0.1, ..., 1 or above."""
     # This is not linear in the tie order, so one typical order stands for all.
@@ -44,7 +45,7 @@ def top_k_ap(cutoff: str, denominator: str, ranking: Ranking) -> Floats:
         k, ranking = np.full_like(ranking.matches, rank), ranking.head(rank)
     if denominator == "hits found":
         ranking = ranking.in_order("even")
-        divisor = ranking.total(ranking.before < k[ranking.query])
+        divisor = ranking.total(ranking.before < ranking.for_groups(k))
     else:
         divisor = 1.0 * (ranking.matches if denominator == "all matches" else np.minimum(ranking.matches, k))
     return ranking.total(precision_sums(ranking, k)) / np.maximum(divisor, 1)

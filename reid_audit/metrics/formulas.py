@@ -4,16 +4,20 @@ In a tie group of n rows with m matches, each place holds a match with probabili
 does, each earlier place holds one with probability (m-1)/(n-1). Sums over places are then harmonic numbers.
 """
 
+from functools import cache
+
 import numpy as np
 
-from reid_audit.metrics.ranking import Ranking
+from reid_audit.metrics.ranking import Ranking, in_parts
 from reid_audit.support.arrays import Floats, Ints
 
 
+@in_parts
 def step_ap(ranking: Ranking) -> Floats:
     return ranking.per_match(precision_sums(ranking))
 
 
+@in_parts
 def trapezoid_ap(ranking: Ranking) -> Floats:
     """Averages the precision at each match with the precision one rank earlier, which is 1 at the top."""
     before, hits_before = ranking.before, ranking.hits_before
@@ -28,10 +32,11 @@ def trapezoid_ap(ranking: Ranking) -> Floats:
 def precision_sums(ranking: Ranking, cutoff: int | Ints | None = None) -> Floats:
     """Per group, the sum of the precisions at its matches, down to rank `cutoff` (one, or one per query)."""
     places = ranking.size
+    sums: Floats = (ranking.hits_before + 1) / (ranking.before + 1)
     if cutoff is not None:
-        last = cutoff if isinstance(cutoff, int) else cutoff[ranking.query]
+        last = cutoff if isinstance(cutoff, int) else ranking.for_groups(cutoff)
         places = np.clip(last - ranking.before, 0, places)
-    sums: Floats = (places > 0) * (ranking.hits_before + 1) / (ranking.before + 1)
+        sums *= places > 0
     if (tied := ranking.tied).size:
         density = _match_density(ranking, tied)
         at_places = _ratio_sums(ranking.hits_before[tied] + 1, density, ranking.before[tied], places[tied])
@@ -41,15 +46,14 @@ def precision_sums(ranking: Ranking, cutoff: int | Ints | None = None) -> Floats
 
 def first_match_within(ranking: Ranking, k: int) -> Floats:
     """CMC at rank k."""
-    groups = np.flatnonzero(ranking.first)
     by_query = np.zeros(len(ranking.matches))
-    by_query[ranking.query[groups]] = _found_within(ranking, groups, k)
+    by_query[ranking.found] = _found_within(ranking, ranking.first, k)
     return by_query
 
 
 def cmc_curve(ranking: Ranking, max_rank: int) -> Floats:
     """How many queries find a match within each rank from 1 to `max_rank`."""
-    groups = np.flatnonzero(ranking.first & (ranking.before < max_rank))
+    groups = ranking.first[ranking.before[ranking.first] < max_rank]
     is_sure = ranking.size[groups] == ranking.hits[groups]
     curve = np.bincount(ranking.before[groups[is_sure]], minlength=max_rank).cumsum().astype(np.float64)
     if not is_sure.all():
@@ -69,6 +73,7 @@ def _found_within(ranking: Ranking, groups: Ints, k: int) -> Floats:
     return found
 
 
+@in_parts
 def all_matches_within(ranking: Ranking, k: int) -> Floats:
     """All-shots CMC: the share of matches with fewer than k misses ahead of them."""
     room = k - (ranking.before - ranking.hits_before)
@@ -77,15 +82,17 @@ def all_matches_within(ranking: Ranking, k: int) -> Floats:
 
 def inverse_negative_penalty(ranking: Ranking) -> Floats:
     """The number of matches over the rank of the last."""
-    matches = ranking.matches[ranking.query]
-    last = ranking.hits_before + ranking.hits == matches
-    inverse_rank = last / (ranking.before + ranking.size)
-    if (open_ := np.flatnonzero(last & (ranking.size > ranking.hits))).size:
-        groups = np.column_stack([ranking.before[open_], ranking.size[open_], ranking.hits[open_]])
+    complete = ranking.found[(ranking.total(ranking.hits) == ranking.matches)[ranking.found]]
+    last = ranking.edges[complete + 1] - 1
+    before, size, hits = ranking.before[last], ranking.size[last], ranking.hits[last]
+    inverse_rank = np.zeros(len(ranking.matches))
+    inverse_rank[complete] = 1 / (before + size)
+    if (open_ := np.flatnonzero(size > hits)).size:
+        groups = np.column_stack([before[open_], size[open_], hits[open_]])
         distinct, position = np.unique(groups, axis=0, return_inverse=True)
         means = np.array([_mean_inverse_last_rank(*group) for group in distinct.tolist()])
-        inverse_rank[open_] = means[position.ravel()]
-    return ranking.total(inverse_rank * matches)
+        inverse_rank[complete[open_]] = means[position.ravel()]
+    return inverse_rank * ranking.matches
 
 
 def _mean_inverse_last_rank(before: int, size: int, hits: int) -> float:
@@ -100,11 +107,16 @@ def _match_density(ranking: Ranking, tied: Ints) -> Floats:
 
 def _ratio_sums(start: Floats | Ints, step: Floats, before: Ints, places: Ints) -> Floats:
     """The sum of (start + j * step) / (before + 1 + j) over j in range(places)."""
-    harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, int((before + places).max()) + 1))])
+    harmonic = _harmonic_numbers(1 << int((before + places).max()).bit_length())
     sums: Floats = step * places + (start - step * (before + 1)) * (
         harmonic[before + places] - harmonic[before]
     )
     return sums
+
+
+@cache
+def _harmonic_numbers(largest: int) -> Floats:
+    return np.concatenate([[0], np.cumsum(1 / np.arange(1, largest + 1))])
 
 
 def _log_factorials(largest: int) -> Floats:

@@ -1,14 +1,18 @@
 """Where each query's matches stand, once the protocol's ignored rows are gone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
 from reid_audit.support.arrays import Bools, Floats, Ints
-from reid_audit.support.ragged import run_starts, spans, sum_before
+from reid_audit.support.cores import threaded
+from reid_audit.support.ragged import parts, spans, sums
+
+T = TypeVar("T")
+P = ParamSpec("P")
 
 # One head of this depth serves all the usual ranks.
 _LEAST_HEAD = 100
@@ -21,7 +25,8 @@ class Ranking:
     Groups are ordered by query, and best first within a query.
     """
 
-    query: Ints
+    # Where each query's groups start, and where the last query's end.
+    edges: Ints
     # Rows ahead of the group, rows in it, and matches in it.
     before: Ints
     size: Ints
@@ -36,13 +41,25 @@ class Ranking:
     _variants: dict[int | str, "Ranking"] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
-    def first(self) -> Bools:
-        """Each query's best group."""
-        return run_starts(self.query)
+    def query(self) -> Ints:
+        return self.for_groups(np.arange(len(self.matches)))
+
+    @cached_property
+    def found(self) -> Ints:
+        """The queries that have a group."""
+        return np.flatnonzero(np.diff(self.edges))
+
+    @property
+    def first(self) -> Ints:
+        """The best group of each query in `found`."""
+        return self.edges[self.found]
 
     @cached_property
     def hits_before(self) -> Ints:
-        return sum_before(self.hits, self.first).astype(np.int32)
+        earlier = np.zeros(len(self.hits) + 1, np.int64)
+        np.cumsum(self.hits, out=earlier[1:])
+        within: Ints = earlier[:-1] - self.for_groups(earlier[self.edges[:-1]])
+        return within
 
     @cached_property
     def tied(self) -> Ints:
@@ -56,9 +73,26 @@ class Ranking:
             self._measured[key] = formula(self, *arguments)
         return self._measured[key]
 
+    def for_groups(self, values: Ints) -> Ints:
+        """Repeat a value of each query for its groups."""
+        return np.repeat(values, np.diff(self.edges))
+
     def total(self, values: Floats | Bools | Ints) -> Floats:
         """Sum a value of each group by query."""
-        return np.bincount(self.query, values, len(self.matches)).astype(np.float64, copy=False)
+        return sums(values, self.edges, np.float64)
+
+    def map_parts(self, work: Callable[["Ranking"], T]) -> Iterator[T]:
+        """Call `work` on the rankings of a few queries at a time, in order. That bounds its memory."""
+
+        def on_part(part: tuple[slice, slice]) -> T:
+            queries, groups = part
+            edges = self.edges[queries.start : queries.stop + 1] - groups.start
+            columns = self.before, self.size, self.hits, self.gallery, self.nearly_tied
+            before, size, hits, gallery, nearly_tied = (column[groups] for column in columns)
+            matches, length = self.matches[queries], self.length[queries]
+            return work(Ranking(edges, before, size, hits, gallery, nearly_tied, matches, length))
+
+        return threaded(on_part, parts(self.edges))
 
     def per_match(self, values: Floats | Bools | Ints) -> Floats:
         return self.total(values) / np.maximum(self.matches, 1)
@@ -73,14 +107,16 @@ class Ranking:
 
     def reversed(self) -> "Ranking":
         """Worst first."""
-        order = np.lexsort((-self.before, self.query))
-        before = self.length[self.query] - self.before - self.size
-        return self._regrouped(order, before[order], self.size[order], self.hits[order])
+        order = self.for_groups(self.edges[:-1] + self.edges[1:] - 1) - np.arange(len(self.hits))
+        before = self.for_groups(self.length) - self.before - self.size
+        columns = before, self.size, self.hits, self.gallery, self.nearly_tied
+        before, size, hits, gallery, nearly_tied = (column[order] for column in columns)
+        return Ranking(self.edges, before, size, hits, gallery, nearly_tied, self.matches, self.length)
 
     def without_first(self, queries: Bools) -> "Ranking":
         """Without the first result of these queries, whether it is a match or not."""
         untied = self.in_order("even")
-        before = untied.before - queries[untied.query]
+        before = untied.before - untied.for_groups(queries.astype(np.int32))
         kept = np.flatnonzero(before >= 0)
         shortened = untied._regrouped(kept, before[kept], untied.size[kept], untied.hits[kept])
         lost = untied.total(before < 0).astype(np.int64)
@@ -98,8 +134,13 @@ class Ranking:
         return self._regrouped(group, self.before[group] + place + misses_ahead, ones, ones)
 
     def _regrouped(self, group: Ints, before: Ints, size: Ints, hits: Ints) -> "Ranking":
-        query, gallery, nearly_tied = self.query[group], self.gallery[group], self.nearly_tied[group]
-        return Ranking(query, before, size, hits, gallery, nearly_tied, self.matches, self.length)
+        """From these groups, in ascending order."""
+        edges, gallery, nearly_tied = (
+            np.searchsorted(group, self.edges),
+            self.gallery[group],
+            self.nearly_tied[group],
+        )
+        return Ranking(edges, before, size, hits, gallery, nearly_tied, self.matches, self.length)
 
     def in_order(self, order: str) -> "Ranking":
         """The "best" or "worst" tie order, or the "even" one that spreads matches through their group."""
@@ -129,3 +170,13 @@ class Ranking:
         ahead = random.binomial(misses, keys[self.gallery[group] + place])
         span = int(misses.max(initial=0)) + 1
         return self.untied(np.sort(group * span + ahead) % span)
+
+
+def in_parts(formula: Callable[Concatenate[Ranking, P], Floats]) -> Callable[Concatenate[Ranking, P], Floats]:
+    """For a formula that reads every group, and whose value for a query depends on that query alone."""
+
+    @wraps(formula)
+    def joined(ranking: Ranking, /, *arguments: P.args, **named: P.kwargs) -> Floats:
+        return np.concatenate(list(ranking.map_parts(lambda part: formula(part, *arguments, **named))))
+
+    return joined

@@ -4,7 +4,7 @@ Lower is better. A score that cannot be computed is +inf, so it ranks last.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cache
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from reid_audit.model.experiment import Matrix
 from reid_audit.support.arrays import Bools, Floats, Ints
-from reid_audit.support.cores import worker_count
+from reid_audit.support.cores import threaded, worker_count
 from reid_audit.support.progress import track
 
 if TYPE_CHECKING:
@@ -79,12 +79,10 @@ class NegatedScores:
         return self._scores.failed(rows, -block, metric)
 
 
-def map_blocks(
-    scores: Scores, reduce: Callable[[Ints], T], order: Ints | None = None, most_rows: int | None = None
-) -> list[T]:
+def map_blocks(scores: Scores, reduce: Callable[[Ints], T], order: Ints | None = None) -> list[T]:
     """Call `reduce` on each block of query rows, a block per core at a time."""
     order = np.arange(scores.shape[0]) if order is None else order
-    rows = min(scores.block_rows, most_rows or scores.block_rows)
+    rows = scores.block_rows
     if len(order) <= rows:
         return [reduce(order)]
     rounds = -(-len(order) // (rows * worker_count()))
@@ -93,13 +91,9 @@ def map_blocks(
 
 def in_threads(work: Callable[[Job], T], jobs: Sequence[Job], title: str) -> list[T]:
     """A job per core at a time."""
-    pool = ThreadPoolExecutor(worker_count())
-    try:
-        # Sorting is single-threaded, so whole jobs in parallel beat a parallel product.
-        with single_threaded_blas():
-            return list(track(pool.map(work, jobs), len(jobs), title))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # Sorting is single-threaded, so whole jobs in parallel beat a parallel product.
+    with single_threaded_blas(), closing(threaded(work, jobs)) as results:
+        return list(track(results, len(jobs), title))
 
 
 def rows_per_block(row_bytes: int) -> int:

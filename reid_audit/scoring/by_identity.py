@@ -11,7 +11,7 @@ from reid_audit.scoring.blocks import Scores, map_blocks
 from reid_audit.scoring.counting import Layout
 from reid_audit.scoring.ranking import Rules
 from reid_audit.support.arrays import Bools, Floats, Ints
-from reid_audit.support.ragged import run_starts
+from reid_audit.support.ragged import edges_of, run_starts
 
 _MOST_TIE_NODES = 64
 
@@ -43,7 +43,8 @@ class IdentityPass:
         better, equal, rivals, found = np.concatenate(map_blocks(self.scores, count), axis=1)
         query = np.flatnonzero(found)
         ones = np.ones_like(query)
-        return Ranking(query, better[query], equal[query] + 1, ones, query, ones < 0, found, rivals + found)
+        edges = edges_of(query, len(found))
+        return Ranking(edges, better[query], equal[query] + 1, ones, query, ones < 0, found, rivals + found)
 
     def single_shot(self, max_rank: int) -> tuple[Floats, Floats]:
         """With one random image per identity as the gallery: each query's expected CMC and 1/rank.

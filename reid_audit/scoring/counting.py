@@ -6,23 +6,22 @@ metric follows from this small table, with no second look at the scores.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 
 from reid_audit.model.labels import Codes
 from reid_audit.scoring.blocks import Scores, map_blocks
 from reid_audit.scoring.misses import Misses, MissRule
+from reid_audit.scoring.sorted_lines import (
+    BETTER,
+    count_rivals,
+    nearly_tied,
+    reach_of,
+    rivals_between,
+    sort_within_reach,
+)
 from reid_audit.support.arrays import Bools, Floats, Ints
-from reid_audit.support.ragged import run_starts, spans
-
-# Scores this close, relative to their size, can swap places under another BLAS or summation order.
-NEARLY_TIED = 4e-6
-BETTER, EQUAL = 0, 1
-# Each related pair needs some 150 bytes of working arrays.
-PAIRS_AT_A_TIME = 1 << 18
-# Lines of this many scores repay picking out those that matter before sorting.
-WIDE = 8192
+from reid_audit.support.ragged import edges_of, parts, run_starts, spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +77,7 @@ def count_ranks(
 ) -> list[RankCounts]:
     """One pass over the scores, however many metrics. The counts of a gallery's shards add up."""
     counter = _Counter(scores, layout, metrics, shard)
-    most_rows = max(16, PAIRS_AT_A_TIME // max(int(counter.lengths.max()), 1))
-    map_blocks(scores, counter.count, layout.order, most_rows)
+    map_blocks(scores, counter.count, layout.order)
     return counter.counts
 
 
@@ -90,15 +88,15 @@ class _Counter:
         self.scores, self.layout, self.metrics, self.shard = scores, layout, metrics, shard
         start = shard.start if shard else 0
         self.window = slice(start, start + scores.shape[1])
-        self.lengths = np.bincount(layout.query, minlength=scores.shape[0])
-        self.starts = np.cumsum(self.lengths) - self.lengths
+        edges = edges_of(layout.query, scores.shape[0])
+        self.starts, self.lengths = edges[:-1], np.diff(edges)
         self.classes = layout.classes[self.window]
         self.minor = _members(self.classes)
         # The largest class is what remains of the total, which saves gathering its columns.
         self.largest = max(self.minor, key=lambda kind: len(self.minor[kind]))
         del self.minor[self.largest]
         self.sites = {} if layout.sites is None else _members(layout.sites.gallery[self.window])
-        self.strata = {} if layout.strata is None else _members(layout.strata[self.window])
+        self.strata = None if layout.strata is None else _Strata(layout.strata, self.window)
         count = len(layout.query)
         self.shape = 2, int(layout.classes.max()) + 1
         self.counts = [
@@ -117,44 +115,42 @@ class _Counter:
         ]
 
     def count(self, rows: Ints) -> None:
+        few_lines = parts(np.cumsum(np.append(0, self.lengths[rows])))
+        for at, block in enumerate(self.scores.blocks(rows, self.metrics)):
+            self.counts[at].failed[rows] = self.scores.failed(rows, block, self.metrics[at])
+            for lines, _ in few_lines:
+                self._count_lines(at, rows[lines], np.ascontiguousarray(block[lines]))
+
+    def _count_lines(self, at: int, rows: Ints, block: Floats) -> None:
+        counts, flat = self.counts[at], block.reshape(-1)
         slots = spans(self.starts[rows], self.lengths[rows])
         line = np.repeat(np.arange(len(rows)), self.lengths[rows])
         gallery = self.layout.gallery[slots]
         inside = (gallery >= self.window.start) & (gallery < self.window.stop) if self.shard else slice(None)
-        related = line[inside], gallery[inside] - self.window.start
-        for at, block in enumerate(self.scores.blocks(rows, self.metrics)):
-            counts = self.counts[at]
-            counts.failed[rows] = self.scores.failed(rows, block, self.metrics[at])
-            own = self.shard.pair_scores[at][slots] if self.shard else block[related]
-            if counts.misses is not None and (rule := self.layout.miss_rule) is not None:
-                excused = rule.excused[slots][inside]
-                counts.misses.note(rule, rows, block, self.window, (related[0][excused], related[1][excused]))
-            # NaN sorts last and compares false, which takes related rows out of every count.
-            block[related] = np.nan
-            best_first = _best_first(line, own)
-            own = own[best_first]
-            counts.pairs[slots], counts.scores[slots] = slots[best_first], own
-            if counts.rivals_at_site is not None:
-                counts.rivals_at_site[:, :, slots] = self._at_site(rows, block, line, own)
-            if counts.rivals_in_stratum is not None:
-                counts.rivals_in_stratum[:, slots] = self._in_stratum(block, line, own, gallery[best_first])
-            rivals = np.zeros((*self.shape, len(slots)), np.int32)
-            for kind, members in self.minor.items():
-                rivals[:, kind] = count_rivals(block.take(members, axis=1), line, own)
-            total = count_rivals(block, line, own)
-            rivals[:, self.largest] = total - rivals.sum(axis=1)
-            counts.rivals[:, :, slots] = rivals
-            counts.nearly_tied[slots] = _nearly_tied(block, line, own, total[BETTER])
-
-    def _in_stratum(self, block: Floats, line: Ints, own: Floats, gallery: Ints) -> Ints:
-        assert self.layout.strata is not None
-        rivals = np.zeros((2, len(line)), np.int32)
-        for stratum, pairs in _members(self.layout.strata[gallery]).items():
-            if stratum in self.strata:
-                rivals[:, pairs] = count_rivals(
-                    block.take(self.strata[stratum], axis=1), line[pairs], own[pairs]
-                )
-        return rivals
+        related_line, related_column = line[inside], gallery[inside] - self.window.start
+        related = related_line * block.shape[1] + related_column
+        own = self.shard.pair_scores[at][slots] if self.shard else flat[related]
+        if counts.misses is not None and (rule := self.layout.miss_rule) is not None:
+            excused = rule.excused[slots][inside]
+            counts.misses.note(
+                rule, rows, block, self.window, (related_line[excused], related_column[excused])
+            )
+        # NaN sorts last and compares false, which takes related rows out of every count.
+        flat[related] = np.nan
+        best_first = _best_first(line, own)
+        own = own[best_first]
+        counts.pairs[slots], counts.scores[slots] = slots[best_first], own
+        if counts.rivals_at_site is not None:
+            _store(counts.rivals_at_site, slots, self._at_site(rows, block, line, own))
+        if self.strata and counts.rivals_in_stratum is not None:
+            _store(counts.rivals_in_stratum, slots, self.strata.rivals(block, line, own, gallery[best_first]))
+        rivals = np.zeros((*self.shape, len(slots)), np.int32)
+        for kind, members in self.minor.items():
+            rivals[:, kind] = count_rivals(block.take(members, axis=1), line, own)
+        total = count_rivals(block, line, own)
+        rivals[:, self.largest] = total - rivals.sum(axis=1, dtype=np.int32)
+        _store(counts.rivals, slots, rivals)
+        counts.nearly_tied[slots] = nearly_tied(block, line, own, total[BETTER])
 
     def _at_site(self, rows: Ints, block: Floats, line: Ints, own: Floats) -> Ints:
         assert self.layout.sites is not None
@@ -169,6 +165,33 @@ class _Counter:
         return rivals
 
 
+class _Strata:
+    """Lays each line out stratum by stratum, so that one search serves them all."""
+
+    def __init__(self, strata: Ints, window: slice) -> None:
+        # Numbered from 1. Stratum 0 is for the pairs that have none, and holds no column.
+        self._strata, inside = np.maximum(strata + 1, 0), strata[window]
+        self._columns = np.argsort(inside, kind="stable")[np.count_nonzero(inside < 0) :]
+        self._edges = edges_of(inside[self._columns] + 1, int(self._strata.max()) + 1)
+
+    def rivals(self, block: Floats, line: Ints, own: Floats, gallery: Ints) -> Ints:
+        if not self._columns.size:
+            return np.zeros((2, len(line)), np.int32)
+        laid_out, strata = block.take(self._columns, axis=1), self._strata[gallery]
+        starts, ends, reach = self._edges[:-1], self._edges[1:], reach_of(len(block), line, own)
+        wanted = np.flatnonzero(np.bincount(strata))
+        for start, end in zip(starts[wanted].tolist(), ends[wanted].tolist(), strict=True):
+            sort_within_reach(laid_out[:, start:end], reach)
+        offsets = line * laid_out.shape[1]
+        return rivals_between(laid_out, offsets + starts[strata], offsets + (ends - 1)[strata], own)
+
+
+def _store(table: Ints, slots: Ints, values: Ints) -> None:
+    """As `table[..., slots] = values`, which NumPy does several times slower."""
+    for position in np.ndindex(table.shape[:-1]):
+        table[position][slots] = values[position]
+
+
 def _members(codes: Ints) -> dict[int, Ints]:
     """The positions of each code that is not negative."""
     order = np.argsort(codes, kind="stable")
@@ -181,61 +204,3 @@ def _best_first(line: Ints, own: Floats) -> Ints:
     """As `np.lexsort((own, line))`, but faster: a stable sort of 16-bit keys is a radix sort."""
     by_score = np.argsort(own)
     return by_score[np.argsort(line[by_score].astype(np.min_scalar_type(line.max(initial=0))), kind="stable")]
-
-
-def count_rivals(block: Floats, line: Ints, own: Floats) -> Ints:
-    """How many scores in its line are below each own score, and how many equal it. Sorts `block` in place."""
-    _sort_within_reach(block, line, own)
-    width = block.shape[1]
-    flat, starts = block.reshape(-1), line * width
-    rivals = np.zeros((2, len(line)), np.int32)
-    rivals[BETTER] = _search(flat, starts, width, own, np.less)
-    tied = np.flatnonzero(flat[starts + np.minimum(rivals[BETTER], width - 1)] == own)
-    if tied.size:
-        rivals[EQUAL, tied] = (
-            _search(flat, starts[tied], width, own[tied], np.less_equal) - rivals[BETTER, tied]
-        )
-    return rivals
-
-
-def _sort_within_reach(block: Floats, line: Ints, own: Floats) -> None:
-    """Scores beyond a line's worst own score are never counted. If they are most, they just become NaN."""
-    height, width = block.shape
-    within = block <= _reach(height, line, own)[:, None] if width >= WIDE else None
-    if within is None or 2 * np.count_nonzero(within) > block.size:
-        block.sort(axis=1)
-        return
-    # Few calls per line, since threads queue for the interpreter at each.
-    kept = np.flatnonzero(within)
-    scores, edges = block.take(kept), np.searchsorted(kept, np.arange(height + 1) * width).tolist()
-    block.fill(np.nan)
-    for whole, (start, end) in zip(block, pairwise(edges), strict=True):
-        whole[: end - start] = scores[start:end]
-        whole[: end - start].sort()
-
-
-def _reach(lines: int, line: Ints, own: Floats) -> Floats:
-    """Just past each line's worst own score, so as to take in its near ties."""
-    worst, starts = np.full(lines, -np.inf, own.dtype), np.flatnonzero(run_starts(line))
-    worst[line[starts]] = np.fmax.reduceat(own, starts)
-    with np.errstate(invalid="ignore", over="ignore"):
-        reach: Floats = np.fmax(worst, worst + 2 * NEARLY_TIED * np.abs(worst))
-    return reach
-
-
-def _search(flat: Floats, starts: Ints, width: int, values: Floats, precedes: np.ufunc) -> Ints:
-    """A binary search in many sorted lines at once."""
-    position = starts.copy()
-    while width > 1:
-        half = width // 2
-        position += precedes(flat[half - 1 :].take(position), values) * half
-        width -= half
-    found: Ints = position - starts + precedes(flat.take(position), values)
-    return found
-
-
-def _nearly_tied(ordered: Floats, line: Ints, own: Floats, better: Ints) -> Bools:
-    neighbours = ordered[line, np.clip([better - 1, better], 0, ordered.shape[1] - 1)]
-    with np.errstate(invalid="ignore", over="ignore"):
-        near: Bools = (np.abs(neighbours - own) <= NEARLY_TIED * np.abs(own)).any(axis=0)
-    return near & np.isfinite(own)

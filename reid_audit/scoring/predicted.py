@@ -9,7 +9,8 @@ import numpy as np
 
 from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.image_keys import image_keys
-from reid_audit.scoring.counting import BETTER, RankCounts
+from reid_audit.scoring.counting import RankCounts
+from reid_audit.scoring.sorted_lines import BETTER
 from reid_audit.support.arrays import Bools, Floats, Ints
 
 # In `PredictedScores.lists`: an entry that is a miss because it is no unit of the gallery, or a repeat.

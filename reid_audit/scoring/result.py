@@ -14,7 +14,7 @@ from reid_audit.metrics.ranking import Ranking
 from reid_audit.model.protocol import Protocol
 from reid_audit.scoring.by_identity import IdentityPass
 from reid_audit.scoring.counting import RankCounts
-from reid_audit.scoring.ranking import rank_within_strata
+from reid_audit.scoring.ranking import measure_within_strata
 from reid_audit.scoring.thresholds import Thresholds
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.tasks import TASKS
@@ -140,12 +140,7 @@ class Result:
         """
         if self.counts.rivals_in_stratum is None:
             return None
-        cells, formula = [], AP_FORMULAS[self.protocol.ap]
-        for queries, cameras, ranking in rank_within_strata(self.counts, self.identities.rules):
-            matched = ranking.matches > 0
-            cells.append((queries[matched], cameras[matched], formula(ranking)[matched]))
-        queries, cameras, values = map(np.concatenate, zip(*cells, strict=True))
-        return queries, cameras, values
+        return measure_within_strata(self.counts, self.identities.rules, AP_FORMULAS[self.protocol.ap])
 
     def with_ranking(self, ranking: Ranking) -> "Result":
         """The same protocol on another order of the same lists."""

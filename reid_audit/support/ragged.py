@@ -1,15 +1,44 @@
-"""Index arithmetic on lists of unequal length, laid end to end."""
+"""Index arithmetic on lists of unequal length, laid end to end.
+
+The edges of such lists are where each one starts, and then where the last one ends.
+"""
+
+from itertools import pairwise
 
 import numpy as np
 
 from reid_audit.support.arrays import Array, Bools, Ints
 
+ITEMS_AT_A_TIME = 1 << 17
+
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """`arange(start, start + length)` for each span, joined."""
     ends = np.cumsum(lengths)
-    joined: Ints = np.arange(ends[-1] if len(ends) else 0) + np.repeat(starts - (ends - lengths), lengths)
+    joined: Ints = np.repeat(starts - (ends - lengths), lengths)
+    joined += np.arange(len(joined))
     return joined
+
+
+def edges_of(owners: Ints, lists: int) -> Ints:
+    """From the number of each item's list, in ascending order."""
+    return np.searchsorted(owners, np.arange(lists + 1))
+
+
+def sums(values: Array, edges: Ints, dtype: type) -> Array:
+    """The sum of each list."""
+    totals, filled = np.zeros(len(edges) - 1, dtype), np.flatnonzero(np.diff(edges))
+    totals[filled] = np.add.reduceat(values, edges[filled], dtype=dtype)
+    return totals
+
+
+def parts(edges: Ints) -> list[tuple[slice, slice]]:
+    """Runs of whole lists, with few enough items that working arrays stay in the cache: lists, and items."""
+    cuts = np.searchsorted(edges, np.arange(0, max(edges[-1], 1), ITEMS_AT_A_TIME)).tolist()
+    return [
+        (slice(first, end), slice(int(edges[first]), int(edges[end])))
+        for first, end in pairwise(dict.fromkeys([*cuts, len(edges) - 1]))
+    ] or [(slice(0, 0), slice(0, 0))]
 
 
 def run_starts(*keys: Array) -> Bools:

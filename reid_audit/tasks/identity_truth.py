@@ -37,6 +37,9 @@ class IdentityTruth(Truth):
     def is_match(self, query_rows: Ints, gallery_rows: Ints) -> Bools:
         return self.experiment.codes("id").same(query_rows, gallery_rows) & ~self.junk[gallery_rows]
 
+    def _matching_pairs(self) -> Bools:
+        return self.same("id") & ~self.junk_pairs
+
     def dropped_site(self, protocol: Protocol) -> str | None:
         rule = CAMERA_RULES.get(protocol.camera_rule)
         if rule is None or not rule.drops_whole_camera:

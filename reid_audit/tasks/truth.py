@@ -11,7 +11,7 @@ from reid_audit.model.labels import BLANK, Codes
 from reid_audit.model.protocol import Protocol
 from reid_audit.model.times import TimeKind
 from reid_audit.support.arrays import Bools, Floats, Ints
-from reid_audit.support.ragged import equal_pairs
+from reid_audit.support.ragged import edges_of, equal_pairs, sums
 
 _DAY = 86_400
 
@@ -109,6 +109,11 @@ class Truth(ABC):
         return query, gallery
 
     @cached_property
+    def pair_edges(self) -> Ints:
+        """Where each query's related pairs start, and where the last query's end."""
+        return edges_of(self.pairs[0], len(self.experiment.query))
+
+    @cached_property
     def matching(self) -> Bools:
         """Per related pair, with no ignore rule applied. In one set, an image is not its own match."""
         query, gallery = self.pairs
@@ -119,20 +124,35 @@ class Truth(ABC):
         return self.is_match(*self.pairs)
 
     @cached_property
-    def has_match(self) -> Bools:
+    def match_counts(self) -> Ints:
         """Per query, with no ignore rule applied."""
-        return np.bincount(self.pairs[0][self.matching], minlength=len(self.experiment.query)) > 0
+        return sums(self.matching, self.pair_edges, np.int32).astype(np.int64)
+
+    @property
+    def has_match(self) -> Bools:
+        return self.match_counts > 0
 
     def same(self, column: str) -> Bools:
         """Per related pair: both rows have one value in this column."""
         if column not in self._same:
             known = self.experiment.has(column)
             self._same[column] = (
-                self.experiment.codes(column).same(*self.pairs)
+                self._same_code(self.experiment.codes(column))
                 if known
                 else np.zeros(len(self.pairs[0]), bool)
             )
         return self._same[column]
+
+    def _same_code(self, codes: Codes) -> Bools:
+        """As `codes.same(*self.pairs)`, but faster, in the narrowest type that holds the codes."""
+        dtype = np.min_scalar_type(-int(codes.both.max(initial=0)) - 2)
+        query = np.where(codes.query == BLANK, BLANK - 1, codes.query).astype(dtype)
+        same: Bools = np.repeat(query, np.diff(self.pair_edges)) == codes.gallery.astype(dtype)[self.pairs[1]]
+        return same
+
+    @cached_property
+    def junk_pairs(self) -> Bools:
+        return self.junk[self.pairs[1]] if self.junk.any() else np.zeros(len(self.pairs[1]), bool)
 
     @cached_property
     def gaps(self) -> Floats:
@@ -175,7 +195,7 @@ class Truth(ABC):
         for rule in rules:
             ignored = ignored | (match & rule)
         if protocol.leave_one_out and self.experiment.same_image is not None:
-            ignored = ignored | self.experiment.same_image.same(*self.pairs)
+            ignored = ignored | self._same_code(self.experiment.same_image)
         return match, ignored
 
     def counted(self, protocol: Protocol) -> Bools:
@@ -183,7 +203,7 @@ class Truth(ABC):
         match, ignored = self.roles(protocol)
         counted = match & ~ignored
         if protocol.junk == "ignore":
-            counted &= ~self.junk[self.pairs[1]]
+            counted &= ~self.junk_pairs
         if site := self.dropped_site(protocol):
-            counted &= ~self.sites(site).same(*self.pairs)
+            counted &= ~self._same_code(self.sites(site))
         return counted

@@ -130,7 +130,7 @@ def test_row_order_and_block_size_change_nothing_for_a_matrix(seed, monkeypatch)
     run, random = make_run(seed, junk=9), np.random.default_rng(seed)
     matrix, labels = run.distances().round(1), run.labels
     expected = scored(matrix, labels, camera_rule="whole-camera").metrics
-    monkeypatch.setattr("reid_audit.scoring.ranking.PAIRS_AT_A_TIME", int(random.integers(1, 100)))
+    monkeypatch.setattr("reid_audit.support.ragged.ITEMS_AT_A_TIME", int(random.integers(1, 100)))
     monkeypatch.setattr(blocks, "COPY_BYTES", int(random.integers(1, 40_000)))
     rows, columns = map(random.permutation, matrix.shape)
     shuffled = [cells[order] for cells, order in zip(labels, (rows, columns) * 2, strict=True)]
@@ -148,7 +148,7 @@ def test_sorting_part_of_each_line_counts_as_sorting_all_of_it(seed, dtype, monk
     matrix[odd] = random.choice([np.nan, np.inf, -np.inf, np.finfo(dtype).max], odd.sum())
 
     def counts(wide):
-        monkeypatch.setattr("reid_audit.scoring.counting.WIDE", wide)
+        monkeypatch.setattr("reid_audit.scoring.sorted_lines.WIDE", wide)
         found = scored(matrix.astype(dtype), run.labels, camera_rule="whole-camera").counts
         return [found.rivals.tolist(), found.rivals_at_site.tolist(), found.nearly_tied.tolist()]
 
