@@ -71,16 +71,17 @@ def files(experiment: Experiment, images: Images, limits: Limits) -> Iterator[Fi
         widths, heights = images.both.width, images.both.height
         is_small = images.both.readable & ((widths < width) | (heights < height))
         rows = worst_first(experiment, is_small, -widths * heights)
-        query, gallery = experiment.by_side(rows)
+        small_query, small_gallery = experiment.by_side(rows)
         if rows.size:
             yield note(
-                f"{on_both_sides(query.size, gallery.size, 'are')} smaller than {width} x {height}.",
+                f"{on_both_sides(small_query.size, small_gallery.size, 'are')} "
+                f"smaller than {width} x {height}.",
                 "Keep them for a benchmark figure. With `min-size` under [thresholds], "
                 "the strict figure leaves them out.",
-                query,
-                gallery,
-                fix=StrictRule("small gallery images left out", gallery)
-                if limits.min_size and gallery.size
+                small_query,
+                small_gallery,
+                fix=StrictRule("small gallery images left out", small_gallery)
+                if limits.min_size and small_gallery.size
                 else None,
                 details={"values": [f"{widths[row]} x {heights[row]}" for row in rows]},
             )

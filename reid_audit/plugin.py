@@ -11,12 +11,13 @@ from reid_audit.evidence.alignment import CHANCE, Agreement, Alignment
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies, connect, distinct_in_group, resolved_paths
 from reid_audit.evidence.examples import worst_first
+from reid_audit.evidence.groupings import Grouping, column_groupings, frame_groupings, path_groupings
 from reid_audit.evidence.health import Health
 from reid_audit.evidence.images import Images, measure_files
 from reid_audit.evidence.occlusion import Occlusion
 from reid_audit.evidence.padding import BATCH_SIZES, GPU_COUNTS, Padding, gathered_positions
 from reid_audit.evidence.stored_scores import StoredScores
-from reid_audit.evidence.supply import WhatIf
+from reid_audit.evidence.what_if import WhatIf
 from reid_audit.metrics.definitions import figures, headline_names, rank_of
 from reid_audit.model import geography, record
 from reid_audit.model.declaration import Declaration
@@ -30,6 +31,7 @@ from reid_audit.model.settings import Limits
 from reid_audit.model.times import TimeKind, Times, parse_times
 from reid_audit.model.trials import Trial
 from reid_audit.pipeline.registry import Stage, check, evidence
+from reid_audit.reading.frame_runs import FRAME_BLOCK, FRAME_RUN, NAME_START
 from reid_audit.reading.image_folders import repadded
 from reid_audit.scoring import predicted
 from reid_audit.scoring.pooling import as_bits, normalised
@@ -60,6 +62,9 @@ __all__ = [  # noqa: RUF022
     # Rows and image files.
     "connect", "distinct_in_group", "resolved_paths", "measure_files", "BATCH_SIZES", "GPU_COUNTS",
     "gathered_positions", "repadded", "worst_first",
+    # Ways to group the rows that the protocol does not use.
+    "Grouping", "column_groupings", "frame_groupings", "path_groupings", "FRAME_BLOCK",
+    "FRAME_RUN", "NAME_START",
     # Modules for coordinates, prediction files and the hashes that `save` records.
     "geography", "record", "predicted",
     # Metrics, claims and wording.

@@ -32,8 +32,6 @@ def acts_like_a_camera(column: Codes, truth: Truth, result: Result, header: str 
     if lead <= max(1e-6, np.sqrt(share * (1 - share) * (closeness**2).sum())):
         return False
     ids = truth.experiment.codes("id")
-    if _copies_the_ids(column, ids):
-        return False
     # In one set, a row has the same value as a query and as a gallery image.
     gallery = gallery + (0 if truth.experiment.one_set else len(ids.query))
     rows, pairs = np.unique(np.stack([query, gallery]), return_inverse=True)
@@ -69,7 +67,7 @@ def _shuffled_leads(values: Ints, ids: Ints, pairs: Ints, closeness: Floats) -> 
     return leads
 
 
-def _copies_the_ids(column: Codes, ids: Codes) -> bool:
+def copies_the_ids(column: Codes, ids: Codes) -> bool:
     """As predicted labels and clusters do. They follow from the scores, and no rule should ignore them."""
     asked = np.isin(ids.both, ids.query)
     pairs, sizes = np.unique(np.stack([column.both, ids.both])[:, asked] + 1, axis=1, return_counts=True)

@@ -5,13 +5,11 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from inspect import isfunction, signature
-from typing import Any
 
 from reid_audit.catalog.benchmarks import Benchmark, benchmark_name, benchmarks_named
 from reid_audit.catalog.cameras import ForeignCameras, foreign_cameras
 from reid_audit.catalog.recognition import Recognition, recognise
 from reid_audit.claims.search import Verdict
-from reid_audit.errors import InputError
 from reid_audit.evidence.alignment import Alignment
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies
@@ -20,10 +18,11 @@ from reid_audit.evidence.images import Images, ImageStore
 from reid_audit.evidence.occlusion import Occlusion, occlusion_of
 from reid_audit.evidence.padding import Padding, find_padding
 from reid_audit.evidence.stored_scores import StoredScores
+from reid_audit.evidence.what_if import WhatIf
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, SideName
-from reid_audit.model.finding import Effect, Unavailable
-from reid_audit.model.protocol import Protocol, parse_settings
+from reid_audit.model.finding import Unavailable
+from reid_audit.model.protocol import Protocol
 from reid_audit.model.settings import Limits, Settings, Threshold
 from reid_audit.model.trials import Trial, joint_split
 from reid_audit.scoring.result import Result
@@ -31,37 +30,11 @@ from reid_audit.scoring.scorer import Scorer
 from reid_audit.tasks import task_of
 from reid_audit.tasks.task import Task
 from reid_audit.tasks.truth import Truth
-from reid_audit.tasks.validation import require_protocol_inputs
 
 NEEDS_IMAGES = "Supply the images: an `image` column of paths relative to the experiment folder."
 
 NEEDS_SCORES = "Supply descriptors; a prediction file holds only the top of each list."
 NEEDS_ANSWERS = "Supply coordinates; the MSLS test cities have none, so they cannot be scored offline."
-
-
-class WhatIf:
-    """Measures the effect of changing the protocol, as in `what_if(camera_rule="off")`."""
-
-    def __init__(self, scorer: Scorer, audited: Result) -> None:
-        self._scorer, self._audited = scorer, audited
-
-    def result(self, **settings: Any) -> Result:
-        """An unknown setting or value raises ValueError."""
-        try:
-            protocol = replace(self._audited.protocol, **parse_settings(settings, "what_if"))
-        except InputError as problem:
-            # The check is at fault, not the user's input.
-            raise ValueError(str(problem)) from None
-        if protocol.needs_features and protocol.metric == "given" and "metric" not in settings:
-            protocol = replace(protocol, metric=Protocol.metric)
-        try:
-            require_protocol_inputs(self._scorer.experiment, protocol)
-        except InputError as problem:
-            raise Unavailable(f"{problem.remedy} In this experiment, {problem.cause}.") from problem
-        return self._scorer.score(protocol)
-
-    def __call__(self, **settings: Any) -> Effect:
-        return self.result(**settings).minus(self._audited)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ crop for the colours that its peers show at the same place, and find the region,
 where they are missing. That gives suspects, and `occluders` decides which of them to believe.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
@@ -94,7 +94,7 @@ def _show_standing_people(thumbnails: Array) -> bool:
     return bool(has_head and flanks[4:7].mean() > SHOULDERS_OVER_LEGS * flanks[9:12].mean())
 
 
-def _believed(thumbnails: Array, people: list[Ints], shares: Floats) -> Ints:
+def _believed(thumbnails: Array, people: Sequence[Ints], shares: Floats) -> Ints:
     evidence = {}
     for crops in people:
         peers = crops[shares[crops] < WHOLE_SHARE]

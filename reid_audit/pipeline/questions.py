@@ -1,36 +1,32 @@
 """Stops the audit with a question where the input can be read in two ways that give different figures."""
 
 import shlex
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import chain
 
 import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.evidence.camera_like import acts_like_a_camera
+from reid_audit.evidence.groupings import column_groupings, path_groupings
 from reid_audit.evidence.side_like import value_that_marks_queries
 from reid_audit.evidence.supply import Evidence
 from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.metrics.definitions import figures, headline_names
 from reid_audit.model.cells import parse_flag
-from reid_audit.model.experiment import SIDES, Experiment
-from reid_audit.model.labels import BLANK, Codes
-from reid_audit.reading.image_folders import path_columns
+from reid_audit.model.experiment import SIDES
+from reid_audit.model.labels import BLANK
 from reid_audit.reading.vocabulary import meaning_of
 from reid_audit.scoring.pooling import as_bits
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
-from reid_audit.support.arrays import Table, Texts
 from reid_audit.support.wording import listing
 
 # Two readings differ when a headline figure does by more than this.
 _ONE_POINT = 0.01
 _NO_CAMERA_RULE = "To score without a camera rule, pass --camera-rule off."
 _ONE_SET = "To score one set against itself, pass --leave-one-out."
-_PATH_PARTS = {"folder": "folder level", "name": "part of the file names"}
-_TRIED = "tried_as_camera"
-_MOST_CLASSES, _MOST_CAMERAS, _MOST_ONE_SIDED = 3, 200, 8
+_MOST_CLASSES = 3
 
 
 def ask_if_unclear(evidence: Evidence) -> None:
@@ -151,41 +147,22 @@ def _has_placeholder_cameras(evidence: Evidence) -> bool:
 
 
 def _ask_about_camera_like_columns(evidence: Evidence, lack: str) -> None:
-    experiment, audited = evidence.experiment, evidence.audited
-    for name, (query, gallery) in _spare_columns(experiment):
-        if not acts_like_a_camera(Codes.of(query, gallery), evidence.truth, audited, name):
+    truth, audited = evidence.truth, evidence.audited
+    for grouping in chain(column_groupings(truth, audited), path_groupings(truth, audited)):
+        # A video is no camera. The `shortcut` check reports it.
+        if grouping.names_recordings or not grouping.acts_like_a_camera or grouping.divides_identities:
             continue
-        added = experiment.with_columns("query", {_TRIED: query}).with_columns("gallery", {_TRIED: gallery})
-        protocol = replace(audited.protocol, ignore_same=(*audited.protocol.ignore_same, _TRIED))
-        ruled = Scorer(added, sources=evidence.scorer.sources).score(protocol)
+        name, ruled = grouping.name, grouping.without_shared_matches(evidence.what_if)
         if _lift(audited, ruled) > _ONE_POINT:
-            what = _PATH_PARTS.get(name.partition("-")[0], "column")
             cause = (
-                f"{lack}, but the {what} {name!r} (as in {query[0][:40]!r}) "
+                f"{lack}, but the {grouping.kind} {name!r} (as in {grouping.cells[0][:40]!r}) "
                 f"acts like one. Ignoring the matches that share it gives {figures(ruled.metrics)}; keeping "
                 f"them gives {figures(audited.metrics)}"
             )
             remedy = f"If it is the camera, pass --column {shlex.quote(f'camera={name}')}."
-            if what == "folder level":
+            if grouping.kind == "folder level":
                 remedy += f" If it is the identity, pass --column id={name}."
-            raise InputError(experiment.query.label_source, cause, f"{remedy} {_NO_CAMERA_RULE}")
-
-
-def _spare_columns(experiment: Experiment) -> Iterator[tuple[str, tuple[Texts, Texts]]]:
-    """What may be the camera, as `--column` would name it, with the cells of both sides."""
-    query, gallery = experiment.query.table, experiment.gallery.table
-    yield from ((name, (query[name], gallery[name])) for name in experiment.unused.columns)
-    for one, other in product(_only_in(query, gallery), _only_in(gallery, query)):
-        yield f"{one}+{other}", (query[one], gallery[other])
-    query, gallery = (path_columns(side.column("image")) for _, side in experiment.sides())
-    for name in (name for name in query if name in gallery):
-        if name.startswith("folder") or len(set(gallery[name])) <= _MOST_CAMERAS:
-            yield name, (query[name], gallery[name])
-
-
-def _only_in(table: Table, other: Table) -> list[str]:
-    names = [name for name in table if name not in other and name not in COLUMN_PARTS]
-    return [name for name in names if 1 < len(set(table[name])) <= _MOST_CAMERAS][:_MOST_ONE_SIDED]
+            raise InputError(evidence.experiment.query.label_source, cause, f"{remedy} {_NO_CAMERA_RULE}")
 
 
 def _ask_about_blank_cameras(evidence: Evidence) -> None:

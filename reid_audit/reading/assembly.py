@@ -14,6 +14,7 @@ from reid_audit.model.experiment import SIDES, Experiment, Side
 from reid_audit.model.labels import BLANK, differ
 from reid_audit.model.names import labels_from_names
 from reid_audit.model.times import TimeKind, parse_times
+from reid_audit.reading.frame_runs import FRAME_COLUMNS, frame_groups
 from reid_audit.reading.image_folders import Locate, path_columns
 from reid_audit.reading.places.at_names import columns_from_at_names
 from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_columns, with_places
@@ -33,6 +34,7 @@ def with_named_columns(roles: Roles, columns: Mapping[str, str]) -> Roles:
 
     `view+sensor` names a column that has one header for the queries and another for the gallery.
     """
+    roles = _with_frame_columns(roles, columns)
     for name in (name for name in (*SIDES, "train") if roles.drafts[name].table):
         table, source = roles.drafts[name].table, roles.drafts[name].label_source
         levels = path_columns(table["image"]) if columns and "image" in table else {}
@@ -47,6 +49,19 @@ def with_named_columns(roles: Roles, columns: Mapping[str, str]) -> Roles:
                 cause = f"--column or [columns] sets {part} to {header!r}, but the {name} labels have {given}"
                 raise InputError(source, cause, "Give one of those.")
         roles = roles.with_labels(name, table, source)
+    return roles
+
+
+def _with_frame_columns(roles: Roles, columns: Mapping[str, str]) -> Roles:
+    """A run of frames reaches across both sides, so it is found in their tables together."""
+    wanted = {part: header for part, header in columns.items() if header in FRAME_COLUMNS}
+    tables = [roles.drafts[name].table for name in SIDES]
+    if not (wanted and all(tables)):
+        return roles
+    groups, queries = frame_groups(tables), len(next(iter(tables[0].values())))
+    for name, table, rows in zip(SIDES, tables, (slice(queries), slice(queries, None)), strict=True):
+        added = {part: groups[header][rows] for part, header in wanted.items() if any(groups[header])}
+        roles = roles.with_labels(name, table | added, roles.drafts[name].label_source)
     return roles
 
 

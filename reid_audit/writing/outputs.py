@@ -32,11 +32,13 @@ def require_safe_outputs(
             raise InputError(output, "it is a folder", "Give the name of a file.")
         if not os.path.isfile(output):
             continue
-        if any(_is_same_file(output, each) for each in inputs):
+        # A review table in the experiment's folder is opened with the inputs, but is none of them.
+        is_review = _is_review(output)
+        if not is_review and any(_is_same_file(output, each) for each in inputs):
             raise InputError(output, "it is one of the experiment's own files", "Write the output elsewhere.")
         if _is_standard_output(output):
             raise InputError(output, "standard output goes to it too", "Give each output a file of its own.")
-        if output == review or _is_review(output):
+        if is_review or output == review:
             if not is_unmarked_review(output):
                 cause = "it holds decisions or other data, which would be lost"
                 raise InputError(output, cause, "Write the output elsewhere.")

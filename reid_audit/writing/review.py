@@ -101,9 +101,7 @@ def _correction(path: Path, table: Table, at: int) -> Correction:
     old, new = (_without_prefix(line[name]) for name in ("id", "suggested_id"))
     has_prefix, is_for_whole_id = new != line["suggested_id"], kind == "one individual"
     trial, image = line.get("trial", ""), line.get("image", "")
-    return Correction(
-        path, trial, cast(SideName, side), int(row), image, old, new, has_prefix, is_for_whole_id
-    )
+    return Correction(path, trial, side, int(row), image, old, new, has_prefix, is_for_whole_id)
 
 
 def _without_prefix(cell: str) -> str:
