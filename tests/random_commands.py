@@ -155,8 +155,8 @@ def outcome(seed, folder):
     # Large experiments try post-processing on samples of the queries. Half of these do so too.
     with ExitStack() as stack:
         if seed % 2:
-            stack.enter_context(mock.patch("reid_audit.claims.costly._SMALL_POOL", 0))
-            stack.enter_context(mock.patch("reid_audit.claims.sampling._FIRST_SAMPLE", 2))
+            stack.enter_context(mock.patch("reid_audit.claims.costly.SMALL_POOL", 0))
+            stack.enter_context(mock.patch("reid_audit.claims.sampling.FIRST_SAMPLE", 2))
         code, out, errors = command(*arguments)
     return code, f"seed {seed}: {' '.join(map(str, arguments))}\n{out}\n{errors}"
 

@@ -14,7 +14,7 @@ import numpy as np
 import tomli_w
 
 from reid_audit.capturing.calls import Call, Event, source_line
-from reid_audit.capturing.results import Result, Series
+from reid_audit.capturing.results import CapturedResult, Series
 from reid_audit.catalog.presets import PRESETS
 from reid_audit.guest.recording.saving import ARGUMENTS_FILE, ARRAYS_FILE
 from reid_audit.guest.recording.snapshot import LABELS_FILE
@@ -33,11 +33,11 @@ _CLOTHES_MODES = {"cc": "clothes-changing", "sc": "same-clothes"}
 
 
 class FolderWriter:
-    def __init__(self, spool: Path, out: Path, results: list[Result]) -> None:
+    def __init__(self, spool: Path, out: Path, results: list[CapturedResult]) -> None:
         self._spool, self._out = spool, out
         self._uses = Counter(series.last.folder for result in results for series in result.trials)
 
-    def write(self, result: Result) -> Path:
+    def write(self, result: CapturedResult) -> Path:
         target = free_path(self._out / result.name)
         with staged(target) as draft:
             numbers = [series.last.trial for series in result.trials]

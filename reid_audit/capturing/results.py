@@ -30,13 +30,13 @@ class Series:
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class CapturedResult:
     name: str
     # One series, or one for each trial.
     trials: list[Series]
 
 
-def results_of(calls: list[Call]) -> list[Result]:
+def results_of(calls: list[Call]) -> list[CapturedResult]:
     series = [
         Series([call for call in epochs if call.items] or epochs)
         for same_line in _grouped(calls, lambda call: (call.process, _place(call), call.split))
@@ -49,7 +49,7 @@ def results_of(calls: list[Call]) -> list[Result]:
     series.sort(key=lambda each: calls.index(each.calls[0]))
     groups = [trials for alike in _grouped(series, _experiment) for trials in _trials(alike)]
     names = _names([trials[0].last for trials in groups])
-    return [Result(name, trials) for name, trials in zip(names, groups, strict=True)]
+    return [CapturedResult(name, trials) for name, trials in zip(names, groups, strict=True)]
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

@@ -16,7 +16,7 @@ from reid_audit.model.protocol import Protocol
 
 # The cost grows with the square of the number of images. It is small under the first size, and minutes over
 # the second.
-_SMALL_POOL, _LARGEST_POOL = 5_000, 150_000
+SMALL_POOL, LARGEST_POOL = 5_000, 150_000
 # A sample is this far off about once in 16,000 times.
 _STANDARD_ERRORS = 4
 
@@ -36,18 +36,18 @@ class CostlySearch:
         ]
         self._extras = [each for depth in (0, 1, 2) for each in combinations(cheap, depth)]
         # Data sets that are scored on random galleries, such as VehicleID, have no camera rule.
-        if self._pool < _SMALL_POOL or rescorer.protocol.camera_rule == "off":
+        if self._pool < SMALL_POOL or rescorer.protocol.camera_rule == "off":
             self._extras += [(step,) for step in self._steps if step.variant.draws_galleries]
 
     @property
     def is_too_large(self) -> bool:
-        return bool(self._steps) and self._pool > _LARGEST_POOL
+        return bool(self._steps) and self._pool > LARGEST_POOL
 
     def _may_explain(self, claim: Claim) -> bool:
         lead = next(iter(claim.figures))
         # On a whole benchmark, post-processing raises the figure by several points.
         raised = claim.metrics[lead] > self._fitter.value(Recipe(), lead)
-        return raised or self._pool < _SMALL_POOL
+        return raised or self._pool < SMALL_POOL
 
     def recipes(self, claim: Claim) -> Iterator[list[Recipe]]:
         """For each form, its combinations with conventions, the simplest first."""
@@ -74,7 +74,7 @@ class CostlySearch:
         return [recipe for recipe in recipes if recipe.is_consistent]
 
     def fits(self, recipe: Recipe, claim: Claim) -> bool:
-        return (self._pool < _SMALL_POOL or self._may_fit(recipe, claim)) and self._fitter.fits(recipe, claim)
+        return (self._pool < SMALL_POOL or self._may_fit(recipe, claim)) and self._fitter.fits(recipe, claim)
 
     def _may_fit(self, recipe: Recipe, claim: Claim) -> bool:
         """Every figure is tried on one sample before any is tried on the next."""

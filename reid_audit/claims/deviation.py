@@ -43,12 +43,21 @@ class Deviation:
         return f"Followed by {self.advice}." if self.advice and not self.is_mistake else self.advice
 
 
-def convention(id: str, cause: str, users: str, variant: Variant, **details: Any) -> Deviation:
-    return Deviation(id, False, "claim", cause, users, {"": variant}, **details)
+def convention(
+    id: str, cause: str, users: str, forms: Variant | Mapping[str, Variant], **details: Any
+) -> Deviation:
+    return Deviation(id, False, "claim", cause, users, _by_name(forms), **details)
 
 
-def mistake(id: str, check: str, cause: str, remedy: str, variant: Variant, **details: Any) -> Deviation:
-    return Deviation(id, True, check, cause, remedy, {"": variant}, **details)
+def mistake(
+    id: str, check: str, cause: str, remedy: str, forms: Variant | Mapping[str, Variant], **details: Any
+) -> Deviation:
+    return Deviation(id, True, check, cause, remedy, _by_name(forms), **details)
+
+
+def _by_name(forms: Variant | Mapping[str, Variant]) -> Mapping[str, Variant]:
+    """A deviation's only form needs no name."""
+    return {"": forms} if isinstance(forms, Variant) else forms
 
 
 def reranking_form(k1: int, k2: int, power: int, **settings: str) -> tuple[str, Variant]:

@@ -35,18 +35,16 @@ def _rounded_forms(*measures: str) -> dict[str, Variant]:
     return {view.name: Variant(view, any_tie_order=True) for view in views}
 
 
-TOP_K_AP = Deviation(
+TOP_K_AP = mistake(
     "top-k-ap",
-    True,
     "claim",
     "AP is cut off at the top k results",
     _USE_STEP_AP + " Otherwise report it as mAP@k.",
     _cut_at(CUTOFFS),
 )
 # Its forms, and the checks that report it, depend on the repairs that were made.
-UNREPAIRED = Deviation(
+UNREPAIRED = mistake(
     "unrepaired",
-    True,
     "the check that made the repair",
     "the files are scored as they stand",
     "Apply the repair, or score the output of `reid-audit fix`.",
@@ -54,53 +52,50 @@ UNREPAIRED = Deviation(
 )
 
 # It has no forms to try: a log or a capture shows it.
-BEST_EPOCH = Deviation(
+BEST_EPOCH = mistake(
     "best-epoch",
-    True,
     "claim",
     "the epoch that scored best on the test set is reported, though the files are from another",
     "Report the last epoch, or pick one on a validation split, and save that epoch's features.",
     {},
 )
 # The forms of these two depend on the trials.
-BEST_TRIAL = Deviation(
+BEST_TRIAL = mistake(
     "best-trial",
-    True,
     "claim",
     "the best trial is reported in place of the mean",
     "Report the mean of all trials, with its standard deviation.",
     {},
 )
-TOO_FEW_TRIALS = Deviation(
+TOO_FEW_TRIALS = mistake(
     "too-few-trials",
-    True,
     "claim",
     "only some of the trials are counted",
     "Report the mean of all trials, with its standard deviation.",
     {},
 )
 
-_HALF_PRECISION = Deviation(
+_HALF_PRECISION = mistake(
     "half-precision",
-    True,
     "ties",
     "the scores are rounded to 16 bits",
     "Compute and rank the scores in float32, outside any autocast block.",
     _rounded_forms("cosine similarities", "cosine distances", "squared Euclidean distances"),
-    lambda scorer, audited: when.has_features(scorer, audited) and when.may_be_rounded(scorer, audited),
+    applies=lambda scorer, audited: (
+        when.has_features(scorer, audited) and when.may_be_rounded(scorer, audited)
+    ),
     is_rare=True,
     at_scale=when.is_near_audited,
 )
 
 MISTAKES: tuple[Deviation, ...] = (
-    Deviation(
+    mistake(
         "radius",
-        True,
         "claim",
         "a match lies within a wider radius than the usual 25 m",
         "Use 25 m, or declare the radius with --radius and state it beside the figure.",
         {f"{metres} m": Variant.setting(radius=float(metres)) for metres in (50, 100)},
-        when.has_a_radius,
+        applies=when.has_a_radius,
     ),
     mistake(
         "no-camera-rule",
@@ -168,17 +163,15 @@ MISTAKES: tuple[Deviation, ...] = (
         Variant.setting(metric="dot"),
         applies=when.lengths_vary,
     ),
-    Deviation(
+    mistake(
         "integer-division",
-        True,
         "integer-division",
         "AP is computed with floor division",
         "Divide with / on floats. Python 2, integer tensors and // all round down.",
         {form: Variant(ap_formula=formula) for form, formula in FLOORED_FORMS.items()},
     ),
-    Deviation(
+    mistake(
         "rank-off-by-one",
-        True,
         "rank-bounds",
         "the CMC curve is read one rank off",
         "Rank-k is cmc[k - 1].",
@@ -217,9 +210,8 @@ MISTAKES: tuple[Deviation, ...] = (
         forms=_cut_at(k for k in (*range(1, 50), 200, 500, 1000, 2048) if str(k) not in CUTOFFS),
         is_rare=True,
     ),
-    Deviation(
+    mistake(
         "mixed-denominators",
-        True,
         "claim",
         "mAP and CMC are divided by different numbers of queries",
         "Leave the queries without a match out of both, or count them as failures in both.",
@@ -227,7 +219,7 @@ MISTAKES: tuple[Deviation, ...] = (
             "CMC counts unmatched queries as misses, while mAP drops them": _unmatched("drop", in_cmc="zero"),
             "mAP counts unmatched queries as misses, while CMC drops them": _unmatched("zero", in_cmc="drop"),
         },
-        lambda scorer, audited: not audited.matched.all(),
+        applies=lambda scorer, audited: not audited.matched.all(),
     ),
     mistake(
         "camera-offset",
@@ -238,9 +230,8 @@ MISTAKES: tuple[Deviation, ...] = (
         applies=lambda scorer, audited: when.has_cameras(scorer, audited) and not scorer.experiment.one_set,
         is_rare=True,
     ),
-    Deviation(
+    mistake(
         "first-result-dropped",
-        True,
         "claim",
         "each list loses its first result, as if that were always the query itself",
         "Remove the query's own image by its row, and only where the gallery holds it.",
@@ -273,9 +264,8 @@ MISTAKES: tuple[Deviation, ...] = (
         Variant(PAIRED_BY_ROW),
         applies=when.may_pair_by_row,
     ),
-    Deviation(
+    mistake(
         "centroids",
-        True,
         "claim",
         "each identity's gallery images are replaced by their mean",
         "That uses the test labels. Say so, and do not compare the figure with image-level results.",
@@ -284,36 +274,36 @@ MISTAKES: tuple[Deviation, ...] = (
             "of normalised features": Variant(centroids("unit centroids", of_unit_rows=True)),
             "and so are its queries": Variant(centroids("centroids on both sides", queries_too=True)),
         },
-        lambda scorer, audited: when.has_features(scorer, audited) and not scorer.experiment.one_set,
+        applies=lambda scorer, audited: when.has_features(scorer, audited) and not scorer.experiment.one_set,
         only="identities",
     ),
-    Deviation(
+    mistake(
         "reranked",
-        True,
         "claim",
         "the lists are re-ranked by k-reciprocal neighbours",
         "Declare it with --rerank, and compare only with re-ranked results.",
-        dict(
-            [
-                reranking_form(20, 6, 2),
-                reranking_form(20, 6, 4),
-                reranking_form(50, 15, 2),
-                reranking_form(50, 15, 4),
-                reranking_form(20, 6, 4, metric="euclidean"),
-            ]
-        )
-        | TOOLBOX_RERANKINGS,
-        when.may_post_process,
+        (
+            dict(
+                [
+                    reranking_form(20, 6, 2),
+                    reranking_form(20, 6, 4),
+                    reranking_form(50, 15, 2),
+                    reranking_form(50, 15, 4),
+                    reranking_form(20, 6, 4, metric="euclidean"),
+                ]
+            )
+            | TOOLBOX_RERANKINGS
+        ),
+        applies=when.may_post_process,
         is_costly=True,
     ),
-    Deviation(
+    mistake(
         "query-expansion",
-        True,
         "claim",
         "each feature is replaced by a weighted mean of its 5 nearest",
         "Declare it with --query-expansion, and compare only with results that use it.",
         {"": Variant.setting(query_expansion=True)},
-        when.may_post_process,
+        applies=when.may_post_process,
         is_costly=True,
     ),
     _HALF_PRECISION,

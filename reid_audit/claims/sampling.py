@@ -13,7 +13,7 @@ from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Floats, Ints
 
-_FIRST_SAMPLE, _GROWTH = 200, 3
+FIRST_SAMPLE, _GROWTH = 200, 3
 _MANY_CHANGES = 100
 
 
@@ -29,7 +29,7 @@ class SampleEstimator:
 
     def __init__(self, scorer: Scorer, audited: Result) -> None:
         self._audited = audited
-        order, edges = _shuffled(np.flatnonzero(audited.matched)), [_FIRST_SAMPLE]
+        order, edges = _shuffled(np.flatnonzero(audited.matched)), [FIRST_SAMPLE]
         while 1.5 * _GROWTH * edges[-1] < len(order):
             edges.append(_GROWTH * edges[-1])
         self._parts = [np.sort(part) for part in np.split(order, edges) if part.size]

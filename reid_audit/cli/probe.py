@@ -38,7 +38,7 @@ def probe(
     """Name your evaluator's conventions and bugs. It runs your code, on crafted inputs."""
     from reid_audit.probing.api import probe_evaluator, probe_folder
     from reid_audit.probing.output import entry_line, folder_summary, lines
-    from reid_audit.probing.process import Options
+    from reid_audit.probing.process import ProbeOptions
     from reid_audit.probing.report import FolderReport, ProbeReport
     from reid_audit.report.rendering.plain_text import printable
 
@@ -48,7 +48,7 @@ def probe(
 
     # The evaluator has a process group of its own, which is stopped only if we exit in an orderly way.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    options = Options(python, timeout, dict(map(_setting, settings or [])))
+    options = ProbeOptions(python, timeout, dict(map(_setting, settings or [])))
     report: FolderReport | ProbeReport
     if os.path.exists(target):
         entries = []

@@ -41,22 +41,18 @@ class ImageStore:
     """Keeps the measurements while repairs change everything else about the experiment."""
 
     def __init__(self) -> None:
-        self._measured: list[tuple[Texts | None, Texts | None, Images]] = []
+        # The two `image` columns that were measured last, and their measurements.
+        self._last: tuple[Texts | None, Texts | None, Images] | None = None
 
     def of(self, experiment: Experiment) -> Images | None:
         """None when there are no images on disk."""
         if experiment.query.folder is None and experiment.gallery.folder is None:
             return None
         query, gallery = (side.table.get("image") for _, side in experiment.sides())
-        for known_query, known_gallery, images in self._measured:
-            if known_query is query and known_gallery is gallery:
-                return images
-        images = Images(
-            measure_files(image_paths(experiment.query) + image_paths(experiment.gallery)),
-            len(experiment.query),
-        )
-        self._measured = [(query, gallery, images)]
-        return images
+        if self._last is None or self._last[0] is not query or self._last[1] is not gallery:
+            paths = image_paths(experiment.query) + image_paths(experiment.gallery)
+            self._last = query, gallery, Images(measure_files(paths), len(experiment.query))
+        return self._last[2]
 
 
 def image_paths(side: Side) -> list[str | None]:

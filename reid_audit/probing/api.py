@@ -6,14 +6,14 @@ from importlib.machinery import EXTENSION_SUFFIXES
 
 from reid_audit.errors import InputError
 from reid_audit.probing.findings import report_on
-from reid_audit.probing.process import Options, find_in_child, observe_in_child
+from reid_audit.probing.process import ProbeOptions, find_in_child, observe_in_child
 from reid_audit.probing.report import FolderEntry, ProbeReport
 from reid_audit.support.choices import choose
 
 _FORM = "Give a folder, a file, or FILE:FUNCTION as in metrics.py:evaluate."
 
 
-def probe_evaluator(target: str, options: Options) -> ProbeReport:
+def probe_evaluator(target: str, options: ProbeOptions) -> ProbeReport:
     """`target` is FILE:FUNCTION, FILE:CLASS or FILE:CLASS.METHOD."""
     file, _, name = target.rpartition(":")
     # pytest writes FILE::FUNCTION.
@@ -33,7 +33,7 @@ def probe_evaluator(target: str, options: Options) -> ProbeReport:
     return report_on(target, call, outcomes)
 
 
-def probe_folder(place: str, options: Options) -> Iterator[FolderEntry]:
+def probe_folder(place: str, options: ProbeOptions) -> Iterator[FolderEntry]:
     """`place` is a folder or one file. Each evaluator has a process of its own."""
     if os.path.isfile(place):
         _require_module(place)

@@ -30,7 +30,7 @@ importlib.import_module(spec.name + ".probe.worker").main(*sys.argv[2:])
 
 
 @dataclass(frozen=True)
-class Options:
+class ProbeOptions:
     # An interpreter, or the folder of an environment. None stands for our own.
     python: str | None = None
     timeout: float = 120
@@ -42,7 +42,7 @@ class Options:
             raise InputError("--timeout", f"it is {self.timeout:g}", "Give a number of seconds above 0.")
 
 
-def find_in_child(place: str, options: Options) -> list[Record]:
+def find_in_child(place: str, options: ProbeOptions) -> list[Record]:
     """What `guest.probe.finding.find` yields. Their Python reads the files, since it knows their syntax."""
     with TemporaryDirectory(prefix="reid-audit-") as folder:
         records, code = _run(place, {"find": place}, folder, options)
@@ -52,7 +52,7 @@ def find_in_child(place: str, options: Options) -> list[Record]:
 
 
 def observe_in_child(
-    file: str, name: str, options: Options, project: str | None = None
+    file: str, name: str, options: ProbeOptions, project: str | None = None
 ) -> tuple[Record, dict[CraftedCase, Record]]:
     """How the evaluator was called, and what it did on each case.
 
@@ -85,7 +85,7 @@ def observe_in_child(
     return call, dict(zip(cases, outcomes, strict=True))
 
 
-def _run(source: str, request: Record, folder: str, options: Options) -> tuple[list[Record], int]:
+def _run(source: str, request: Record, folder: str, options: ProbeOptions) -> tuple[list[Record], int]:
     python = _interpreter(options.python)
     request_file, results = Path(folder, "request.json"), Path(folder, "results.jsonl")
     request_file.write_text(json.dumps(request), encoding="utf-8")

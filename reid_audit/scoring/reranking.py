@@ -10,7 +10,7 @@ from reid_audit.scoring.neighbours import Neighbours, Sparse, entry_rows
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.support.ragged import run_starts
 
-_CACHED_VALUES = 1 << 19
+CACHED_VALUES = 1 << 19
 
 
 class RerankedScores:
@@ -104,7 +104,7 @@ class _Encoding:
         own, width = self._means[members] @ self._weights, self._holders.shape[1]
         lengths = np.diff(self._holders.indptr)[own.indices]
         work_before = np.concatenate([[0], lengths.cumsum()])[own.indptr]
-        batch = (work_before[:-1] + width * np.arange(len(members))) // _CACHED_VALUES
+        batch = (work_before[:-1] + width * np.arange(len(members))) // CACHED_VALUES
         for first, end in pairwise([*np.flatnonzero(run_starts(batch)), len(members)]):
             entries = slice(own.indptr[first], own.indptr[end])
             held = self._holders[own.indices[entries]]

@@ -27,9 +27,9 @@ FORMS = {
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(costly, "_SMALL_POOL", 0)
+    monkeypatch.setattr(costly, "SMALL_POOL", 0)
     monkeypatch.setattr(costly.CostlySearch, "_may_explain", lambda self, claim: True)
-    monkeypatch.setattr(sampling, "_FIRST_SAMPLE", 20)
+    monkeypatch.setattr(sampling, "FIRST_SAMPLE", 20)
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +110,7 @@ def test_an_unfinished_estimate_sharpens_that_of_a_like_form():
 def test_the_claim_changes_no_bit_of_the_audited_figures(monkeypatch, claimed):
     # In float32, with so much in common that last bits decide many ranks.
     monkeypatch.setattr(features, "SMALL_PRODUCT", 0)
-    monkeypatch.setattr(costly, "_LARGEST_POOL", 0)
+    monkeypatch.setattr(costly, "LARGEST_POOL", 0)
     run = make_run(people=251, queries=4, gallery=5, dimensions=77, junk=31, distractors=17)
     for side in run.sides.values():
         side.features += 300

@@ -16,7 +16,7 @@ from probes import FAULTY
 from reid_audit.errors import InputError
 from reid_audit.guest.probe.statements import needed_for, statements_of
 from reid_audit.probing.api import probe_evaluator, probe_folder
-from reid_audit.probing.process import Options
+from reid_audit.probing.process import ProbeOptions
 
 RIGHT = (FIXTURES / "evaluators" / "plain.py").read_text()
 WRONG = RIGHT.replace("(g_camids[order] == q_camids[:, None])", "False")
@@ -29,7 +29,7 @@ def write(files):
 
 
 def probed(target, **options):
-    return probe_evaluator(target, Options(**options))
+    return probe_evaluator(target, ProbeOptions(**options))
 
 
 @pytest.fixture(params=["this Python", "an old Python"])
@@ -203,7 +203,7 @@ def test_a_folder_does_not_pass_while_an_evaluator_is_unread():
 def test_a_folder_without_evaluators_says_what_was_looked_for():
     write({"box/model.py": "def forward(images): return images\n"})
     with pytest.raises(InputError, match="query and gallery ids"):
-        list(probe_folder("box", Options()))
+        list(probe_folder("box", ProbeOptions()))
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups")

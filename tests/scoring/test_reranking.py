@@ -57,7 +57,7 @@ def small_pieces(request):
     with pytest.MonkeyPatch.context() as patch:
         if "reference_data" not in request.fixturenames:
             patch.setattr(nearest, "TILE", 37)
-            patch.setattr(reranking, "_CACHED_VALUES", 3000)
+            patch.setattr(reranking, "CACHED_VALUES", 3000)
         yield
 
 

@@ -9,8 +9,11 @@ from hypothesis import strategies as st
 
 import reid_audit
 from reid_audit import InputError
+from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.geography import earth_centred, sun_elevation
-from reid_audit.tasks.place_truth import _pairs_within
+from reid_audit.model.labels import as_texts
+from reid_audit.model.places import Places
+from reid_audit.tasks import truth_of
 
 RECALLS = ("recall@1", "recall@5", "recall@10")
 
@@ -103,9 +106,11 @@ def test_the_radius_is_inclusive_and_an_unmatched_query_is_a_miss():
 def test_the_grid_finds_exactly_the_pairs_within_a_radius(seed, axes, radius):
     one, other = np.random.default_rng(seed).integers(-6, 6, (2, 30, axes)).astype(float)
     one[0] = np.nan
-    assert sorted(zip(*_pairs_within(one, other, radius), strict=True)) == list(
-        zip(*np.nonzero(within(one, other, radius)), strict=True)
-    )
+    columns = {1: ["frame"], 2: ["easting", "northing"], 3: ["easting", "northing", "third_axis"]}[axes]
+    sides = (Side(dict(zip(columns, map(as_texts, each.T), strict=True))) for each in (one, other))
+    truth = truth_of(Experiment(*sides, places=Places("frames" if axes == 1 else "radius", radius)))
+    found = np.transpose(truth.pairs)[truth.matching]
+    assert found.tolist() == np.argwhere(within(one, other, radius)).tolist()
 
 
 def test_distances_on_the_ellipsoid_and_the_height_of_the_sun():

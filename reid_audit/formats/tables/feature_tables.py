@@ -11,7 +11,7 @@ import numpy as np
 from reid_audit.errors import InputError
 from reid_audit.formats.arrays.number_text import Row, parsed, text_lines
 from reid_audit.formats.arrays.refusals import Refusal
-from reid_audit.formats.tables.columns import bare_header, is_image_name, name_columns
+from reid_audit.formats.tables.columns import is_image_name, name_columns
 from reid_audit.formats.tables.layout import Headers
 from reid_audit.formats.tables.sniffing import first_lines
 from reid_audit.model.names import natural_key
@@ -74,8 +74,7 @@ def feature_table(path: Path, renames: Mapping[str, str], encoding: str | None =
     if len(head) < 2 or any(map(is_image_name, head[0].cells)):
         return None
     header, first, positions = head[0], head[1], _numbered(head[0].cells)
-    known = Headers(frozenset(map(bare_header, renames.values())))
-    has_labels = known.count(header.cells) or any(map(is_image_name, first.cells))
+    has_labels = Headers.of(renames).count(header.cells) or any(map(is_image_name, first.cells))
     if not has_labels or len(positions) < _LEAST_FEATURES:
         return None
     return FeatureTable(path, header, positions, encoding)

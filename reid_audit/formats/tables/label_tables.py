@@ -44,7 +44,7 @@ _ADD_HEADER = "Add a first line that names the columns, as in image,id,camera."
 
 def read_table(path: Path, renames: Mapping[str, str] = {}, encoding: str | None = None) -> Table:
     """The columns of a table, as stripped text. `renames` maps a part, such as `id`, to the user's header."""
-    headers = Headers(frozenset(map(bare_header, renames.values())))
+    headers = Headers.of(renames)
     if path.suffix.lower() in FRAME_SUFFIXES:
         by_header = frame_columns(path, headers, encoding)
         if not all(map(str.isdecimal, by_header)) or headers.count(by_header):
@@ -67,7 +67,7 @@ def holds_labels(path: Path, renames: Mapping[str, str] = {}, encoding: str | No
 
     A table with a fault counts, and so does a Parquet file that cannot be opened: `read_table` reports both.
     """
-    headers = Headers(frozenset(map(bare_header, renames.values())))
+    headers = Headers.of(renames)
     try:
         by_header = frame_columns(path, headers, encoding)
     except InputError:

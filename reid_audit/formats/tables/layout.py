@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -30,6 +30,10 @@ class Headers:
     """Recognises header rows, by the usual headers and by those that the user has named."""
 
     renamed: frozenset[str]
+
+    @classmethod
+    def of(cls, renames: Mapping[str, str]) -> "Headers":
+        return cls(frozenset(map(bare_header, renames.values())))
 
     def count(self, row: Iterable[str]) -> int:
         return sum(
