@@ -12,23 +12,27 @@ def explain(
         str | None, typer.Argument(metavar="ID", help="A check, or a deviation such as trapezoid-ap.")
     ] = None,
 ) -> None:
-    """List the checks, or document one."""
+    """List the checks, or explain an id from a report."""
     from reid_audit.claims.deviations import DISTINCT_DEVIATIONS
     from reid_audit.claims.other_settings import BY_SETTING
+    from reid_audit.pipeline import evaluator_note
     from reid_audit.pipeline.registry import documentation_by_id, installed_checks
     from reid_audit.probing.report import OWN_FINDINGS
+    from reid_audit.report.values import EVALUATOR
 
     documentation = documentation_by_id(installed_checks())
     # A setting's own deviation is needless where a check or a named deviation has its name.
     named = {each.id for each in DISTINCT_DEVIATIONS}
     deviations = [*DISTINCT_DEVIATIONS, *(each for each in BY_SETTING.values() if each.id not in named)]
-    ids = dict.fromkeys([*documentation, *(each.id for each in deviations), *OWN_FINDINGS])
+    ids = dict.fromkeys([*documentation, *(each.id for each in deviations), *OWN_FINDINGS, EVALUATOR])
     if id is None:
         width = max(map(len, documentation))
         for check_id, text in documentation.items():
             print(f"{check_id:<{width}}  {text.splitlines()[0]}")
     elif choose(id, list(ids), "check or deviation", "explain") in documentation:
         print(f"{id}: {documentation[id]}")
+    elif id == EVALUATOR:
+        print(f"{id}: {evaluator_note.DOCUMENTATION}")
     elif id in OWN_FINDINGS:
         print(f"{id}: {OWN_FINDINGS[id].message}\n{OWN_FINDINGS[id].advice}\nReported by: probe.")
     else:

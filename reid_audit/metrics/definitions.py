@@ -51,6 +51,8 @@ class Metric:
 
     # `{}` stands for the parameter, such as the 5 of rank-5. A further name is the same quantity.
     names: tuple[str, ...]
+    # Its definition, for the manual.
+    meaning: str
     # Matches the name in lower case without spaces, underscores and hyphens. Its group is the parameter.
     spelling: str
     per_query: Callable[[Scored, Any], Floats] | None = None
@@ -73,6 +75,11 @@ class Metric:
     @property
     def name(self) -> str:
         return self.names[0].format(self.parameter)
+
+    @property
+    def general_names(self) -> list[str]:
+        """With a word in place of the parameter, as in rank-K."""
+        return [name.format("K" if self.read_parameter is int else "RATE") for name in self.names]
 
     @property
     def rank(self) -> int | None:
@@ -129,6 +136,7 @@ _RATE = r"=?((?:\d{0,2}\.\d{1,9}|\d{1,2})(?:%|e\d\d?)?|10\^\d)"
 METRICS = (
     Metric(
         ("mAP",),
+        "The mean of average precision, by the protocol's formula",
         "m?ap|meanap|(?:mean|m)?averageprecision",
         lambda scored, _: scored.average_precisions(),
         formula="ap",
@@ -136,6 +144,7 @@ METRICS = (
     ),
     Metric(
         ("mINP",),
+        "The mean of the number of matches divided by the rank of the last match",
         "minp",
         _inverse_negative_penalty,
         other_forms={"from a clipped curve": _inverse_last_rank},
@@ -143,6 +152,7 @@ METRICS = (
     ),
     Metric(
         ("rank-{}", "recall@{}"),
+        "The share of queries that have a match in the top K",
         f"(?:rank|top|cmc|cmcrank|recall|r)@?{_WHOLE_NUMBER}",
         lambda scored, rank: scored.hits_within(rank),
         formula="cmc",
@@ -151,15 +161,24 @@ METRICS = (
     ),
     Metric(
         ("recall@1%",),
+        "The recall at rank `round(G / 100) + 1` in a gallery of G images, as in University-1652",
         "(?:recall|r)@?top1%?|(?:recall@?|r@|top)1(?:%|percent)",
         _recall_at_one_percent,
         other_forms={"rounded down": partial(_recall_at_one_percent, rounded=int)},
         formula="cmc",
         leads=False,
     ),
-    Metric(("map@{}",), f"map@{_WHOLE_NUMBER}", _cut_ap, stops_at_rank=True),
+    Metric(
+        ("map@{}",),
+        "AP over the top K, divided by the smaller of K and the number of matches, as in the MSLS toolbox",
+        f"map@{_WHOLE_NUMBER}",
+        _cut_ap,
+        stops_at_rank=True,
+    ),
     Metric(
         ("tar@{}",),
+        "The highest true-accept rate at that false-accept rate or less, over all pairs that the protocol "
+        "keeps",
         f"(?:tar|tpr)(?:@|at)?(?:far|fpr)?{_RATE}(?:far|fpr)?",
         pooled=_of_pairs(pooled.true_accept_rate),
         other_forms={"with the classes swapped": _of_pairs(pooled.true_reject_rate)},
@@ -168,6 +187,8 @@ METRICS = (
     ),
     Metric(
         ("dir@{}",),
+        "The highest share of known queries that are right at rank 1 and accepted, while at most that share "
+        "of unknown queries is accepted. A query is unknown if it has no match",
         f"(?:dir|tpir)(?:@|at)(?:far|fpr|fpir)?{_RATE}(?:far|fpr|fpir)?",
         pooled=lambda scored, rate: pooled.detection_and_identification_rate(
             scored.best_matches, float(rate)
@@ -178,6 +199,8 @@ METRICS = (
     ),
     Metric(
         ("auc",),
+        "The area under the precision-recall curve of each query's best match, as in VPR-Bench: by "
+        "trapezoids, with recall as a share of the best matches that are right",
         "auc|aucpr|prauc|auprc?",
         pooled=_of_best_matches(pooled.precision_recall_area),
         other_forms={
@@ -191,6 +214,7 @@ METRICS = (
     ),
     Metric(
         ("recall@100p",),
+        "The highest recall at full precision on the curve of `auc`",
         "(?:recall|r)(?:@|at)100%?p(?:recision)?|rp100",
         pooled=_of_best_matches(pooled.recall_at_full_precision),
         other_forms={
@@ -199,11 +223,7 @@ METRICS = (
         leads=False,
     ),
 )
-METRIC_NAMES = [
-    name.format("K" if metric.read_parameter is int else "RATE")
-    for metric in METRICS
-    for name in metric.names
-]
+METRIC_NAMES = [name for metric in METRICS for name in metric.general_names]
 
 
 @lru_cache(maxsize=4096)

@@ -67,55 +67,79 @@ class Protocol:
 
     truth: str = _setting(
         "id",
-        "What makes a match. By default, the labels decide.",
+        "What makes a match. If it is not declared, the labels decide.",
         *("id", "radius", "frames", "lists", "place", "none"),
         tries=(),
     )
     metric: str = _setting(
         "cosine",
-        "How features are compared; `hamming` is for binary codes, and `given` scores the stored matrix.",
+        "How features are compared. `euclidean` and `dot` take them as they are, `hamming` is for binary "
+        "codes, and `given` scores the saved matrix.",
         *("cosine", "euclidean", "dot", "hamming", "given"),
         tries=(),
     )
-    ap: str = _setting("step", "The formula for average precision.", "step", "trapezoid", only="identities")
+    ap: str = _setting(
+        "step",
+        "The formula for AP. `step` is the mean precision at the matches; `trapezoid` first averages each "
+        "with the precision one rank earlier.",
+        *("step", "trapezoid"),
+        only="identities",
+    )
     cmc: str = _setting(
         "first-match",
-        "What a rank counts.",
+        "What the CMC curve counts: the first match, all matches, the match among one random image per id, "
+        "or identities, which take one rank each.",
         *("first-match", "all-shots", "single-shot", "identity"),
         only="identities",
     )
     camera_rule: str = _setting(
         "same-id",
-        "What is ignored from the query's camera.",
+        "Which images from the query's camera are ignored: those with its id, none, or all. Under `sysu`, "
+        "cameras 2 and 3 are one location.",
         *("same-id", "off", "whole-camera", "sysu"),
         mistakes=("as-miss",),
         only="identities",
     )
-    sequence_rule: str = _setting("ignore", "Matches from the query's own sequence.", "ignore", "keep")
+    sequence_rule: str = _setting(
+        "ignore", "What to do with matches from the query's own sequence.", "ignore", "keep"
+    )
     ignore_same: tuple[str, ...] = _setting(
-        (), "Also ignore matches with the query's value here. Repeatable.", **_COLUMNS
+        (), "Ignore matches that have the query's value in this column. Repeatable.", **_COLUMNS
     )
     require_same: tuple[str, ...] = _setting(
-        (), "Ignore matches with another value here. Repeatable.", **_COLUMNS
+        (), "Ignore matches that do not have the query's value in this column. Repeatable.", **_COLUMNS
     )
-    junk: str = _setting("ignore", "Gallery images with id -1.", "ignore", "keep", only="identities")
-    distractors: str = _setting("keep", "Gallery ids that no query has.", "keep", "drop", only="identities")
-    unmatched: str = _setting("drop", "Queries with no match.", "drop", "zero")
+    junk: str = _setting(
+        "ignore", "What to do with gallery images of id -1.", "ignore", "keep", only="identities"
+    )
+    distractors: str = _setting(
+        "keep",
+        "`drop` removes id 0 if no query has it, and otherwise every id that no query has.",
+        *("keep", "drop"),
+        only="identities",
+    )
+    unmatched: str = _setting(
+        "drop", "Leave out the queries that have no match, or count them as zero.", "drop", "zero"
+    )
     gallery: str = _setting(
         "all",
-        "The whole gallery, or the expectation over one random image per id.",
+        "Score the whole gallery, or take the exact mean over all galleries of one random image per id.",
         *("all", "one-per-id"),
         only="identities",
     )
-    leave_one_out: bool = _setting(True, "One set is scored against itself, each query left out.", tries=())
-    multi_query: bool = _setting(False, "Average each query's views from its camera.", only="identities")
+    leave_one_out: bool = _setting(
+        True, "Score one set against itself. A query never matches its own image.", tries=()
+    )
+    multi_query: bool = _setting(
+        False, "Replace each query by the mean unit feature of its id and camera.", only="identities"
+    )
     query_expansion: bool = _setting(
-        False, "Replace each feature by a weighted mean of its 5 nearest.", tries=()
+        False, "Replace each feature by a weighted mean of its 5 nearest, as fast-reid does.", tries=()
     )
     rerank: bool = _setting(False, "Apply k-reciprocal re-ranking.", tries=())
     rerank_with: Reranking = _setting(  # noqa: RUF009
         Reranking(),
-        f"The parameters of --rerank. [default: {spell(Reranking())}]",
+        "The parameters of --rerank. POWER is the power of the distance.",
         read=values.read_reranking,
         expects=f"k1:k2:lambda:power, as in {spell(Reranking())}, and then perhaps :fast-reid or :layumi",
         placeholder="K1:K2:LAMBDA:POWER[:FORM]",
@@ -128,15 +152,20 @@ class Protocol:
     )
     min_gap: float | None = _setting(
         None,
-        "Ignore matches this close in time, as in 300 or 5m.",
+        "Ignore matches that are at most this far from the query in time, as in 300 (seconds), 5m, 2h or 1d.",
         **_TIME,
         tries=(30.0, 60.0, 300.0, 3600.0, 86400.0),
     )
     max_gap: float | None = _setting(
-        None, "Ignore matches further in time than this, as in 2h.", **_TIME, tries=(3600.0, 86400.0)
+        None,
+        "Ignore matches that are further from the query in time than this.",
+        **_TIME,
+        tries=(3600.0, 86400.0),
     )
     forward_only: bool = _setting(False, "Ignore matches earlier than the query.")
-    balanced: bool = _setting(False, "Also average per identity.", only="identities", tries=())
+    balanced: bool = _setting(
+        False, "Also report each metric as a mean over identities.", only="identities", tries=()
+    )
     radius: float | None = _setting(
         None,
         "Places: how near a match must be.",
@@ -186,7 +215,7 @@ class Protocol:
     )
     first_row: str = _setting(
         "auto",
-        "Places: the number that lists of gallery rows give to the first row.",
+        "Places: whether lists of gallery rows count from 0 or from 1.",
         *("auto", "0", "1"),
         only="places",
         tries=(),

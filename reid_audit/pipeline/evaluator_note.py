@@ -5,6 +5,12 @@ from reid_audit.reading.capture_note import CaptureNote
 from reid_audit.report.values import EVALUATOR, CheckOutcome, ClaimOutcome
 from reid_audit.support.wording import listing
 
+DOCUMENTATION = """Where the figures came from.
+
+This note opens the report of a result that `capture` saved. It names your evaluator, the line that called it,
+and the deviations under which it gives its figures. It is not a check: it never fails a run, and `--select`,
+`--ignore` and waivers do not apply to it."""
+
 
 def evaluator_note(captured: CaptureNote, claim: ClaimOutcome | None) -> CheckOutcome:
     setting = ", ".join(f"{name}={value!r}" for name, value in captured.setting.items())

@@ -54,6 +54,10 @@ def test_help_gives_each_command_its_whole_summary():
     assert [line for line in listed if line.endswith("...")] == []
 
 
+def test_explain_knows_the_note_that_capture_adds():
+    assert "`capture` saved" in cli("explain", "evaluator").stdout
+
+
 def test_explain_knows_what_only_probe_reports():
     assert "max rank" in cli("explain", "rank-overflow").stdout
     assert "ranks identities" in cli("explain", "identity-cmc").stdout
