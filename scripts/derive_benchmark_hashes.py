@@ -1,8 +1,19 @@
 """Derives reid_audit/catalog/hashes.py from the official lists, which are not shipped.
 
     python scripts/derive_benchmark_hashes.py DATA > hashes.py
+    mv hashes.py reid_audit/catalog/hashes.py
 
-docs/reference/benchmarks.md says which files DATA holds.
+DATA holds these files, which belong to the authors named:
+
+- market-osnet/{query,gallery}.txt, the names in query/ and bounding_box_test/ (Zheng et al.)
+- lists/msmt17/list_{query,gallery}.txt (Wei et al.)
+- lists/veri776/name_{query,test}.txt (Liu et al.)
+- lists/cuhk03-np/cuhk03_new_protocol_config_{detected,labeled}.mat (Zhong et al.)
+- lists/sysu-mm01/{rand_perm_cam,test_id}.mat (Wu et al.)
+- lists/msls-val/mapillary{cph,sf}_imageNames_{query,index}.txt and msls_val_pIdx.npy (Warburg et al.)
+- lists/pitts30k/pitts30k_test.npz and lists/tokyo247/tokyo247.npz (as distributed with QVPR/Patch-NetVLAD)
+
+Without the files of SYSU-MM01 or Tokyo 24/7, their shipped hashes stay.
 """
 
 import sys

@@ -3,17 +3,23 @@
 import re
 import runpy
 import shlex
+import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 from experiments import cli
 
-from reid_audit.catalog.presets import PRESETS
-from reid_audit.model.protocol import Protocol
+from reid_audit.cli import app
+from reid_audit.model.protocol import flag_name
+from reid_audit.model.settings import Limits
+from reid_audit.pipeline.registry import documentation_by_id, installed_checks
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+SOURCE_FOLDERS = ["reid_audit", "checks", "templates", "scripts", "benchmarks", "examples"]
+SOURCE_SUFFIXES = (".py", ".jinja")
 
 
 def test_generated_pages_are_current():
@@ -34,26 +40,47 @@ def test_links_lead_somewhere():
             assert not anchor or anchor in anchors(target), f"{page.name}: {name}#{anchor}"
 
 
-def test_every_setting_and_preset_is_documented():
-    assert [
-        name for name in [*Protocol().settings(), *PRESETS] if not re.search(f"`(--)?{name}[` ]", TEXT)
-    ] == []
+def test_pages_that_the_source_names_exist():
+    files = [
+        path
+        for folder in SOURCE_FOLDERS
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in SOURCE_SUFFIXES
+    ]
+    named = {
+        name for path in files for name in re.findall(r"docs/[\w/.-]*\w", path.read_text(encoding="utf-8"))
+    }
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_every_threshold_is_documented():
+    page = (ROOT / "docs/reference/config.md").read_text(encoding="utf-8")
+    assert [each.name for each in fields(Limits) if f"`{flag_name(each.name)}`" not in page] == []
+
+
+def test_the_readme_has_every_command_and_the_number_of_checks():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    commands = [each.callback.__name__ for each in app.registered_commands]
+    assert [name for name in commands if not re.search(f"`{name}[` ]", readme)] == []
+    assert f" {len(documentation_by_id(installed_checks()))} checks" in readme
 
 
 @pytest.mark.parametrize(
-    "command", sorted(set(re.findall(r"(?m)^reid-audit (\w+ sample_data/[^#\n]*)", TEXT)))
+    "command", sorted(set(re.findall(r"(?m)^reid-audit (.*(?:sample_data|examples)/.*)", TEXT)))
 )
-def test_commands_on_the_samples_run(command):
-    arguments = [ROOT / word if word.startswith("sample_data/") else word for word in shlex.split(command)]
-    done = cli(*arguments)
-    assert done.returncode == ("flawed" in command and command.startswith("run")), done.stderr
+def test_commands_on_the_samples_end_as_the_manual_says(command):
+    words = [sys.executable if word == "python" else word for word in shlex.split(command, comments=True)]
+    done = cli(*(ROOT / word if word.startswith(("sample_data/", "examples/")) else word for word in words))
+    assert done.returncode == command.endswith("# exit code 1"), done.stderr
 
 
-def test_the_evaluate_rank_example():
-    exec(
-        re.search(
-            r"```python\n(.*?)```", (ROOT / "docs/reference/protocols.md").read_text(encoding="utf-8"), re.S
-        )[1],
-        scope := {},
+def test_the_python_examples_run(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    examples = re.findall(
+        r"(?s)```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(encoding="utf-8")
     )
-    assert scope["mean_ap"] == pytest.approx(7 / 12)
+    assert examples
+    for example in examples:
+        assert "assert " in example
+        exec(example, {})
