@@ -27,8 +27,11 @@ def edges_of(owners: Ints, lists: int) -> Ints:
 
 def sums(values: Array, edges: Ints, dtype: type) -> Array:
     """The sum of each list."""
-    totals, filled = np.zeros(len(edges) - 1, dtype), np.flatnonzero(np.diff(edges))
-    totals[filled] = np.add.reduceat(values, edges[filled], dtype=dtype)
+    totals = np.zeros(len(edges) - 1, dtype)
+    # In parts, since `reduceat` first copies all values into the new type.
+    for lists, items in parts(edges):
+        filled = lists.start + np.flatnonzero(np.diff(edges[lists.start : lists.stop + 1]))
+        totals[filled] = np.add.reduceat(values[items], edges[filled] - items.start, dtype=dtype)
     return totals
 
 
@@ -63,4 +66,8 @@ def equal_pairs(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     counts = np.bincount(right + 1, minlength=int(left.max(initial=0)) + 2)
     lengths = np.where(left >= 0, counts[left + 1], 0)
     starts = np.cumsum(counts)[left]
-    return np.repeat(np.arange(len(left)), lengths), order[spans(starts, lengths)]
+    edges = np.cumsum(np.append(0, lengths))
+    partners = np.empty(edges[-1], np.int64)
+    for rows, pairs in parts(edges):
+        partners[pairs] = order[spans(starts[rows], lengths[rows])]
+    return np.repeat(np.arange(len(left)), lengths), partners
