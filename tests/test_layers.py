@@ -25,11 +25,19 @@ def imports(path):
             yield from (each.name for each in node.names)
 
 
+def relative_imports(path):
+    """Under their whole names. Only guest code has them."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            package = path.parents[node.level - 1].relative_to(ROOT).parts
+            yield from (".".join(filter(None, [*package, node.module, each.name])) for each in node.names)
+
+
 def imports_by_module():
     paths = (path for path in (ROOT / "reid_audit").rglob("*.py") if path != ROOT / "reid_audit/__init__.py")
     return {
         ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): {
-            name for name in imports(path) if name.startswith("reid_audit")
+            name for name in (*imports(path), *relative_imports(path)) if name.startswith("reid_audit")
         }
         for path in paths
     }

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..evaluators import LABELS, RANKINGS, Role
 from .arrays import as_labels, is_array, shape_of, to_numpy
-from .watching import parameter_names
+from .wanted import parameter_names
 
 SIDES = ("query", "gallery")
 Table = Dict[str, List[Any]]

@@ -8,6 +8,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any, Callable, Dict, Optional
 
 from . import spool, watching
+from .wanted import IS_FUNCTION, NAMED, is_wanted
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _INSTALLED = re.compile(r"(site|dist)-packages")
@@ -58,7 +59,7 @@ def _is_worth_searching(name: str, file: str) -> bool:
     if name.partition(".")[0] in ("reid_audit", "reid_audit_checks", "_reid_audit_guest"):
         return name == "reid_audit.evaluation"
     if _INSTALLED.search(file):
-        return bool(watching.NAMED or _MAY_EVALUATE.search(name))
+        return bool(NAMED or _MAY_EVALUATE.search(name))
     return not file.startswith(_STANDARD_LIBRARY + os.sep)
 
 
@@ -107,8 +108,8 @@ def _holds_evaluator(code: object) -> bool:
     """It is an evaluator, or a class with one among its methods."""
     if not isinstance(code, CodeType):
         return False
-    if code.co_flags & watching.IS_FUNCTION:
-        return watching.is_wanted(code)
+    if code.co_flags & IS_FUNCTION:
+        return is_wanted(code)
     return any(map(_holds_evaluator, code.co_consts))
 
 

@@ -14,7 +14,7 @@ from .queries import QueryLoop, loop_for
 from .returned import Item, items_of, may_be_figures
 from .snapshot import Snapshot
 from .surroundings import Surroundings, call_chain
-from .watching import NAMED
+from .wanted import NAMED
 
 _cached_roles_of = lru_cache(maxsize=None)(roles_of)
 

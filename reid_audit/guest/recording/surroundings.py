@@ -8,7 +8,7 @@ from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, Dict, Iterator, List, Optional, Pattern, Set, Tuple
 
 from .arrays import is_array
-from .watching import IS_FUNCTION
+from .wanted import IS_FUNCTION
 
 _DATA_SET = re.compile(r"(?i)(data|data_?set|ds|(val|test|eval)(_?(data)?_?set)?)_?name|dataset|test_?set")
 _TRIAL = re.compile(r"(?i)(test_)?(trial|fold)(_?(id|idx|index))?|split_?(id|idx)")

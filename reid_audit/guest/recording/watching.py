@@ -6,18 +6,12 @@ The function's code is exchanged in place, so `from x import f`, registries and 
 import os
 import sys
 from contextlib import suppress
-from functools import lru_cache
-from types import CodeType, FunctionType, TracebackType
+from types import FunctionType, TracebackType
 from typing import Any, Dict, List, Optional, Tuple
 
-from ..evaluators import is_evaluator, role_of
 from . import spool
+from .wanted import is_wanted
 
-# What the user gave as --function: NAME, or FILE:NAME.
-NAMED = [each for each in os.environ.get("REID_AUDIT_FUNCTIONS", "").split("\n") if each]
-# Flags of code objects, as in `inspect`, which takes long to import.
-IS_FUNCTION = 0x1
-_IS_GENERATOR_OR_COROUTINE = 0x20 | 0x80 | 0x200
 _DEEPEST_DECORATION = 6
 _FILE_NAME = "<reid-audit capture>"
 # New code must have as many free variables as the code that it replaces.
@@ -35,29 +29,6 @@ def enclosing({free}):
         return result
     return watched
 """
-
-_cached_role_of = lru_cache(maxsize=None)(role_of)
-
-
-def parameter_names(code: CodeType) -> Tuple[str, ...]:
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-
-
-def is_wanted(code: CodeType) -> bool:
-    if code.co_flags & _IS_GENERATOR_OR_COROUTINE:
-        return False
-    if NAMED:
-        return any(_is_named(code, each) for each in NAMED)
-    names = parameter_names(code)
-    return len(names) >= 3 and is_evaluator(filter(None, map(_cached_role_of, names)))
-
-
-def _is_named(code: CodeType, target: str) -> bool:
-    file, _, name = target.rpartition(":")
-    if code.co_name != name.rpartition(".")[2]:
-        return False
-    ending = os.path.normpath(file) if file.endswith(".py") else file.replace(".", os.sep) + ".py"
-    return not file or os.path.abspath(code.co_filename).endswith(os.sep + ending.lstrip(os.sep))
 
 
 @spool.never_raises
