@@ -14,6 +14,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from reid_audit.plugin import (
+    BLANK,
     Declaration,
     Experiment,
     Finding,
@@ -51,6 +52,12 @@ def shared_cameras(
     total = len(experiment.query)
     verb = "has a match from its" if rows.size == 1 else "have a match from their"
     overlapping = f"{rows.size:,} of {count(total, 'query')} ({rows.size / total:.1%}) {verb} own camera"
+    blank = truth.matching & ((cameras.query[query] == BLANK) | (cameras.gallery[gallery] == BLANK))
+    if blank.any() and protocol.camera_rule != "off":
+        yield note(
+            f"{count(int(blank.sum()), 'match', 'have')} a blank camera, so the camera rule leaves them in.",
+            "Fill in the cameras that are known.",
+        )
     if len(cameras.names) == 1:
         report = note if declaration.protocol.camera_rule == "off" else warning
         message = (

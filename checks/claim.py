@@ -53,6 +53,13 @@ def claimed_figures(
             "If it is a known metric, name it as in mAP, mINP or rank-5. Otherwise claim the other figures "
             "alone, with --claim.",
         )
+    if verdict.unaudited:
+        others = (f"{stated(each)} in {each.source}" for each in verdict.unaudited)
+        yield note(
+            f"One evaluation printed several results. The claim is {claim.source}. "
+            f"Not audited: {listing(others)}.",
+            "Audit each with its own files, or declare its setting, such as --rerank or --multi-query.",
+        )
     if verdict.equals_audited:
         yield passed(f"Confirmed: {stated(claim, every=True)}.")
     elif verdict.status == ClaimStatus.UNEXPLAINED and not verdict.impossible:

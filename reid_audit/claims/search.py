@@ -31,6 +31,7 @@ _MOST_LUCK_OF_A_RANGE = 0.1
 # A nearest miss is shown only within this distance of every claimed figure.
 _NEAR = 0.005
 _EARLIER_RESULTS = 200
+_BY_CLOTHES = ("general", "same-clothes", "clothes-changing")
 _MANY_QUERIES = 1000
 # Just under the last digit of 72 and of 72.3, as fractions.
 _WHOLE_PERCENT, _ONE_DECIMAL = 9e-3, 9e-4
@@ -68,6 +69,8 @@ class Verdict:
     reranking_untried: bool = False
     # It is inconclusive only because some figures were not understood. The others pass.
     is_partial: bool = False
+    # The other results of the same evaluation, which need other files or settings.
+    unaudited: tuple[Claim, ...] = ()
 
     @property
     def has_failed(self) -> bool:
@@ -108,10 +111,29 @@ class ClaimSearch:
         return steps_for_trials(self._trials)
 
     def explain(self, claim: Claim) -> Verdict:
-        verdict = self._explain_figures(claim)
-        if claim.unread and verdict.status in (ClaimStatus.CONFIRMED, ClaimStatus.CONVENTION):
+        verdict = (
+            self._explain_variants(claim.variants) if claim.variants[1:] else self._explain_figures(claim)
+        )
+        if verdict.claim.unread and verdict.status in (ClaimStatus.CONFIRMED, ClaimStatus.CONVENTION):
             return replace(verdict, status=ClaimStatus.INCONCLUSIVE, is_partial=True)
         return verdict
+
+    def _explain_variants(self, variants: list[Claim]) -> Verdict:
+        """One evaluation may print several results. The files give one, or each clothes setting."""
+        found = self._fit_among(variants[::-1], self._usual_recipes(variants[-1]))
+        chosen = found[1] if found else variants[-1]
+        has_clothes = any(step.deviation.id == "clothes-changing" for step in self._steps)
+        checked = [
+            each for each in variants if each is chosen or (has_clothes and each.variant in _BY_CLOTHES)
+        ]
+        verdicts = [self._explain_figures(each) for each in checked]
+        verdict = max(verdicts, key=lambda each: (each.has_failed, each.claim is chosen))
+        return replace(verdict, unaudited=tuple(each for each in variants if each not in checked))
+
+    def _usual_recipes(self, claim: Claim) -> list[Recipe]:
+        """The audited protocol, and up to two conventions."""
+        conventions = (each for depth in (1, 2) for each in self._recipes_for(claim, depth, True))
+        return [Recipe(), *(each for each in conventions if not each.variant.is_loose)]
 
     def _explain_figures(self, claim: Claim) -> Verdict:
         unexplained = Verdict(claim, ClaimStatus.UNEXPLAINED, self._figures(Recipe(), claim), self._effect)
@@ -126,8 +148,7 @@ class ClaimSearch:
         verdict = self._search(unexplained)
         if not verdict.has_failed or not (claim.picked_from or claim.earlier):
             return verdict
-        conventions = (each for depth in (1, 2) for each in self._recipes_for(claim, depth, True))
-        recipes = [Recipe(), *(each for each in conventions if not each.variant.is_loose)]
+        recipes = self._usual_recipes(claim)
         if found := self._fit_among(claim.picked_from[-1:], recipes):
             return self._from_another_epoch(unexplained, found[0])
         earlier = self._fit_among(claim.earlier, recipes)

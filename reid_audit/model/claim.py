@@ -4,13 +4,27 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 from reid_audit.errors import InputError
-from reid_audit.metrics.definitions import BALANCED, METRIC_NAMES, headline_names, in_usual_order, is_pooled
+from reid_audit.metrics.definitions import (
+    BALANCED,
+    METRIC_NAMES,
+    headline_names,
+    in_usual_order,
+    is_pooled,
+    rank_of,
+)
 from reid_audit.metrics.spellings import read_name
 from reid_audit.support.wording import listing, points
 
 NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)")
+# The ranks that a whole CMC curve claims.
+CURVE_RANKS = (1, 5, 10, 20)
+# An evaluation that prints several results starts with one of these.
+_FIRST_VARIANTS = ("", "general", "FC")
+# No real result pairs an mAP under 1% with a rank-1 over this, or the other way round.
+_MOST_BESIDE_ONE_PERCENT = 20
 
 
 @dataclass(frozen=True)
@@ -46,10 +60,13 @@ class Claim:
     series: str = ""
     # The evaluations that it is the best of, oldest first. Empty if the last of them is as good.
     picked_from: tuple["Claim", ...] = ()
+    # Which of one evaluation's results it is, such as "POOL" or "re-ranked". Blank for the plain one.
+    variant: str = ""
 
     @classmethod
     def parse(cls, written: Mapping[str, object], source: str) -> "Claim":
         """From figures that the user typed. A name that resembles no metric is refused as a typing error."""
+        written = with_curve_as_ranks(written)
         for name in written:
             spelling = read_name(name)
             if not (spelling.looks_like_metric or spelling.is_no_figure):
@@ -66,9 +83,10 @@ class Claim:
         """From exact metric names, and figures as text so that trailing zeros count. All have one unit.
 
         Beside percents, pooled metrics may be fractions: fast-reid prints TPR@FPR so, and papers AUC.
+        So may mAP or the ranks, where the other is too large to go with less than 1%.
         """
         numbers: dict[str, Decimal] = {}
-        in_percent = pooled_in_percent = False
+        percents: set[str] = set()
         for metric, text in written:
             found = NUMBER.fullmatch(text.strip())
             if found is None:
@@ -78,22 +96,31 @@ class Claim:
             if numbers.setdefault(metric, number) != number:
                 raise InputError(source, f"{metric} is given twice, with different values", "Keep one.")
             # Evaluators that sum in float32 report a perfect score as 1.0000001.
-            is_percent = bool(found[2]) or number > Decimal("1.000001")
-            in_percent |= is_percent
-            pooled_in_percent |= is_percent and is_pooled(metric)
+            if found[2] or number > Decimal("1.000001"):
+                percents.add(metric)
         if not numbers:
             raise InputError(source, "the claim holds no figure", 'Give at least one, as in {"mAP": 72.3}.')
         figures = {}
         for metric in in_usual_order(numbers):
-            is_percent = pooled_in_percent if is_pooled(metric) else in_percent
-            shift = -2 if is_percent else 0
+            shift = -2 if _is_percent(metric, numbers, percents) else 0
             exponent = int(numbers[metric].as_tuple().exponent)
             figures[metric] = Figure(float(numbers[metric].scaleb(shift)), 10.0 ** (exponent + shift))
-        return cls(figures, source, in_percent, unread=tuple(dict.fromkeys(unread)))
+        return cls(figures, source, bool(percents), unread=tuple(dict.fromkeys(unread)))
 
     @property
     def metrics(self) -> dict[str, float]:
         return {name: figure.value for name, figure in self.figures.items()}
+
+    @property
+    def variants(self) -> list["Claim"]:
+        """All the results that its evaluation printed, in their order. It is the last of them."""
+        found = [self]
+        for each in reversed(self.earlier):
+            is_repeat = any(each.variant == other.variant for other in found)
+            if found[0].variant in _FIRST_VARIANTS or is_repeat or each.label != self.label:
+                break
+            found.insert(0, each)
+        return found
 
     def renamed(self, name_of: Callable[[str], str]) -> "Claim":
         """With other names for the same metrics, such as a task's own."""
@@ -120,6 +147,29 @@ class Claim:
             f"The claim is the best of {len(self.picked_from):,} evaluations on the test set. "
             f"The last one, in {last.source}, gives {figures} ({gaps} points)."
         )
+
+
+def _is_percent(metric: str, numbers: Mapping[str, Decimal], percents: set[str]) -> bool:
+    if is_pooled(metric) or not percents:
+        return any(map(is_pooled, percents))
+    ranks = [name for name in in_usual_order(numbers) if rank_of(name)]
+    if not ranks or "mAP" not in numbers:
+        return True
+    own, other = (ranks, "mAP") if metric in ranks else (numbers.keys() - ranks, ranks[0])
+    return not percents.isdisjoint(own) or numbers[other] <= _MOST_BESIDE_ONE_PERCENT
+
+
+def with_curve_as_ranks(written: Mapping[str, object]) -> dict[str, object]:
+    """Evaluators return CMC as an array. Its values were computed, not rounded, so 0.5 is 0.500000."""
+    curve: Any = written.get("cmc")
+    if not (isinstance(curve, list | tuple) or getattr(curve, "ndim", 0) == 1):
+        return dict(written)
+    spelled_out = {read_name(name).metric for name in written}
+    ranks = [rank for rank in CURVE_RANKS if rank <= len(curve) and f"rank-{rank}" not in spelled_out]
+    return {name: value for name, value in written.items() if name != "cmc"} | {
+        f"rank-{rank}": f"{curve[rank - 1]:.6f}" if hasattr(curve, "ndim") else curve[rank - 1]
+        for rank in ranks
+    }
 
 
 def group_figures(written: Iterable[tuple[str, str]]) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:

@@ -32,6 +32,11 @@ def headline_of(checks: Sequence[CheckOutcome], audited: Figures, verdict: Verdi
         sentence += (
             f", but the {'warnings' if len(warned) > 1 else 'warning'} from {listing(warned)} failed the run"
         )
+    if verdict and verdict.unaudited and not claim_failed:
+        others = [each.variant or "plain" for each in verdict.unaudited]
+        sentence += (
+            f". The log's {listing(others)} {'results were' if others[1:] else 'result was'} not audited"
+        )
     return f"{sentence}."
 
 

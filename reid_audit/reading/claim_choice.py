@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from reid_audit.errors import InputError
 from reid_audit.metrics.definitions import BALANCED, metric_named
@@ -139,7 +140,8 @@ def _differing(claim: Claim, other: Claim) -> list[str]:
 
 
 def _agree(claim: Claim, other: Claim) -> bool:
-    return bool(_shared(claim, other)) and not _differing(claim, other)
+    pairs = product(claim.variants, other.variants)
+    return any(_shared(one, two) and not _differing(one, two) for one, two in pairs)
 
 
 def _figures(claim: Claim, other: Claim | None = None) -> str:

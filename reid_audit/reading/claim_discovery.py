@@ -38,7 +38,7 @@ _KINDS = {
     # torchreid writes train.log-2024-01-02-03-04-05.
     Kind.LOG: _NOT_A_LOG + r".*\.(?:txt|out|log|log-[\d-]+)|log",
     Kind.RESULTS: _RESULT_WORD + r".*\.jsonl?",
-    Kind.OTHER: _NOT_A_LOG + r".*\.(?:jsonl?|err|log\.\w+)|" + _RESULT_WORD + r".*\.(?:[ct]sv|ya?ml)",
+    Kind.OTHER: _NOT_A_LOG + r".*\.(?:jsonl?|err|log\.\w+)|" + _RESULT_WORD + r".*\.(?:[ct]sv|ya?ml|md|toml)",
 }
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".pt", ".pth", ".pkl", ".h5", ".safetensors")
 # Signs that a file without a readable result was meant to hold one. Training progress has `top1` too.

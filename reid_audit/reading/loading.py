@@ -154,7 +154,7 @@ def _in_sides(
 
 
 def _levels(renames: Mapping[str, str]) -> dict[str, str]:
-    return {part: header for part, header in renames.items() if header.startswith("folder-")}
+    return {part: header for part, header in renames.items() if header.startswith(("folder-", "name-"))}
 
 
 def _chosen_paths(

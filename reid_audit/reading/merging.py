@@ -95,7 +95,7 @@ def _candidates(
     vague = [(piece, table) for piece, table in labels if piece.is_vague and (piece.side or not plain)]
     fitting = [(piece, table) for piece, table in vague if fits(table)]
     if plain or fitting or optional:
-        given = {"table"}.union(*(table for _, table in plain + fitting))
+        given = {"table", "image"}.union(*(table for _, table in plain + fitting))
         # A side's only file of cameras is kept even if it has too few rows, so that the error names it.
         alone = [(piece, table) for piece, table in vague if piece.side in SIDES and piece.part not in given]
         return plain + fitting + alone

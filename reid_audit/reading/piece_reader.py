@@ -14,7 +14,7 @@ from reid_audit.errors import InputError
 from reid_audit.formats.arrays import ARRAY_SUFFIXES, NamedMatrix, read_arrays, read_matrix
 from reid_audit.formats.tables.columns import holds_images
 from reid_audit.formats.tables.feature_tables import feature_table
-from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES
+from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES, json_lists
 from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES, holds_labels, read_table
 from reid_audit.formats.tables.sniffing import (
     first_lines,
@@ -39,6 +39,7 @@ _CHECKPOINT_KEY = re.compile(
 )
 # A larger table that shows no labels is listed as unused, without being read.
 _MOST_OTHER_BYTES = 32 * 2**20
+_LONGEST_SETTING = 4
 _SURELY_LABELS = re.compile(r"(?i)quer|gallery")
 
 
@@ -47,14 +48,14 @@ class PieceReader:
 
     def __init__(self, root: Path, renames: Mapping[str, str], encoding: str | None = None) -> None:
         self.root, self._renames, self._encoding = root, renames, encoding
-        self._arrays = cache(lambda name: read_arrays(root / name))
+        self._arrays = cache(self._read_arrays)
 
     def pieces(self, name: str) -> list[Piece]:
         """Empty for a log, a table of results or a checkpoint."""
         meaning = file_meaning(name)
         if name.lower().endswith(TABLE_SUFFIXES):
             return self._in_text(name, meaning)
-        if name.lower().endswith(FRAME_SUFFIXES):
+        if name.lower().endswith(FRAME_SUFFIXES) and not self._is_json_bundle(name):
             return self._in_frame(name, meaning)
         if name.lower().endswith(UNREAD_SUFFIXES):
             raise InputError(self.root / name, "this kind of file is not read", "Save its labels as CSV.")
@@ -66,7 +67,8 @@ class PieceReader:
             return [piece for piece in pieces if piece.side in SIDES]
         pieces = [self._in_bundle(name, key, meaning) for key in arrays]
         known = [piece for piece in pieces if piece.part != OTHER]
-        if len(known) == 1 and meaning.other_words and known[0].side not in SIDES:
+        is_lone_array = len(known) == 1 and known[0].side not in SIDES
+        if meaning.other_words and (is_lone_array or name.lower().endswith(".json")):
             return [replace(piece, is_vague=True) for piece in pieces]
         return pieces
 
@@ -79,7 +81,7 @@ class PieceReader:
             remedy = "Correct the path; it is relative to the experiment's folder."
             raise InputError(self.root / value, cause, remedy)
         part = "table" if meaning.part is None or setting.endswith("labels") else meaning.part
-        if Path(name).suffix.lower() not in ARRAY_SUFFIXES:
+        if Path(name).suffix.lower() not in ARRAY_SUFFIXES and not key:
             return self._text_piece(name, meaning.side, part)
         arrays = self._arrays(name)
         if not key and _is_by_image(arrays):
@@ -107,6 +109,26 @@ class PieceReader:
             return len(arrays) == 1 and np.squeeze(next(iter(arrays.values()))).ndim != 2
         except InputError:
             return False
+
+    def _read_arrays(self, name: str) -> Mapping[str, Array]:
+        if not name.lower().endswith(".json"):
+            return read_arrays(self.root / name)
+        # A single value is a setting or a result, unless it is the number of queries.
+        return {
+            key: cells
+            for key, cells in json_lists(self.root / name, self._encoding).items()
+            if len(cells) > _LONGEST_SETTING or meaning_of(key).part == "num_query"
+        }
+
+    def _is_json_bundle(self, name: str) -> bool:
+        """Whether it names its lists as a bundle does, as in {"q_pids": [...]}, and so is no one table."""
+        try:
+            keys = self._arrays(name) if name.lower().endswith(".json") else ()
+        except InputError:
+            return False
+        meanings = [each for each in map(meaning_of, keys) if each.part or each.other_words]
+        is_only_count = [each.part for each in meanings] == ["num_query"]
+        return is_only_count or {each.side for each in meanings} >= set(SIDES)
 
     def _in_bundle(self, name: str, key: str, of_file: Meaning) -> Piece:
         meaning, alone = meaning_of(key), len(self._arrays(name)) == 1

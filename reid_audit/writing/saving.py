@@ -16,7 +16,7 @@ from reid_audit.catalog.presets import parse_declaration
 from reid_audit.errors import InputError
 from reid_audit.evidence.padding import find_padding
 from reid_audit.formats.text import read_text
-from reid_audit.model.claim import Claim
+from reid_audit.model.claim import Claim, with_curve_as_ranks
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side
 from reid_audit.model.places import DEFAULT_RADIUS
@@ -114,8 +114,8 @@ def _claim_text(claim: Mapping[str, object]) -> str:
         raise InputError("claim", "it is not a mapping", 'Write it as {"mAP": 72.3, "rank-1": 88.1}.')
     # A NumPy or torch number was computed, not rounded: its 0.5 is 0.500000.
     written = {
-        str(name): f"{np.ravel(to_array(value, 'claim'))[0]:.6f}" if _is_computed(value) else str(value)
-        for name, value in claim.items()
+        name: f"{np.ravel(to_array(value, 'claim'))[0]:.6f}" if _is_computed(value) else str(value)
+        for name, value in with_curve_as_ranks({str(name): each for name, each in claim.items()}).items()
     }
     Claim.parse(written, "claim")
     return json.dumps(written, indent=1) + "\n"

@@ -10,20 +10,20 @@ from reid_audit.errors import InputError
 from reid_audit.formats.figures.logs import read_log
 from reid_audit.formats.text import read_bytes, read_text
 from reid_audit.metrics.spellings import read_name
-from reid_audit.model.claim import NUMBER, Claim, group_figures
+from reid_audit.model.claim import CURVE_RANKS, NUMBER, Claim, group_figures
 
 # The signature in a report of our own.
 OWN_REPORT = re.compile(rb"reid-audit/\d+,")
 _MAX_MEGABYTES = 4
 _MAX_DEPTH = 32
-_CURVE_RANKS = (1, 5, 10, 20)
 _EXAMPLE = 'Write it as {"mAP": 72.3, "rank-1": 88.1}.'
 # One object to a line, or the single line that fast-reid's metrics.json may be.
 _JSON_LINES = re.compile(rb'\{[^\n]*\}\s*\n\s*\{|\{(?=[^\n]*"iteration": )(?=[^\n]*Rank-1": )[^\n]*mINP": ')
 _FRACTION = re.compile(r"\d(?:\.\d+)?(?:e-\d+)?")
 _CURVE = re.compile(r"(?i)(.*?)(?:all)?[\s_-]?cmc[\s_-]?(?:curve|scores)?")
+_SPREAD = re.compile(r" ?(?:±|\+/?-) ?[\d.]+")
 _SETTINGS = re.compile(r"(?i)config|cfg|args|opts?|options|settings|h?params|hyperparameters")
-_RANK_SETTING = re.compile(r"(?i)(?:\w+_)?(?:rank|top_?k)")
+_RANK_SETTING = re.compile(r"(?i)(?:\w+_)?(?:rank|top_?k|precision)")
 # A key whose values may be listed by rank, as in "recall": {"1": 81.2}.
 _BY_RANK = re.compile(r"(?i)(.*?)(?:recalls?|ranks?)")
 
@@ -115,7 +115,7 @@ def _flattened(path: Path, members: _Members, prefix: str) -> Iterator[tuple[str
         if _RANK_SETTING.fullmatch(key) and str(value).isdecimal():
             continue
         if not isinstance(value, list):
-            yield name, value if isinstance(value, str) else ""
+            yield name, _SPREAD.sub("", value) if isinstance(value, str) else ""
         elif points := _curve_points(key, value, dict(members).get("ranks")):
             # A rank that is spelled out is the reported one; the curve beside it may have more digits.
             further = _Members(point for point in points if read_name(point[0]).metric not in spelled_out)
@@ -140,7 +140,7 @@ def _curve_points(key: str, curve: list[object], ranks: object) -> _Members:
         return _Members()
     if type(ranks) is list and len(ranks) == len(curve):
         return _Members((f"{found[1]} rank-{k}".strip(), each) for k, each in zip(ranks, curve, strict=True))
-    return _Members((f"{found[1]} rank-{k}".strip(), curve[k - 1]) for k in _CURVE_RANKS if k <= len(curve))
+    return _Members((f"{found[1]} rank-{k}".strip(), curve[k - 1]) for k in CURVE_RANKS if k <= len(curve))
 
 
 def _unknown_figures(written: list[tuple[str, str]], claim: Claim) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ class LogFormat:
     fractions: tuple[str, ...] = ()
 
 
+AVERAGE = "average of all trials"
 PLAIN = LogFormat("plain", "")
 # The first whose mark is found names the result.
 FORMATS = (
@@ -55,14 +56,14 @@ VARIANTS_WITHIN = (
     (r"\bmulti Rank@1", "multi-query"),
     (r"top1:[01]\.\d{6} top5", "re-ranked"),
     (r"\b(FC|POOL): +Rank-1", r"\1"),
-    (r"\bsum_rank_1:", "average of all trials"),
+    (r"\bsum_rank_1:", AVERAGE),
 )
 # These are looked for between the previous result and this one.
 VARIANTS_ABOVE = (
     (r"Computing CMC and mAP (?:only )?for the same clothes", "same-clothes"),
     (r"Computing CMC and mAP (?:only )?for clothes.changing", "clothes-changing"),
     (r"Computing CMC and mAP\s*\n.*Results -{10}.*\n\Z", "general"),
-    (r"All Average:\s*(?:FC: .*\s*)?\Z", "average of all trials"),
+    (r"All Average:\s*(?:FC: .*\s*)?\Z", AVERAGE),
 )
 
 # These name the data set of the result below them.
@@ -77,6 +78,7 @@ RUN_HINTS = (
     (r"Computing DistMat with (euclidean|cosine)", r"\1 distance"),
     (r"Normali?zing features|The test feature is normalized", "normalised features"),
     (r"Applying person re-ranking|Enter reranking|Test with rerank setting", "re-ranking"),
+    (r"(?im)^\W*(?:results? )?(?:after|with|using) re-?rank(?:ing)?\W*$", "re-ranking"),
     (r"Test with AQE setting", "query expansion"),
 )
 # What a result's own lines say.

@@ -1,8 +1,10 @@
 """The figures on one line of a log."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from reid_audit.metrics.spellings import KNOWN_WORDS, METRIC_WORDS, read_name
 from reid_audit.model.claim import group_figures
@@ -22,7 +24,8 @@ _CUES = [
     re.compile(b"%s(?<![a-z]%s)%s" % (word, word, _THEN_VALUE))
     for word in map(str.encode, dict.fromkeys([*KNOWN_WORDS, *METRIC_WORDS, "r@", "r1", "r5", "f1"]))
 ]
-_LOWER_CASE = bytes.maketrans(bytes(range(65, 91)), bytes(range(97, 123)))
+_RESULT_WORD = re.compile(rb"map|r(?:ank|@|ecall)")
+_CHUNK = 2**20
 _VALUE_AFTER_NAME = re.compile(
     r"(?:(?P<sign>[:=|])[\"'* \t]{0,30}|(?<=\S)[ \t]{1,30})"
     rf"(?:(?:tensor|array|np\.float\d\d)\()?(?:(?P<value>(?>{VALUE}))|nan|inf|n/a|none|\[ ?\d{{1,3}}\.\d+)"
@@ -76,20 +79,23 @@ class Printed:
 
 def cued_lines(text: str) -> list[tuple[int, int]]:
     """The spans of the lines that may hold a figure. Of a very long line, only the end."""
-    # One byte for each character, so that positions carry over.
-    lower = text.encode("ascii", errors="replace").translate(_LOWER_CASE)
-    spans = set()
-    for cue in _CUES:
-        end = 0
-        while found := cue.search(lower, end):
-            end = lower.find(b"\n", found.end())
-            end = len(lower) if end < 0 else end
-            earliest = max(0, end - MAX_LINE)
-            start = lower.rfind(b"\n", earliest, end) + 1 or earliest
-            # Most of a long log is training progress, which is quicker dropped here than parsed.
-            line = lower[start:end]
-            if b"loss" not in line or b"map" in line or b"rank" in line or b"r@" in line or b"recall" in line:
-                spans.add((start, end))
+    spans, start = set(), 0
+    while start < len(text):
+        end = text.find("\n", start + _CHUNK) + 1 or len(text)
+        # One byte for each character, so that positions carry over.
+        lines = text[start:end].encode("ascii", errors="replace").lower().split(b"\n")
+        ends = list(accumulate((len(line) + 1 for line in lines), initial=start - 1))[1:]
+        # Most of a long log is training progress, which is quicker dropped here than searched.
+        kept = [at for at, line in enumerate(lines) if line.find(b"loss") < 0 or _RESULT_WORD.search(line)]
+        tails = [lines[at][-MAX_LINE:] for at in kept]
+        searched, limits = b"\n".join(tails), list(accumulate(len(tail) + 1 for tail in tails))
+        for cue in _CUES:
+            position = 0
+            while found := cue.search(searched, position):
+                at = bisect(limits, found.start())
+                spans.add((ends[kept[at]] - len(tails[at]), ends[kept[at]]))
+                position = limits[at]
+        start = end
     return sorted(spans)
 
 

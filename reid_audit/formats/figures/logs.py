@@ -9,6 +9,7 @@ from pathlib import Path
 
 from reid_audit.formats.figures.log_epochs import EpochCounter
 from reid_audit.formats.figures.log_formats import (
+    AVERAGE,
     CONFIG_HINTS,
     DATA_SET_HEADINGS,
     PLAIN,
@@ -105,7 +106,9 @@ def _claim(text: str, result: Printed, previous_end: int, place: str, epochs: Ep
     hints = phrases(RUN_HINTS, since_previous) + (("re-ranking",) if "re-ranked" in variant else ())
     up_to_here = f"{since_previous}{text[result.start : result.end]} {result.step}"
     series = epochs.series_of(up_to_here, ", ".join([*variant, *figures]))
-    return replace(claim, hints=hints + phrases(RESULT_HINTS, lines), label=label, series=series)
+    names = [*(name for name in variant[2:] if name != AVERAGE), "re-ranked" if "re-ranking" in hints else ""]
+    hints += phrases(RESULT_HINTS, lines)
+    return replace(claim, hints=hints, label=label, series=series, variant=names[0])
 
 
 def _as_percent(value: str, metric: str, known: LogFormat) -> str:

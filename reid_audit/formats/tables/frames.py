@@ -15,6 +15,7 @@ from reid_audit.formats.tables.columns import holds_images
 from reid_audit.formats.tables.layout import Headers
 from reid_audit.formats.tables.numeric_labels import number_text
 from reid_audit.formats.text import read_bytes, read_text
+from reid_audit.support.arrays import Texts
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -47,6 +48,24 @@ def frame_columns(path: Path, headers: Headers, encoding: str | None) -> dict[st
             if columns.setdefault(header, cells) != cells:
                 raise InputError(path, f"it has the header {header!r} twice", "Rename or remove one.")
     return columns
+
+
+def json_lists(path: Path, encoding: str | None) -> dict[str, Texts]:
+    """The lists and values in a JSON object as text, under names such as `query/ids`."""
+
+    def lists(name: str, value: Any, depth: int) -> Iterator[tuple[str, Texts]]:
+        rows = value if isinstance(value, list) else [value]
+        if isinstance(value, dict) and len(value) <= _MOST_KEYS and depth:
+            for key, each in value.items():
+                yield from lists(f"{name}/{key}", each, depth - 1)
+        elif len(rows) > 1 and depth and all(isinstance(row, dict) for row in rows):
+            for key in list(rows[0])[:_MOST_KEYS]:
+                yield from lists(f"{name}/{key}", [row.get(key) for row in rows], 0)
+        elif not any(isinstance(row, list | dict) for row in rows):
+            yield name.removeprefix("/"), np.array(list(map(_text, rows)), object)
+
+    data = _json_value(path, encoding)
+    return dict(lists("", data, 3)) if isinstance(data, dict) else {}
 
 
 def _text_columns(header: str, values: list[Any]) -> Iterator[tuple[str, list[str]]]:
