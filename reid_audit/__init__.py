@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from reid_audit.comparing.api import compare as compare
     from reid_audit.errors import InputError as InputError
     from reid_audit.evaluation import evaluate_rank as evaluate_rank
+    from reid_audit.locking.lock import lock as lock
+    from reid_audit.locking.verify import verify as verify
     from reid_audit.model.finding import Finding as Finding
     from reid_audit.model.finding import error as error
     from reid_audit.model.finding import note as note
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 _MODULES = {
     "audit": "api",
     "compare": "comparing.api",
+    "lock": "locking.lock",
+    "verify": "locking.verify",
     "save": "writing.saving",
     "read_places": "reading.places.data_set",
     "evaluate_rank": "evaluation",

@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from reid_audit.cli import capture, compare, explain, fix, init, probe, run
+from reid_audit.cli import capture, compare, explain, fix, init, lock, probe, run
 from reid_audit.cli.streams import guard_streams
 from reid_audit.errors import EXIT_CRASHED, EXIT_UNUSABLE, InputError
 
@@ -20,7 +20,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(context_settings=capture.CONTEXT)(capture.capture)
-for command in (run.run, run.demo, fix.fix, probe.probe, compare.compare, init.init, explain.explain):
+for command in (
+    run.run,
+    run.demo,
+    fix.fix,
+    probe.probe,
+    compare.compare,
+    lock.lock,
+    lock.verify,
+    init.init,
+    explain.explain,
+):
     app.command()(command)
 
 

@@ -1,173 +1,175 @@
 """`compare`, which the command line and Python callers share."""
 
+import gc
 import os
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
-from pathlib import Path, PurePosixPath
-from statistics import fmean, stdev
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
 
+from reid_audit.comparing.arranging import Place, place_papers, place_runs
 from reid_audit.comparing.beside_papers import compare_papers, compare_with_paper
-from reid_audit.comparing.comparison import Comparison, Entry, Field, Pair, Seeds
-from reid_audit.comparing.papers import Paper, read_paper
-from reid_audit.comparing.runs import Run, Source
+from reid_audit.comparing.comparison import Comparison, Entry, Field, MethodTest, Pair
+from reid_audit.comparing.naming import numbered, path_parts, short_names
+from reid_audit.comparing.papers import Paper, is_paper, read_papers
+from reid_audit.comparing.runs import Run, run_of_receipt, score_run
+from reid_audit.comparing.saved_reports import is_report, read_report
+from reid_audit.comparing.table import Member, cells_of
 from reid_audit.comparing.two_runs import compare_runs
 from reid_audit.errors import InputError
-from reid_audit.model.protocol import Protocol
+from reid_audit.locking.lock_file import OPTIONS
+from reid_audit.locking.receipt_file import SUFFIX, read_receipt
+from reid_audit.model.claim import Claim
+from reid_audit.reading.opening import Source
 from reid_audit.scoring.intervals import holm
 from reid_audit.support.choices import choose
 from reid_audit.support.wording import count
-from reid_audit.tasks import TASKS
 
-_SEED = re.compile(r"(?i)[-_./ ]?(?<![a-z])seed[-_= ]?\d+")
+Result = Run | Paper
+Tested = TypeVar("Tested", Pair, MethodTest)
 
 
 def compare(*sources: Source, names: Sequence[str] | None = None, **options: Any) -> Comparison:
-    """Compare each later argument with the first.
+    """Set methods side by side on one or more data sets, and test each against the first.
 
-    Each is an experiment, as `audit` takes it, or the path of a paper's TOML file. `names` gives one name
-    for each; runs that share a name are seeds of one method. The options, such as `protocol` or `metric`,
-    apply to every run. Raises `InputError` if an input cannot be used.
+    Each argument is an experiment, as `audit` takes it, or the path of a receipt, a JSON report or a TOML
+    file of published results. `names` gives one name for each; runs that share a name are one method.
+    The options, such as `protocol` or `metric`, apply to every experiment.
+    Raises `InputError` if an input cannot be used.
     """
-    if len(sources) < 2:
-        raise InputError(
-            "compare", "it needs at least two things to compare", "Give runs, or papers' TOML files."
-        )
+    _require_usable(sources, names, options)
+    published = {
+        at: read_papers(Path(each))
+        for at, each in enumerate(sources)
+        if not isinstance(each, Mapping) and is_paper(Path(each))
+    }
+    of_runs = [at for at in range(len(sources)) if at not in published]
+    given = dict(enumerate(map(str, names or ())))
+    papers = [paper for each in published.values() for paper in each]
+    paper_methods = [
+        given.get(at, paper.name) if len(each) == 1 else paper.name
+        for at, each in published.items()
+        for paper in each
+    ]
+    paths = path_parts([sources[at] for at in of_runs])
+    run_methods = [given[at] for at in of_runs] if given else None
+    titles = numbered([*(run_methods or short_names(paths)), *paper_methods])
+    papers = [replace(paper, name=title) for paper, title in zip(papers, titles[len(of_runs) :], strict=True)]
+
+    quoted = Claim({name: each for paper in papers for name, each in paper.written.figures.items()}, "papers")
+    runs, by_rows = _read_runs({titles[own]: sources[at] for own, at in enumerate(of_runs)}, options, quoted)
+    places = place_runs(runs, paths, run_methods)
+    first_runs: dict[str, Run] = {}
+    for run, place in zip(runs, places, strict=True):
+        first_runs.setdefault(place.data_set, run)
+    places += place_papers(papers, paper_methods, first_runs)
+
+    arguments = [*of_runs, *(at for at, each in published.items() for _ in each)]
+    results: list[Result] = [*runs, *papers]
+    placed = sorted(zip(arguments, results, places, strict=True), key=lambda each: each[0])
+    return _comparison([(result, place) for _, result, place in placed], by_rows)
+
+
+def _require_usable(
+    sources: Sequence[Source], names: Sequence[str] | None, options: Mapping[str, Any]
+) -> None:
     if not all(isinstance(each, str | os.PathLike | Mapping) for each in sources):
         raise InputError("compare", "an argument is neither a path nor a mapping", "Give each on its own.")
+    if len(sources) < 2 and not any(
+        not isinstance(each, Mapping) and is_paper(Path(each)) for each in sources
+    ):
+        remedy = "Give runs, or papers' TOML files. A TOML file alone has its arithmetic checked."
+        raise InputError("compare", "it needs at least two things to compare", remedy)
     if names and len(names) != len(sources):
-        cause = (
-            f"there {'is' if len(names) == 1 else 'are'} {count(len(names), 'name')} for {len(sources)} "
-            "arguments"
-        )
+        verb = "is" if len(names) == 1 else "are"
+        cause = f"there {verb} {count(len(names), 'name')} for {count(len(sources), 'argument')}"
         raise InputError("names", cause, "Give one name for each, in their order.")
     for option in options:
-        choose(
-            option,
-            ["protocol", "config", "columns", "encoding", *(each.name for each in fields(Protocol))],
-            "option",
-            "compare",
-        )
-    papers = [None if isinstance(each, Mapping) else _paper(Path(each)) for each in sources]
-    titles = (
-        [*map(str, names)]
-        if names
-        else [
-            paper.name if paper else name for paper, name in zip(papers, _short_names(sources), strict=True)
+        choose(option, OPTIONS, "option", "compare")
+
+
+def _read_runs(
+    sources: Mapping[str, Source], options: Mapping[str, Any], quoted: Claim
+) -> tuple[list[Run], list[Pair]]:
+    """Only the first run on each split keeps its features. The others are compared with it as they come."""
+    runs, pairs, firsts = [], [], dict[str, Run]()
+    for name, source in sources.items():
+        run = _read_run(name, source, options, quoted)
+        if (first := firsts.setdefault(run.split, run)) is not run:
+            pairs.append(compare_runs(first, run, with_moves=len(sources) == 2))
+            run = replace(run, rows=None)
+            if len(sources) > 2:
+                # Scorers refer to themselves through their caches, so only a collection frees the features.
+                gc.collect()
+        runs.append(run)
+    return runs, pairs
+
+
+def _read_run(name: str, source: Source, options: Mapping[str, Any], quoted: Claim) -> Run:
+    if not isinstance(source, Mapping):
+        path = Path(source)
+        if path.suffix.lower() == SUFFIX and not path.is_dir():
+            return run_of_receipt(name, str(path), read_receipt(path))
+        if is_report(path):
+            return read_report(name, path)
+    return score_run(name, source, options, quoted)
+
+
+def _comparison(placed: Sequence[tuple[Result, Place]], by_rows: Sequence[Pair]) -> Comparison:
+    known = {(each.first, each.later): each for each in by_rows}
+    has_two_runs = sum(isinstance(result, Run) for result, _ in placed) == 2
+
+    def pair(first: Result, later: Result) -> Pair:
+        if (first.name, later.name) not in known:
+            known[first.name, later.name] = _pair(first, later, has_two_runs)
+        return known[first.name, later.name]
+
+    methods = {result.name: place.method for result, place in placed}
+    columns = defaultdict(list)
+    for result, place in placed:
+        columns[place.data_set].append(result)
+    entries, pairs, cells = dict[str, Entry](), dict[str, Pair](), []
+    for data_set, column in columns.items():
+        first, *others = results = _with_tasks(column)
+        entries |= {each.name: each.entry for each in results}
+        pairs |= {each.name: pair(first, each) for each in others}
+        # Where a paper comes first, the table is still measured by a run.
+        runs = (each for each in others if isinstance(each, Run) and pairs[each.name].comparable is not False)
+        reference = first if isinstance(first, Run) else next(runs, first)
+        members = [
+            Member(each, methods[each.name], None if each is reference else pair(reference, each))
+            for each in results
         ]
+        cells += cells_of(data_set, members)
+    tests = iter(_corrected([each.test for each in cells if each.test]))
+    return Comparison(
+        [entries[name] for name in methods],
+        _corrected([pairs[name] for name in methods if name in pairs]),
+        [replace(each, test=next(tests)) if each.test else each for each in cells],
+        [path for result, _ in placed for path in result.files],
     )
-    unique = _numbered(titles)
-
-    def read(at: int) -> Run | Paper:
-        paper = papers[at]
-        return replace(paper, name=unique[at]) if paper else Run(unique[at], sources[at], options)
-
-    # A paper that does not say whether it is about places follows the others, so it waits for them.
-    waits = [paper is not None and paper.task is None for paper in papers]
-    first, found = read(0), {}
-    # One later run is in memory at a time.
-    for at in sorted(range(1, len(sources)), key=waits.__getitem__):
-        later = _following(read(at), first)
-        first = _following(first, later)
-        found[at] = _pair(first, later), later.entry()
-    pairs = [found[at][0] for at in sorted(found)]
-    entries = [first.entry(), *(found[at][1] for at in sorted(found))]
-    methods = titles if names else [_without_seed(each) for each in titles]
-    # A folder that is given twice is one seed.
-    places = [at if isinstance(each, Mapping) else os.path.realpath(each) for at, each in enumerate(sources)]
-    members = [(methods[0], entries[0])] + [
-        (methods[at], pair.rescored or entries[at] if entries[at].kind == "run" else entries[at])
-        for at, pair in enumerate(pairs, 1)
-        if pair.comparable is not False and places[at] not in places[:at]
-    ]
-    return Comparison(entries, _corrected(pairs), _seeds(members))
 
 
-def _paper(path: Path) -> Paper | None:
-    return read_paper(path) if path.suffix.lower() == ".toml" and not path.is_dir() else None
+def _with_tasks(results: Sequence[Result]) -> list[Result]:
+    """A paper that does not say whether it is about places follows the others."""
+    task = next((each.task for each in results if each.task), None)
+    return [replace(each, task=each.task or task) if isinstance(each, Paper) else each for each in results]
 
 
-def _following(one: Run | Paper, other: Run | Paper) -> Run | Paper:
-    if isinstance(one, Paper) and one.task is None:
-        return replace(one, task=other.task)
-    return one
+def _pair(first: Result, later: Result, with_moves: bool) -> Pair:
+    if first.task and later.task and first.task != later.task:
+        detail = f"{first.name} is about {first.task.name} and {later.name} about {later.task.name}"
+        return Pair(first.name, later.name, first.task.lead_metric, [Field("task", "different", detail)])
+    if isinstance(first, Run):
+        if isinstance(later, Run):
+            return compare_runs(first, later, with_moves)
+        return compare_with_paper(first, later, paper_first=False)
+    if isinstance(later, Run):
+        return compare_with_paper(later, first, paper_first=True)
+    return compare_papers(first, later)
 
 
-def _pair(first: Run | Paper, later: Run | Paper) -> Pair:
-    if first.task != later.task:
-        places, identities = (first, later) if first.task is TASKS["places"] else (later, first)
-        kinds = Field(
-            "task", "different", f"{places.name} is about places and {identities.name} about identities"
-        )
-        return Pair(first.name, later.name, (first.task or TASKS["identities"]).lead_metric, [kinds])
-    if isinstance(first, Paper):
-        return (
-            compare_papers(first, later)
-            if isinstance(later, Paper)
-            else compare_with_paper(later, first, True)
-        )
-    return compare_with_paper(first, later, False) if isinstance(later, Paper) else compare_runs(first, later)
-
-
-def _corrected(pairs: list[Pair]) -> list[Pair]:
-    corrected = iter(holm([each.p for each in pairs if each.p is not None]))
-    return [each if each.p is None else replace(each, p=next(corrected)) for each in pairs]
-
-
-def _short_names(sources: Sequence[Source]) -> list[str]:
-    """Each path's last part, with as many of its folders as it takes to tell the paths apart."""
-    paths = [
-        (f"run {number}",) if isinstance(each, Mapping) else Path(os.path.abspath(each)).parts
-        for number, each in enumerate(sources, 1)
-    ]
-
-    def ending(path: tuple[str, ...], depth: int) -> str:
-        return PurePosixPath(*path[-depth:]).as_posix()
-
-    def shortest(path: tuple[str, ...]) -> str:
-        # A folder called seed1 does not say whose seed it is.
-        depth = 2 if _SEED.fullmatch(path[-1]) else 1
-        # Only paths that differ in nothing but their seeds may get names that do.
-        while any(
-            spell(ending(other, 0)) != spell(ending(path, 0))
-            and spell(ending(other, depth)) == spell(ending(path, depth))
-            for other in paths
-            for spell in (str, _without_seed)
-        ):
-            depth += 1
-        return ending(path, depth)
-
-    return [*map(shortest, paths)]
-
-
-def _without_seed(name: str) -> str:
-    return _SEED.sub("", name).strip("-_./ ")
-
-
-def _numbered(names: Sequence[str]) -> list[str]:
-    """No two are alike, even if a name already ends in a number in brackets."""
-    totals = Counter(names)
-    numbered = [
-        f"{name} ({names[: at + 1].count(name)})" if totals[name] > 1 else name
-        for at, name in enumerate(names)
-    ]
-    return numbered if len(totals) == len(names) else _numbered(numbered)
-
-
-def _seeds(members: Sequence[tuple[str, Entry]]) -> list[Seeds]:
-    by_method = defaultdict(list)
-    for method, entry in members:
-        if entry.kind != "paper":
-            by_method[method or "the method", entry.signature].append(entry)
-    seeds = []
-    for (method, _), runs in by_method.items():
-        if len(runs) > 1:
-            shared = [name for name in runs[0].metrics if all(name in each.metrics for each in runs)]
-            mean, spread = (
-                {name: summary([each.metrics[name] for each in runs]) for name in shared}
-                for summary in (fmean, stdev)
-            )
-            seeds.append(Seeds(method, [each.name for each in runs], mean, spread))
-    return seeds
+def _corrected(tests: list[Tested]) -> list[Tested]:
+    corrected = iter(holm([each.p for each in tests if each.p is not None]))
+    return [each if each.p is None else replace(each, p=next(corrected)) for each in tests]

@@ -36,7 +36,7 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
     scored, refusal = run, ""
     if any(run.active_rules.get(name, value) != value for name, value in wanted.items()):
         try:
-            scored = run.under(f"{run.name}, scored as {paper.name}", wanted)
+            scored = run.under(wanted)
         except InputError as problem:
             refusal = problem.cause
     fields = [*_split_fields(run, scored, paper), *_unknown_fields(run, paper), *stages]
@@ -54,14 +54,14 @@ def compare_with_paper(run: Run, paper: Paper, paper_first: bool) -> Pair:
         elif name in scored.active_rules:
             fields.append(Field(name, "same"))
 
-    metric, claim = run.lead_metric, paper.claim
-    entry = scored.entry(list(claim.figures))
+    metric, claim = run.task.lead_metric, paper.claim
+    entry = replace(scored.entry, name=f"{run.name}, scored as {paper.name}", kind="rescored")
     names = (paper.name, run.name) if paper_first else (run.name, paper.name)
-    pair = Pair(*names, metric, fields, rescored=None if scored is run else replace(entry, kind="rescored"))
+    pair = Pair(*names, metric, fields, rescored=None if scored is run else entry)
     sign = -1 if paper_first else 1
     if metric in claim.figures:
         pair = replace(pair, delta=sign * (claim.metrics[metric] - entry.metrics[metric]))
-    if pair.comparable is False or not entry.intervals:
+    if pair.comparable is False or metric not in entry.intervals:
         return pair
     if metric in claim.figures:
         low, high = sorted(sign * (claim.metrics[metric] - end) for end in entry.intervals[metric])
@@ -90,7 +90,7 @@ def _stage_fields(run: Run, paper: Paper) -> list[Field]:
     if is_two_stage:
         return [Field("ranked-lists", "different", f"the paper has a second stage, and {run.name} has none")]
     is_vague = paper.settings.get("rerank") == "yes" and "rerank-with" not in paper.settings
-    if is_vague and run.experiment.places and not run.protocol.is_post_processed:
+    if is_vague and run.task.name == "places" and not run.protocol.is_post_processed:
         detail = "the paper re-ranks, which for places means a second stage unless it gives rerank-with"
         return [Field("rerank", "different", detail)]
     return []
@@ -109,6 +109,12 @@ def compare_papers(first: Paper, later: Paper) -> Pair:
         for each in rule_fields(first.settings, later.settings)
         if each.name in (*rules, "post-processed")
     ]
+    if later.is_listed:
+        # A published table may well hold rows with and without re-ranking. They are marked, and do not fail.
+        fields = [
+            replace(each, decides=each.status != "different" or each.name in ("benchmark", "split"))
+            for each in fields
+        ]
     metric = task.lead_metric
     one, other = (each.claim.metrics.get(metric) for each in (first, later))
     return Pair(first.name, later.name, metric, fields, None if one is None or other is None else other - one)
@@ -144,7 +150,7 @@ def _with_split(fields: list[Field], one: str, other: str) -> list[Field]:
 
 def _unknown_fields(run: Run, paper: Paper) -> list[Field]:
     fields = _unstated(paper)
-    if not run.experiment.places:
+    if run.task.name != "places":
         return fields
     stated = {name: paper.settings.get(name, "none") for name in ("radius", "tolerance")}
     official = run.benchmark.official if run.benchmark and run.benchmark.by == "hash" else None

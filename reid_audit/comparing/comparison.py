@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED
@@ -9,7 +10,10 @@ from reid_audit.report.values import SCHEMA
 
 Status = Literal["same", "different", "unknown"]
 Interval = tuple[float, float]
-SCOPE = "Intervals (95%) and p-values cover the sampling of the test set, not training seeds."
+SCOPE = (
+    "The intervals (95%) and p-values of single runs cover the sampling of the test set, not training seeds."
+)
+SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,13 @@ class Entry:
     repairs: Sequence[str] = ()
     errors: Sequence[str] = ()
     crashed: bool = False
+    trials: int = 1
     # The metrics that --measure asks for, which tables always show.
     asked: Sequence[str] = ()
-    # A run's split and rules, without what is each method's own choice. It is not in the JSON.
-    basis: tuple[object, ...] = ()
+    # For a run that was not scored here.
+    stored_as: Literal["receipt", "report"] | None = None
+    # A paper's figures that are possible, but unlikely. Impossible ones are `errors`.
+    doubts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -58,12 +65,12 @@ class MovedQuery:
 
 
 @dataclass(frozen=True)
-class Diagnosis:
-    """How two runs differ: in their "features", "order", "labels" and "protocol"."""
+class RowDifferences:
+    """How two runs differ row by row: in their "features", "order", "labels" and "protocol"."""
 
     aspects: Sequence[Field]
     paired_by: str
-    # The largest move first. None when the splits differ, or the rows cannot be paired.
+    # The largest move first. None among more than two runs, or if the rows are not the same.
     moved: Sequence[MovedQuery] | None
     paired_queries: int
     # The median cosine between an image's two feature rows.
@@ -72,7 +79,7 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Pair:
-    """A later argument against the first. Differences are the later minus the first."""
+    """A run or paper against the first on its data set. Differences are the later minus the first."""
 
     first: str
     later: str
@@ -80,13 +87,13 @@ class Pair:
     fields: Sequence[Field]
     delta: float | None = None
     interval: Interval | None = None
-    # With Holm's correction, when several runs are tested against the first.
+    # With Holm's correction, when several runs are tested.
     p: float | None = None
     p_uncorrected: float | None = None
     # Beside a paper: the run under the paper's protocol, and whether each figure lies in its interval.
     rescored: Entry | None = None
     within: Mapping[str, bool] = field(default_factory=dict)
-    diagnosis: Diagnosis | None = None
+    diagnosis: RowDifferences | None = None
 
     @property
     def comparable(self) -> bool | None:
@@ -100,7 +107,57 @@ class Pair:
 
     @property
     def significant(self) -> bool:
-        return self.p is not None and self.p <= 0.05
+        return self.p is not None and self.p <= SIGNIFICANCE
+
+
+@dataclass(frozen=True)
+class MethodTest:
+    """A method against the first on a data set. Its seeds count if either has several."""
+
+    baseline: str
+    metric: str
+    delta: float
+    # Of the baseline, and of this method.
+    seeds: tuple[int, int]
+    interval: Interval | None = None
+    # With Holm's correction over the whole table. None if the queries could not be paired.
+    p: float | None = None
+    p_uncorrected: float | None = None
+
+    @property
+    def significant(self) -> bool:
+        return self.p is not None and self.p <= SIGNIFICANCE
+
+    @property
+    def verdict(self) -> Literal["better", "worse", "higher", "lower", "unclear", "untested"]:
+        """One run of each can score higher or lower. It takes seeds to show that a method is better."""
+        if not self.significant:
+            return "untested" if self.p is None else "unclear"
+        if max(self.seeds) == 1:
+            return "higher" if self.delta > 0 else "lower"
+        return "better" if self.delta > 0 else "worse"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One method on one data set."""
+
+    method: str
+    # A known benchmark's id, or else the words that the paths have for the data set.
+    benchmark: str
+    benchmark_title: str
+    kind: Literal["run", "paper"]
+    # The names of its entries.
+    runs: Sequence[str]
+    # The mean over its runs, and their sample standard deviation. One run has none.
+    metrics: Mapping[str, float]
+    sd: Mapping[str, float]
+    lead_metric: str
+    # With the first run on this data set. None when it cannot be told.
+    comparable: bool | None = True
+    # A paper that only the rescored run may stand beside.
+    other_protocol: bool = False
+    test: MethodTest | None = None
 
 
 @dataclass(frozen=True)
@@ -115,34 +172,42 @@ class Seeds:
 
 @dataclass(frozen=True)
 class Comparison:
-    # One per argument; `pairs` has one per argument after the first.
+    # One for each run and each published result. Each has a pair, unless it is the first on its data set.
     entries: Sequence[Entry]
     pairs: Sequence[Pair]
-    seeds: Sequence[Seeds]
+    table: Sequence[Cell]
+    # The files that were read, apart from images.
+    files: Sequence[Path] = ()
+
+    @property
+    def seeds(self) -> list[Seeds]:
+        return [Seeds(each.method, each.runs, each.metrics, each.sd) for each in self.table if each.sd]
 
     @property
     def exit_code(self) -> int:
         if any(each.crashed for each in self.entries):
             return EXIT_CRASHED
-        return EXIT_FINDINGS if any(each.comparable is False for each in self.pairs) else EXIT_PASSED
+        comparable = [each.comparable for each in self.pairs] + [each.comparable for each in self.table]
+        is_impossible = any(each.errors for each in self.entries if each.kind == "paper")
+        return EXIT_FINDINGS if False in comparable or is_impossible else EXIT_PASSED
+
+    def entry(self, name: str) -> Entry:
+        return next(each for each in self.entries if each.name == name)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report."""
         pairs = [
-            {"comparable": each.comparable, "differences": each.differences, **_as_dict(each)}
+            {"comparable": each.comparable, "differences": each.differences, **asdict(each)}
             for each in self.pairs
         ]
-        entries, seeds = ([_as_dict(each) for each in values] for values in (self.entries, self.seeds))
-        document: dict[str, Any] = _with_lists(
-            {"schema": SCHEMA, "pairs": pairs, "entries": entries, "seeds": seeds, "scope": SCOPE}
-        )
+        table = [
+            asdict(each) | {"test": each.test and {"verdict": each.test.verdict, **asdict(each.test)}}
+            for each in self.table
+        ]
+        entries, seeds = ([asdict(each) for each in values] for values in (self.entries, self.seeds))
+        parts = {"pairs": pairs, "entries": entries, "seeds": seeds, "table": table}
+        document: dict[str, Any] = _with_lists({"schema": SCHEMA, **parts, "scope": SCOPE})
         return document
-
-
-def _as_dict(value: Any) -> dict[str, Any]:
-    return asdict(
-        value, dict_factory=lambda items: {key: each for key, each in items if key not in ("basis", "asked")}
-    )
 
 
 def _with_lists(value: Any) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reid_audit.catalog.prints import IdentityPrints
-from reid_audit.comparing.runs import Run
+from reid_audit.evidence.supply import Evidence
 from reid_audit.model.experiment import SIDES, Experiment, Side, SideName
 from reid_audit.model.geography import coordinate_columns, coordinates
 from reid_audit.support.arrays import Ints
@@ -35,7 +35,7 @@ class Pairing:
         return not any(map(any, self.alone.values()))
 
 
-def pair_rows(first: Run, later: Run) -> Pairing:
+def pair_rows(first: Evidence, later: Evidence) -> Pairing:
     """By name. Without names: in their order if the scores or the labels agree, else by the labels."""
     runs = first, later
     named = all(run.experiment.has("image") for run in runs)
@@ -70,11 +70,13 @@ def _have_equal_scores(one: Experiment, other: Experiment) -> bool:
     return all(np.array_equal(one.matrix.rows(rows), other.matrix.rows(rows)) for rows in blocks)
 
 
-def _scored_rows(run: Run, name: SideName) -> Ints:
-    return np.arange(len(run.experiment.query)) if name == "query" else np.flatnonzero(run.scored_gallery)
+def _scored_rows(run: Evidence, name: SideName) -> Ints:
+    if name == "gallery" and run.protocol.junk == "ignore":
+        return np.flatnonzero(~run.truth.junk)
+    return np.arange(len(run.experiment.side(name)))
 
 
-def _names(runs: Sequence[Run], name: SideName) -> list[list[Hashable]]:
+def _names(runs: Sequence[Evidence], name: SideName) -> list[list[Hashable]]:
     """File names without extensions, with as many of their folders as it takes to tell them apart."""
     paths = [
         [
@@ -99,7 +101,7 @@ def _names(runs: Sequence[Run], name: SideName) -> list[list[Hashable]]:
     return best
 
 
-def _labels(run: Run, with_cameras: bool, with_coordinates: bool) -> Keys:
+def _labels(run: Evidence, with_cameras: bool, with_coordinates: bool) -> Keys:
     """Only labels that both runs have can pair their rows."""
     experiment, keys = run.experiment, Keys()
     located = coordinate_columns(experiment) if with_coordinates else None
@@ -115,7 +117,7 @@ def _labels(run: Run, with_cameras: bool, with_coordinates: bool) -> Keys:
     return keys
 
 
-def _profiles(run: Run) -> Keys:
+def _profiles(run: Evidence) -> Keys:
     """For ids that were renumbered: each identity is known by how its images fall to the cameras."""
     ids = run.experiment.codes("id")
     profiles = np.append(IdentityPrints(run.experiment).landmarks, np.uint64(0))
@@ -134,7 +136,7 @@ def _in_step(one: list[Hashable], other: list[Hashable], same_labels: bool) -> b
     return len(set(pairs)) == len(set(one)) == len(set(other)) or sum(a == b for a, b in pairs) > len(one) / 2
 
 
-def _paired(by: str, runs: Sequence[Run], keys: Sequence[Keys], other_names: bool) -> Pairing:
+def _paired(by: str, runs: Sequence[Evidence], keys: Sequence[Keys], other_names: bool) -> Pairing:
     rows, alone = dict[SideName, Ints](), dict[SideName, tuple[int, int]]()
     for name in SIDES:
         numbers: dict[Hashable, int] = {}

@@ -1,12 +1,13 @@
-"""A paper's figures, and how they were measured, from a small TOML file."""
+"""Published figures, and how they were measured, from a small TOML file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from reid_audit.catalog.benchmarks import benchmarks_named, known_name
 from reid_audit.catalog.presets import parse_declaration
+from reid_audit.comparing.arithmetic import impossible_figures, unlikely_figures
 from reid_audit.comparing.comparison import Entry
 from reid_audit.errors import InputError
 from reid_audit.formats.text import read_toml
@@ -21,8 +22,14 @@ from reid_audit.tasks.task import Task
 
 _TEXT_KEYS = ("name", "benchmark", "protocol")
 _POST_PROCESSING = ("rerank", "rerank-with", "query-expansion", "two-stage")
+_KEYS = (*_TEXT_KEYS, *_POST_PROCESSING, "runs", "metrics")
+_LISTS = ("results", "result", "papers", "paper")
 _NEVER_IMPLIED = {"metric", "rerank", "rerank-with", "radius", "tolerance", "loop-closure"}
-_EXAMPLE = "Write a line [metrics], and below it the figures, as in mAP = 84.9."
+_MOST_RESULTS, _MOST_RUNS = 500, 10_000
+_QUOTES = 'Text goes in quotes, and so does a key with @, as in "recall@1" = 84.9.'
+_EXAMPLE = (
+    "Write a line [metrics], or [results.metrics] in a list, and below it the figures, as in mAP = 84.9."
+)
 
 
 @dataclass(frozen=True)
@@ -39,18 +46,77 @@ class Paper:
     split: str | None
     # None when neither its benchmark nor its protocol tells.
     task: Task | None
+    # Why its figures cannot all be right.
+    errors: Sequence[str]
+    # It is one of several in its file.
+    is_listed: bool = False
+
+    @property
+    def files(self) -> list[Path]:
+        return [Path(self.source)]
 
     @property
     def claim(self) -> Claim:
         return self.written.renamed(self.task.metric_name) if self.task else self.written
 
+    @property
     def entry(self) -> Entry:
-        return Entry(self.name, "paper", self.source, self.claim.metrics, self.benchmark)
+        figures, doubts = self.claim.metrics, [] if self.errors else unlikely_figures(self.claim)
+        return Entry(
+            self.name, "paper", self.source, figures, self.benchmark, errors=self.errors, doubts=doubts
+        )
 
 
-def read_paper(path: Path) -> Paper:
-    source, table = str(path), _table(path)
+def is_paper(path: Path) -> bool:
+    return path.suffix.lower() == ".toml" and not path.is_dir()
+
+
+def read_papers(path: Path) -> list[Paper]:
+    """The file is one result, or lists several under [[results]]. Keys above the list hold for each."""
+    shared = _plain_keys(read_toml(path, _QUOTES))
+    lists = [shared.pop(key) for key in _LISTS if isinstance(shared.get(key), list)]
+    if not lists:
+        return [_paper(shared, path, str(path))]
+    tables = [table for each in lists for table in each]
+    if not tables or not all(isinstance(each, dict) for each in tables):
+        raise InputError(path, "its results are not tables", "Begin each with a line [[results]].")
+    if "metrics" in shared:
+        raise InputError(
+            path, "[metrics] belongs to no result", "Below [[results]], write [results.metrics]."
+        )
+    if len(tables) > _MOST_RESULTS:
+        raise InputError(path, f"it has more than {_MOST_RESULTS} results", "Divide it into several files.")
+    papers: list[Paper] = []
+    for number, table in enumerate(tables, 1):
+        own, source = shared | _plain_keys(table), f"{path}, result {number}"
+        if "name" not in own:
+            raise InputError(source, "it has no name", 'Write name = "Their method".')
+        papers.append(_beside_earlier(replace(_paper(own, path, source), is_listed=True), papers))
+    return papers
+
+
+def _beside_earlier(paper: Paper, earlier: Sequence[Paper]) -> Paper:
+    """One method, measured in one way, has one figure."""
+
+    def setup(each: Paper) -> object:
+        return each.name, known_name(each.benchmark or "") or each.benchmark, each.settings, each.split
+
+    errors = [
+        f"An earlier row gives {name} {other.claim.written(name, theirs.value)} for the same method and "
+        f"benchmark, and this one {paper.claim.written(name, figure.value)}."
+        for other in earlier
+        if setup(other) == setup(paper)
+        for name, figure in paper.claim.figures.items()
+        if (theirs := other.claim.figures.get(name))
+        and abs(figure.value - theirs.value) > max(figure.last_digit, theirs.last_digit) * 0.99
+    ]
+    return replace(paper, errors=[*paper.errors, *errors])
+
+
+def _paper(table: Mapping[str, Any], path: Path, source: str) -> Paper:
     for key, value in table.items():
+        if key in _LISTS:
+            raise InputError(source, f"{key} is not a list of results", "Begin each with a line [[results]].")
         if metric_name(key):
             raise InputError(source, f"{key} stands outside [metrics]", _EXAMPLE)
         if isinstance(value, dict) and key in ("paths", "columns", "protocol", "thresholds", "claim"):
@@ -58,7 +124,7 @@ def read_paper(path: Path) -> Paper:
             raise InputError(
                 source, cause, 'Give the experiment\'s folder; in a paper, write protocol = "NAME".'
             )
-        choose(key, [*_TEXT_KEYS, *_POST_PROCESSING, "metrics"], "key of a paper", source)
+        choose(key, _KEYS, "key of a paper", source)
         if key in _TEXT_KEYS and not isinstance(value, str):
             raise InputError(source, f"{key} is {value!r}, not text", "Put it in quotes.")
     name, benchmark, protocol = (table.get(key, "").strip() or None for key in _TEXT_KEYS)
@@ -76,9 +142,17 @@ def read_paper(path: Path) -> Paper:
     }
     claim = _figures(table.get("metrics"), source)
     task = _task(benchmark, declaration)
-    return Paper(
-        name or path.stem, source, claim, benchmark, bool(protocol), settings, declaration.split, task
+    runs = table.get("runs", 1)
+    if type(runs) is not int or not 1 <= runs <= _MOST_RUNS:
+        raise InputError(
+            source, f"runs is {runs!r}", "Give the number of runs that the figures are a mean of."
+        )
+    splits = benchmarks_named(known_name(benchmark or "") or "")
+    errors = impossible_figures(
+        claim.renamed(task.metric_name) if task else claim, splits, declaration.protocol, runs
     )
+    name = name or path.stem
+    return Paper(name, str(path), claim, benchmark, bool(protocol), settings, declaration.split, task, errors)
 
 
 def _with_benchmark_rules(declaration: Declaration, benchmark: str | None) -> Declaration:
@@ -99,15 +173,14 @@ def _task(benchmark: str | None, declaration: Declaration) -> Task | None:
     return TASKS[protocol.task_name] if declaration.stated.keys() & {"truth", "camera_rule"} else None
 
 
-def _table(path: Path) -> dict[str, Any]:
-    document = read_toml(path, 'Text goes in quotes, and so does a key with @, as in "recall@1" = 84.9.')
-    return {key.lower().replace("_", "-"): value for key, value in document.items()}
+def _plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.lower().replace("_", "-"): value for key, value in table.items()}
 
 
 def _figures(written: object, source: str) -> Claim:
     if not isinstance(written, dict) or not written:
         raise InputError(source, "it holds no figures", _EXAMPLE)
-    if misplaced := [key for key in written if key in (*_TEXT_KEYS, *_POST_PROCESSING)]:
+    if misplaced := [key for key in written if key in _KEYS]:
         raise InputError(source, f"{misplaced[0]} stands below [metrics]", "Move it above that line.")
     claim = Claim.parse(written, source)
     if claim.unread:

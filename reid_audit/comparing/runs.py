@@ -1,103 +1,164 @@
-"""An experiment, repaired and scored, with no more of the audit than a comparison needs."""
+"""A run as a comparison sees it, whether it comes from features, a receipt or a saved report."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from reid_audit.catalog.recognition import Recognition
 from reid_audit.comparing.comparison import Entry
 from reid_audit.comparing.fields import rules_of
 from reid_audit.errors import InputError
+from reid_audit.evidence.supply import Evidence
+from reid_audit.locking.receipt import Receipt, receipt_of
+from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Status
+from reid_audit.model.protocol import Protocol
 from reid_audit.model.repairs import Repair
-from reid_audit.model.signature import signature_of
+from reid_audit.model.signature import parse_signature
+from reid_audit.pipeline.measurable import measurable_part
 from reid_audit.pipeline.registry import Stage, installed_checks
 from reid_audit.pipeline.runner import run_check
-from reid_audit.pipeline.steps import repair, score
-from reid_audit.reading.opening import Source as Source
-from reid_audit.reading.opening import open_experiment
-from reid_audit.scoring.intervals import intervals
+from reid_audit.pipeline.steps import FindingLog, repair, score
+from reid_audit.pipeline.trials import require_one_protocol
+from reid_audit.reading.opening import Opened, Source, open_experiment
 from reid_audit.scoring.scorer import Scorer
-from reid_audit.support.arrays import Bools
+from reid_audit.tasks import TASKS
+from reid_audit.tasks.task import Task
 
+Changes = tuple[tuple[str, str], ...]
 # The result checks that can find an error without a claim.
 _RESULT_CHECKS = ("feature-health", "labels", "query-coverage")
 
 
+@dataclass(frozen=True, eq=False)
 class Run:
-    def __init__(self, name: str, source: Source, options: Mapping[str, Any]) -> None:
-        self.name, self._source, self._options = name, source, options
-        opened = open_experiment(source, claim=False, **options)
-        if opened.trials:
-            raise InputError(str(source), "it holds several trials", "Compare one trial's folder.")
-        original, checks = opened.loaded.experiment, installed_checks()
-        # With no record to check, that stage would only hash the features for the report.
-        idle = (Stage.RESULT,) if original.record else (Stage.RESULT, Stage.RECORD)
-        repaired, self._findings = repair(
-            original, opened.settings, [each for each in checks if each.stage not in idle]
-        )
-        # The audit's own scorer also ranks within each camera, for breakdowns that are not wanted here.
-        repaired.scorer = Scorer(repaired.experiment)
-        evidence = score(repaired)
-        if not evidence.is_scored:
-            cause = "it has no ground truth, so there is no figure to compare"
-            raise InputError(evidence.experiment.source, cause, "Compare runs on a split with coordinates.")
-        for check in checks:
-            if check.stage == Stage.RESULT and check.id in _RESULT_CHECKS:
-                self._findings += [(check.id, each) for each in run_check(check, evidence)[0]]
-        self.experiment, self.truth, self.protocol = evidence.experiment, evidence.truth, evidence.protocol
-        self.result, self.benchmark = evidence.audited, evidence.benchmark
-        self.task, self.rules = evidence.task, rules_of(self.protocol)
-        self.lead_metric = self.task.lead_metric
+    entry: Entry
+    protocol: Protocol
+    # The fingerprint in its signature.
+    split: str
+    # The settings that have nothing to act on.
+    idle_settings: frozenset[str]
+    benchmark: Recognition | None
+    files: Sequence[Path]
+    # What paired tests need. A saved report has none.
+    receipt: Receipt | None = None
+    # Its features and labels, while they are in memory. A run with trials has none.
+    rows: Evidence | None = None
+    # Reads and scores it again, with some settings changed.
+    rescore: Callable[[Changes], "Run"] | None = None
 
-    def under(self, name: str, settings: Mapping[str, str]) -> "Run":
-        """It is read afresh, since some settings decide how the files are read."""
-        changes = {key.replace("-", "_"): value for key, value in settings.items()}
-        return Run(name, self._source, {**self._options, **changes})
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.protocol.task_name]
 
     @cached_property
-    def scored_gallery(self) -> Bools:
-        return ~self.truth.junk if self.protocol.junk == "ignore" else np.ones_like(self.truth.junk)
-
-    @cached_property
-    def split(self) -> str:
-        """The fingerprint in its signature."""
-        return self.truth.fingerprint(self.protocol)
+    def rules(self) -> dict[str, str]:
+        return rules_of(self.protocol)
 
     @cached_property
     def active_rules(self) -> dict[str, str]:
         """Its rules, less those that have nothing to act on, whose value cannot matter."""
-        idle = self.task.idle_settings(self.truth, self.protocol)
-        if self.protocol.metric == "given":
-            idle.add("metric")
+        idle = self.idle_settings | ({"metric"} if self.protocol.metric == "given" else set())
         return {name: value for name, value in self.rules.items() if name not in idle}
 
-    def entry(self, further_metrics: Sequence[str] = ()) -> Entry:
-        names = list(dict.fromkeys([self.lead_metric, *self.result.metric_names, *further_metrics]))
-        found = intervals([(self.result, self.truth)], names)
-        return Entry(
-            self.name,
-            "run",
-            self.experiment.source,
-            {name: self.result.metric(name) for name in names},
-            self.benchmark.title if self.benchmark else None,
-            signature_of(self.protocol, self.split, self.task.idle_settings(self.truth, self.protocol)),
-            found.bounds,
-            found.groups,
-            found.unit,
-            found.caution,
-            asked=[self.task.metric_name(name) for name in self.protocol.measure],
-            repairs=[
-                f"{check_id}: {each.message}"
-                for check_id, each in self._findings
-                if isinstance(each.fix, Repair) and each.level.gravity >= Status.WARNING.gravity
-            ],
-            errors=[
-                f"{check_id}: {each.message}"
-                for check_id, each in self._findings
-                if each.level in (Status.ERROR, Status.CRASHED) and not isinstance(each.fix, Repair)
-            ],
-            crashed=any(each.level == Status.CRASHED for _, each in self._findings),
-            basis=(self.split, *(rule for rule in self.active_rules.items() if rule[0] != "metric")),
-        )
+    @property
+    def basis(self) -> tuple[object, ...]:
+        """Runs that have one basis were measured alike. The distance is each method's own choice."""
+        return self.split, *(rule for rule in self.active_rules.items() if rule[0] != "metric")
+
+    def under(self, settings: Mapping[str, str]) -> "Run":
+        if self.rescore is None:
+            raise InputError(
+                self.name, f"a {self.entry.stored_as} holds no features", "Give the run's folder."
+            )
+        return self.rescore(tuple(sorted(settings.items())))
+
+
+def score_run(name: str, source: Source, options: Mapping[str, Any], quoted: Claim) -> Run:
+    """Repaired and scored, with no more of the audit than a comparison needs. Papers give `quoted`."""
+    opened = open_experiment(source, claim=False, **options)
+    trials, found = {}, FindingLog()
+    for trial_name, trial in (opened.trials or {"": opened}).items():
+        trials[trial_name], findings = _scored(trial)
+        found += findings
+    require_one_protocol(trials)
+    evidence, *others = trials.values()
+    further = []
+    # A paper's figure that cannot be measured on this run is left blank for it.
+    with suppress(InputError):
+        if quoted.figures and evidence.is_scored:
+            further = list(
+                measurable_part(quoted, [evidence, *others]).renamed(evidence.task.metric_name).figures
+            )
+    receipt = receipt_of([evidence, *others], further)
+
+    @cache
+    def rescore(changes: Changes) -> Run:
+        # It is read afresh, since some settings decide how the files are read.
+        changed = {**options, **{key.replace("-", "_"): value for key, value in changes}}
+        return replace(score_run(name, source, changed, quoted), rows=None)
+
+    run = run_of_receipt(name, str(opened.folder) if others else evidence.experiment.source, receipt)
+    entry = _with_findings(replace(run.entry, stored_as=None), found)
+    rows = None if others else evidence
+    return replace(
+        run, entry=entry, protocol=evidence.protocol, files=opened.files, rows=rows, rescore=rescore
+    )
+
+
+def run_of_receipt(name: str, source: str, receipt: Receipt) -> Run:
+    found, benchmark = receipt.intervals, receipt.benchmark
+    settings, split = parse_signature(receipt.signature, source)
+    protocol = Protocol(**settings)
+    entry = Entry(
+        name,
+        "run",
+        source,
+        receipt.metrics,
+        benchmark.title if benchmark else None,
+        receipt.signature,
+        found.bounds,
+        found.groups,
+        found.unit,
+        found.caution,
+        trials=len(receipt.trials),
+        stored_as="receipt",
+        asked=[TASKS[protocol.task_name].metric_name(each) for each in protocol.measure],
+    )
+    idle = frozenset(receipt.idle_settings)
+    return Run(entry, protocol, split or "", idle, benchmark, [Path(source)], receipt)
+
+
+def _scored(opened: Opened) -> tuple[Evidence, FindingLog]:
+    original, checks = opened.loaded.experiment, installed_checks()
+    # With no record to check, that stage would only hash the features for the report.
+    idle = (Stage.RESULT,) if original.record else (Stage.RESULT, Stage.RECORD)
+    repaired, found = repair(original, opened.settings, [each for each in checks if each.stage not in idle])
+    # The audit's own scorer also ranks within each camera, for breakdowns that are not wanted here.
+    repaired.scorer = Scorer(repaired.experiment)
+    evidence = score(repaired)
+    for check in checks:
+        if evidence.is_scored and check.stage == Stage.RESULT and check.id in _RESULT_CHECKS:
+            found += [(check.id, each) for each in run_check(check, evidence)[0]]
+    return evidence, found
+
+
+def _with_findings(entry: Entry, found: FindingLog) -> Entry:
+    """One message stands for all the trials that have a finding of its kind."""
+    repairs, errors = dict[object, str](), dict[object, str]()
+    for check_id, finding in found:
+        kind = check_id, finding.remedy if entry.trials > 1 else finding.message
+        if isinstance(finding.fix, Repair):
+            if finding.level.gravity >= Status.WARNING.gravity:
+                repairs.setdefault(kind, f"{check_id}: {finding.message}")
+        elif finding.level in (Status.ERROR, Status.CRASHED):
+            errors.setdefault(kind, f"{check_id}: {finding.message}")
+    crashed = any(finding.level == Status.CRASHED for _, finding in found)
+    return replace(entry, repairs=[*repairs.values()], errors=[*errors.values()], crashed=crashed)

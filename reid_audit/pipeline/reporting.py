@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from reid_audit.breakdowns.collection import Breakdowns
 from reid_audit.claims.search import ClaimStatus, Verdict
-from reid_audit.model.finding import Status
+from reid_audit.model.finding import Finding, Status
 from reid_audit.pipeline.evaluator_note import evaluator_note
 from reid_audit.pipeline.gate import exit_code, judge
 from reid_audit.pipeline.headline import headline_of
@@ -14,7 +14,7 @@ from reid_audit.pipeline.questions import lacks_camera_rule
 from reid_audit.pipeline.steps import Audit
 from reid_audit.reading.opening import Opened
 from reid_audit.report.report import Report
-from reid_audit.report.values import ClaimOutcome, Sampling
+from reid_audit.report.values import CheckOutcome, ClaimOutcome, Sampling
 from reid_audit.scoring.intervals import intervals
 
 
@@ -23,16 +23,7 @@ def build_report(audits: Sequence[Audit], opened: Opened, documentation: Mapping
     audit, measured = audits[0], measure(audits)
     evidence, gate, verdict = audit.evidence, audit.settings.gate, audit.evidence.verdict
 
-    checks, ignored = [], []
-    for check_id, findings in sorted(measured.findings.items()):
-        # A data check that crashed may have missed a repair, so ignoring it cannot hide that.
-        if not gate.reports(check_id) and all(each.level != Status.CRASHED for each in findings):
-            ignored.append(check_id)
-            continue
-        undecided = check_id == "claim" and (verdict is None or verdict.status == ClaimStatus.INCONCLUSIVE)
-        summary = documentation[check_id].partition("\n")[0]
-        checks.append(judge(check_id, summary, findings, gate, undecided))
-
+    checks, ignored = judge_checks(audit, measured.findings, documentation)
     headline = headline_of(checks, measured.audited, verdict)
     breakdowns = Breakdowns(evidence, audit.repaired)
     if (benchmark := evidence.benchmark) is not None and benchmark.id is None:
@@ -76,6 +67,23 @@ def build_report(audits: Sequence[Audit], opened: Opened, documentation: Mapping
         breakdowns=breakdowns.by_name,
         illustrate=breakdowns.illustrations,
     )
+
+
+def judge_checks(
+    audit: Audit, by_check: Mapping[str, Sequence[Finding]], documentation: Mapping[str, str]
+) -> tuple[list[CheckOutcome], list[str]]:
+    """The outcome of each check that is reported, and the ids of the others."""
+    gate, verdict = audit.settings.gate, audit.evidence.verdict
+    checks, ignored = [], []
+    for check_id, findings in sorted(by_check.items()):
+        # A data check that crashed may have missed a repair, so ignoring it cannot hide that.
+        if not gate.reports(check_id) and all(each.level != Status.CRASHED for each in findings):
+            ignored.append(check_id)
+            continue
+        undecided = check_id == "claim" and (verdict is None or verdict.status == ClaimStatus.INCONCLUSIVE)
+        summary = documentation[check_id].partition("\n")[0]
+        checks.append(judge(check_id, summary, findings, gate, undecided))
+    return checks, ignored
 
 
 def _sampling(audits: Sequence[Audit]) -> Sampling:

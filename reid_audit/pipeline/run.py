@@ -1,6 +1,8 @@
 """One audit from start to end. `reid-audit run` and `reid_audit.audit` both call this."""
 
-from reid_audit.pipeline.registry import documentation_by_id, installed_checks
+from collections.abc import Sequence
+
+from reid_audit.pipeline.registry import Check, documentation_by_id, installed_checks
 from reid_audit.pipeline.reporting import build_report
 from reid_audit.pipeline.steps import Audit, check_result, explain, repair_and_score, with_claimed_metrics
 from reid_audit.pipeline.thresholds import require_valid_thresholds
@@ -12,17 +14,23 @@ from reid_audit.scoring.cluster import on_cluster
 
 def run_audit(opened: Opened) -> tuple[list[Audit], Report]:
     """Returns one `Audit` for each trial, and the report. Most results have only one trial."""
-    checks, claim, trials = installed_checks(), opened.settings.claim, opened.trials or {"": opened}
+    checks = installed_checks()
+    with on_cluster(opened.options.scheduler):
+        audits = audit_trials(opened, checks)
+        return audits, build_report(audits, opened, documentation_by_id(checks))
+
+
+def audit_trials(opened: Opened, checks: Sequence[Check]) -> list[Audit]:
+    """Every step but the report."""
+    claim, trials = opened.settings.claim, opened.trials or {"": opened}
     for trial in trials.values():
         require_valid_thresholds(trial.settings.thresholds, checks)
-    with on_cluster(opened.options.scheduler):
-        audits = [
-            repair_and_score(name, trial.loaded.experiment, trial.settings, checks)
-            for name, trial in trials.items()
-        ]
-        require_one_protocol({audit.name: audit.evidence for audit in audits})
-        audits = with_claimed_metrics(audits, claim)
-        verdict = explain(claim, audits)
-        scored = [trial_of(audit.name, audit.evidence) for audit in audits if audit.evidence.is_scored]
-        audits = [check_result(audit, verdict, scored, checks) for audit in audits]
-        return audits, build_report(audits, opened, documentation_by_id(checks))
+    audits = [
+        repair_and_score(name, trial.loaded.experiment, trial.settings, checks)
+        for name, trial in trials.items()
+    ]
+    require_one_protocol({audit.name: audit.evidence for audit in audits})
+    audits = with_claimed_metrics(audits, claim)
+    verdict = explain(claim, audits)
+    scored = [trial_of(audit.name, audit.evidence) for audit in audits if audit.evidence.is_scored]
+    return [check_result(audit, verdict, scored, checks) for audit in audits]

@@ -14,7 +14,7 @@ from reid_audit import InputError, compare
 from reid_audit.catalog.benchmarks import BENCHMARKS
 from reid_audit.catalog.recognition import Recognition
 from reid_audit.comparing.fields import run_against_named
-from reid_audit.comparing.rendering import comparison_text
+from reid_audit.comparing.rendering import grid
 from reid_audit.comparing.rendering.html import render_html
 from reid_audit.comparing.rendering.latex import render_latex
 from reid_audit.comparing.rendering.markdown import render_markdown
@@ -149,27 +149,35 @@ def test_papers_about_places_and_about_identities(tmp_path):
     assert compare(streets, silent).pairs[0].delta == pytest.approx(-0.1)
 
 
-def test_rows_that_only_the_first_connects_share_no_block(tmp_path):
-    def blocks(*sources, **options):
-        table = comparison_text.table(compare(*sources, **options))
-        return [[row[0].text for row in block] for block in table.blocks]
+def rows(comparison):
+    (table,) = grid.grids(comparison)
+    return {name.text: figures for block in table.blocks for name, *figures in block}
 
+
+def test_runs_that_only_a_paper_connects_are_not_taken_as_alike(tmp_path):
     run, smaller = make_run(), make_run(people=12)
     runs = [arrays(each) for each in (run, smaller, noisier(run), noisier(smaller))]
-    assert blocks(paper(tmp_path), *runs, names="pabab") == [
-        ["p", "a (1)", "a (2)"],
-        ["p", "b (1)", "b (2)"],
-        ["a, 2 seeds"],
-        ["b, 2 seeds"],
-    ]
-    papers = [paper(tmp_path, name=name, benchmark=each) for name, each in zip("xyz", "ABa", strict=True)]
-    assert blocks(runs[0], *papers, names="rxyz") == [["r", "x", "z"], ["r", "y"]]
+    comparison = compare(paper(tmp_path), *runs, names="pabab")
+    assert {name: row[0].mark for name, row in rows(comparison).items()} == {"a": "", "b": "†", "p": "?"}
+    assert [(each.method, len(each.runs)) for each in comparison.seeds] == [("a", 2), ("b", 2)]
+
+
+@pytest.mark.parametrize(("written", "is_best"), [(10.0, True), (99.0, False)])
+def test_a_run_is_not_bold_below_a_paper_that_may_be_comparable(tmp_path, written, is_best):
+    found = rows(compare(arrays(make_run()), paper(tmp_path, f"mAP = {written}"), names="rp"))
+    assert (found["r"][0].best, found["p"][0].best) == (is_best, False)
+
+
+def test_a_paper_under_another_protocol_stands_beside_the_rescored_run(tmp_path):
+    run = make_run()
+    path = paper(tmp_path, protocol=run.audit(ap="trapezoid").audited.signature)
+    marks = {name: row[0].mark for name, row in rows(compare(arrays(run), path, names="rp")).items()}
+    assert marks == {"r": "", "r, scored as p": "‡", "p": "‡"}
 
 
 @pytest.mark.parametrize("written", ["84.95", "84.9"])
 def test_a_paper_is_quoted_with_its_own_digits(tmp_path, written):
-    table = comparison_text.table(compare(arrays(make_run()), paper(tmp_path, f"mAP = {written}")))
-    assert table.blocks[0][1][1].text == written
+    assert rows(compare(arrays(make_run()), paper(tmp_path, f"mAP = {written}")))["paper"][0].text == written
 
 
 @pytest.mark.parametrize(
@@ -178,6 +186,11 @@ def test_a_paper_is_quoted_with_its_own_digits(tmp_path, written):
         ("[metrics\n", "not valid TOML"),
         ('name = "x"', "no figures"),
         ("mAP = 70", "outside"),
+        ("[[results]]\nmetrics = {mAP = 70}", "result 1: it has no name"),
+        ('[[results]]\nname = "a"\n[metrics]\nmAP = 70', "belongs to no result"),
+        ('[results]\nname = "a"', "not a list"),
+        ("results = [1]", "not tables"),
+        ("runs = 0\n[metrics]\nmAP = 70", "runs is 0"),
         ('benchmrk = "x"\n[metrics]\nmAP = 70', "Did you mean benchmark"),
         ('protocol = "layuni"\n[metrics]\nmAP = 70', "Did you mean layumi"),
         ("benchmark = 1501\n[metrics]\nmAP = 70", "not text"),
@@ -201,11 +214,11 @@ def awkward():
 
 
 def test_only_comparable_figures_are_marked(awkward):
-    table = comparison_text.table(awkward)
-    marks = [[(row[0].mark, row[1].best, row[1].mark) for row in block] for block in table.blocks]
-    assert marks == [[("", False, ""), ("", True, "*")], [("†", False, "")]]
-    assert "not training seeds" in " ".join(table.notes)
-    assert "only 40 identities" in " ".join(table.notes)
+    marks = [(row[0].best, row[0].mark) for row in rows(awkward).values()]
+    assert marks == [(False, ""), (True, "*"), (False, "†")]
+    notes = " ".join(grid.notes(awkward))
+    assert "not training seeds" in notes
+    assert "only 40 identities" in notes
 
 
 def test_names_stay_text(awkward, tmp_path):
@@ -214,8 +227,8 @@ def test_names_stay_text(awkward, tmp_path):
     parser.feed(render_html(awkward))
     assert "script" not in tags
     assert AWKWARD[0] in texts
-    rows = [line for line in render_markdown(awkward).splitlines() if line.startswith("|")]
-    assert len({row.replace("\\|", "").count("|") for row in rows}) == 1
+    lines = [line for line in render_markdown(awkward).splitlines() if line.startswith("|")]
+    assert len({line.replace("\\|", "").count("|") for line in lines}) == 1
     assert r"a\_b 100\% R\&D \#1 \$x\textasciicircum{}2\$" in render_latex(awkward)
     folder = make_run().write(tmp_path)
     done = cli("compare", folder, folder, "--name", AWKWARD[1], "--name", "b")
@@ -226,7 +239,7 @@ def test_names_stay_text(awkward, tmp_path):
 def test_markdown_is_utf8_on_any_console(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     papers = [paper(tmp_path, name=name) for name in "ab"]
-    assert "Δ mAP" in cli("compare", *papers, "--format", "markdown").stdout
+    assert "模型" in cli("compare", *papers, "--name", "a", "--name", "模型", "--format", "markdown").stdout
 
 
 def compiled(comparison, folder):

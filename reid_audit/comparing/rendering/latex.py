@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from reid_audit.comparing.comparison import Comparison
-from reid_audit.comparing.rendering import comparison_text
+from reid_audit.comparing.rendering import grid, sentences
 from reid_audit.report.rendering.plain_text import printable
 
 _COMMANDS = {
@@ -22,6 +22,7 @@ _COMMANDS = {
     "±": r"$\pm$",
     "≤": r"$\le$",
     "†": r"\dag{}",
+    "‡": r"\ddag{}",
     "\N{MULTIPLICATION SIGN}": r"$\times$",
     "\N{EN DASH}": "--",
     "\N{EM DASH}": "---",
@@ -38,33 +39,43 @@ _ACCENTS = dict(
         strict=True,
     )
 )
+_MARKS = {"†": r"\dagger", "‡": r"\ddagger"}
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 # About how many characters fit across an article's page in this type.
 _PAGE = 90
 
 
 def render_latex(comparison: Comparison) -> str:
-    table = comparison_text.table(comparison, _PAGE)
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-        r"\toprule",
-        " & ".join(map(escaped, table.header)) + r" \\",
-    ]
-    room = _PAGE - sum(table.widths()[1:])
+    lines = [f"% {escaped(each)}" for each in sentences.headline(comparison)]
+    lines += [r"% Needs \usepackage{booktabs}.", r"\begin{table}"]
+    lines.append(r"\centering\footnotesize\setlength{\tabcolsep}{3pt}")
+    for table in grid.grids(comparison, _PAGE):
+        lines += [*_tabular(table), r"\par\smallskip"]
+    notes = map(escaped, grid.notes(comparison))
+    return "\n".join([*lines, r"\parbox{\linewidth}{\raggedright", *notes, "}", r"\end{table}"])
+
+
+def _tabular(table: grid.Grid) -> list[str]:
+    lines = [rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}", r"\toprule"]
+    titles, rules, start = [""], "", 2
+    for title, span in table.data_sets:
+        titles.append(rf"\multicolumn{{{span}}}{{c}}{{{escaped(title)}}}")
+        rules += rf"\cmidrule(lr){{{start}-{start + span - 1}}}"
+        start += span
+    if rules:
+        lines += [" & ".join(titles) + r" \\", rules]
+    lines.append(" & ".join(["Method", *(escaped(each.title) for each in table.columns)]) + r" \\")
+    room = _PAGE - sum(table.widths[1:])
     for block in table.blocks:
         lines.append(r"\midrule")
-        for row in block:
-            cells = [_cell(cell, at > 0) for at, cell in enumerate(row)]
+        for name, *figures in block:
+            cells = [escaped(name.text), *map(_figure, figures)]
             # A name that would push the figures off the page stands on a line of its own.
-            if len(row[0].text) > room:
-                lines.append(rf"\multicolumn{{{len(row)}}}{{l}}{{{cells[0]}}} \\")
+            if len(name.text) > room:
+                lines.append(rf"\multicolumn{{{len(cells)}}}{{l}}{{{cells[0]}}} \\")
                 cells[0] = ""
             lines.append(" & ".join(cells) + r" \\")
-    lines += [r"\bottomrule", r"\end{tabular}", r"\par\smallskip", r"\parbox{\linewidth}{\raggedright"]
-    return "\n".join([*lines, *map(escaped, table.notes), "}", r"\end{table}"])
+    return [*lines, r"\bottomrule", r"\end{tabular}"]
 
 
 def escaped(text: str) -> str:
@@ -75,11 +86,10 @@ def escaped(text: str) -> str:
     )
 
 
-def _cell(cell: comparison_text.Cell, is_figure: bool) -> str:
-    text = escaped(cell.text).replace("-", "$-$") if is_figure else escaped(cell.text)
+def _figure(cell: grid.Text) -> str:
+    text = escaped(cell.text).replace("-", "$-$")
     text = rf"\textbf{{{text}}}" if cell.best else text
-    mark = {"": "", "*": r"\rlap{$^{*}$}", "†": r"$^{\dagger}$", "?": "$^{?}$"}[cell.mark]
-    return text + mark
+    return text + (rf"\rlap{{$^{{{_MARKS.get(cell.mark, cell.mark)}}}$}}" if cell.mark else "")
 
 
 def _character(character: str) -> str:

@@ -2,11 +2,12 @@
 
 import textwrap
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from reid_audit.comparing.comparison import Comparison
-from reid_audit.comparing.rendering import comparison_text
+from reid_audit.comparing.rendering import grid, sentences
 from reid_audit.report.rendering.plain_text import printable
 from reid_audit.report.rendering.terminal import line_width, print_lines
 
@@ -24,44 +25,42 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
             for at, line in enumerate(lines)
         ]
 
-    table = comparison_text.table(comparison, width)
-    tone = comparison_text.tone(comparison.pairs)
-    lines = [
-        *wrapped(comparison_text.headline(comparison), style=_STYLES[tone]),
-        Text(),
-        *_table(table, width),
-        Text(),
-    ]
-    lines += [line for note in table.notes for line in wrapped(note, style="dim")]
-    for section in comparison_text.sections(comparison):
+    style = _STYLES[sentences.tone(comparison)]
+    lines = [line for sentence in sentences.headline(comparison) for line in wrapped(sentence, style=style)]
+    for table in grid.grids(comparison, width):
+        lines += [Text(), *_table(table, width)]
+    lines += [Text(), *(line for note in grid.notes(comparison) for line in wrapped(note, style="dim"))]
+    for section in sentences.sections(comparison):
         lines += [Text(), *wrapped(section.title, style=_STYLES[section.tone])]
         lines += [line for label, text in section.lines for line in wrapped(text, f"  {label}", _LABEL)]
     print_lines(lines, console)
 
 
-def _table(table: comparison_text.Table, width: int) -> list[Text]:
+def _table(table: grid.Grid, width: int) -> list[Text]:
     """Where the names would not fit beside the figures, each stands on a line of its own."""
-    header = [Text(f"{each} ", "dim") for each in table.header]
-    blocks = [
-        [
-            [Text.assemble((printable(cell.text), "bold" * cell.best), cell.mark or " ") for cell in row]
-            for row in block
-        ]
-        for block in table.blocks
-    ]
-    widths = table.widths()
-    stacked = sum(widths) > width
-    widths[0] = 0 if stacked else widths[0]
+    name_width, *widths = table.widths
+    titles, start = [], 0
+    for title, span in table.data_sets:
+        heading = Text(f"{printable(title)} ", "bold")
+        widths[start] += max(cell_len(heading.plain) + 2 - sum(widths[start : start + span]), 0)
+        titles.append((heading, sum(widths[start : start + span])))
+        start += span
+    stacked = name_width + sum(widths) > width
+    name_width = 0 if stacked else name_width
 
-    def lines(row: list[Text]) -> list[Text]:
-        figures = [
-            Text(" " * (size - cell.cell_len)) + cell for size, cell in zip(widths[1:], row[1:], strict=True)
-        ]
-        if stacked:
-            return [*([row[0]] if row is not header else []), Text().join(figures)]
-        return [Text().join([row[0], Text(" " * (widths[0] - row[0].cell_len)), *figures])]
+    def line(name: str, cells: list[tuple[Text, int]]) -> Text:
+        padded = [Text(" " * (size - cell.cell_len)) + cell for cell, size in cells]
+        return Text().join([Text(name + " " * (name_width - cell_len(name))), *padded])
 
-    rule = Text("-" * (sum(widths) - 1), "dim")
-    return lines(header) + [
-        line for block in blocks for line in (rule, *(each for row in block for each in lines(row)))
-    ]
+    lines = [line("", titles)] if titles else []
+    header = [Text(f"{each.title} ", "dim") for each in table.columns]
+    lines.append(line("", [*zip(header, widths, strict=True)]))
+    for block in table.blocks:
+        lines.append(Text("-" * (name_width + sum(widths) - 1), "dim"))
+        for name, *cells in block:
+            figures = [
+                Text.assemble((each.text, "bold" if each.best else ""), each.mark or " ") for each in cells
+            ]
+            lines += [Text(printable(name.text))] if stacked else []
+            lines.append(line("" if stacked else printable(name.text), [*zip(figures, widths, strict=True)]))
+    return lines

@@ -1,0 +1,190 @@
+"""The headline and the details of a comparison, which every format shares."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from reid_audit.comparing.comparison import Cell, Comparison, Entry, MethodTest, Pair, RowDifferences
+from reid_audit.errors import EXIT_PASSED
+from reid_audit.support.wording import count, listing, percent, points
+
+_MOST_MOVED, _MOST_IN_HEADLINE = 5, 4
+_VERDICTS = {True: "comparable", False: "not comparable", None: "comparability unknown"}
+_TONES = {True: "pass", False: "error", None: "warning"}
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    # "pass", "warning" or "error".
+    tone: str
+    # A label and its sentences.
+    lines: list[tuple[str, str]]
+
+
+def headline(comparison: Comparison) -> list[str]:
+    """What fails comes first, and then how the methods compare."""
+    sentences = []
+    if wrong := [each.name for each in comparison.entries if each.kind == "paper" and each.errors]:
+        sentences.append(f"The figures of {listing(wrong)} cannot all be right.")
+    for comparable, words in (
+        (False, "{} cannot be compared with {}."),
+        (None, "It is not known whether {} can be compared with {}."),
+    ):
+        pairs = [each for each in comparison.pairs if each.comparable is comparable]
+        if pairs and (comparable is False or not _tests(comparison)):
+            firsts = listing(dict.fromkeys(each.first for each in pairs), joined_by="or")
+            sentences.append(words.format(listing(each.later for each in pairs), firsts))
+    tests = _tests(comparison)
+    sentences += [_test_sentence(comparison, *each) for each in tests[:_MOST_IN_HEADLINE]]
+    if len(tests) > _MOST_IN_HEADLINE:
+        sentences.append(f"{count(len(tests) - _MOST_IN_HEADLINE, 'further test', 'are')} below the table.")
+    if any(test.verdict in ("higher", "lower") for _, test in tests):
+        sentences.append("With one run of each method, the training seed may be the cause.")
+    if not tests and len(comparison.pairs) == 1 and (text := _difference(comparison, comparison.pairs[0])):
+        sentences.append(text)
+    if not wrong and all(each.kind == "paper" for each in comparison.entries):
+        results = count(len(comparison.entries), "published result")
+        doubted = [each.name for each in comparison.entries if each.doubts]
+        remark = f", but those of {listing(doubted)} are unlikely" if doubted else ""
+        sentences.insert(0, f"No figure of the {results} is impossible{remark}.")
+    return sentences or ["The figures on each data set were measured alike."]
+
+
+def tone(comparison: Comparison) -> str:
+    if comparison.exit_code != EXIT_PASSED:
+        return "error"
+    is_worse = any(test.verdict in ("worse", "lower") for _, test in _tests(comparison))
+    is_unsure = any(each.comparable is None for each in comparison.pairs)
+    has_faults = any(each.errors or each.doubts for each in comparison.entries)
+    return "warning" if is_worse or is_unsure or has_faults else "pass"
+
+
+def sections(comparison: Comparison) -> Iterator[Section]:
+    if further := _tests(comparison)[_MOST_IN_HEADLINE:]:
+        lines = [(str(test.verdict), _test_sentence(comparison, cell, test)) for cell, test in further]
+        yield Section("Further tests", "pass", lines)
+    for entry in comparison.entries:
+        if entry.kind == "paper" and (entry.errors or entry.doubts):
+            lines = [*(("error", each) for each in entry.errors), *(("doubt", each) for each in entry.doubts)]
+            yield Section(f"The arithmetic of {entry.name}", "error" if entry.errors else "warning", lines)
+    for pair in comparison.pairs:
+        if lines := _pair_lines(comparison, pair):
+            title = f"{pair.later} against {pair.first}: {_VERDICTS[pair.comparable]}"
+            yield Section(title, _TONES[pair.comparable], lines)
+    for entry in comparison.entries:
+        if entry.kind == "run" and (entry.repairs or entry.errors):
+            lines = [
+                *(("repaired", each) for each in entry.repairs),
+                *(("error", each) for each in entry.errors),
+            ]
+            advice = (
+                "Its figures are the audited ones, with repairs made. `reid-audit run` gives the remedies."
+            )
+            yield Section(
+                f"{entry.name} has faults", "error" if entry.errors else "warning", [*lines, ("note", advice)]
+            )
+
+
+def decimals(comparison: Comparison) -> int:
+    """Two, when one would hide a difference or misquote a paper."""
+    quoted = [value for each in comparison.entries if each.kind == "paper" for value in each.metrics.values()]
+    is_close = any(1e-9 < abs(test.delta) < 0.001 for _, test in _tests(comparison))
+    return 2 if is_close or any(abs(value - round(value, 3)) > 1e-9 for value in quoted) else 1
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _tests(comparison: Comparison) -> list[tuple[Cell, MethodTest]]:
+    return [(cell, cell.test) for cell in comparison.table if cell.test]
+
+
+def _test_sentence(comparison: Comparison, cell: Cell, test: MethodTest) -> str:
+    digits = decimals(comparison)
+    size = f"{percent(abs(test.delta), digits)} {test.metric} points"
+    if test.verdict in ("better", "worse"):
+        finding = f"{cell.method} is {test.verdict} than {test.baseline} by {size}"
+    elif test.verdict == "unclear":
+        finding = f"{cell.method} does not differ clearly from {test.baseline}"
+    else:
+        finding = (
+            f"{cell.method} scores {size} {'higher' if test.delta >= 0 else 'lower'} than {test.baseline}"
+        )
+    evidence = ["no paired test is possible"]
+    if test.interval and test.p is not None:
+        low, high = (points(each, digits) for each in test.interval)
+        evidence = [f"95% interval {low} to {high}", f"p {'' if test.p < 0.001 else '= '}{p_text(test.p)}"]
+    if test.verdict == "unclear":
+        evidence.insert(0, f"{points(test.delta, digits)} {test.metric} points")
+    if max(test.seeds) > 1:
+        own, theirs = test.seeds[::-1]
+        evidence.append(f"{own} seeds each" if own == theirs else f"{count(own, 'seed')} against {theirs}")
+    if cell.comparable is None:
+        evidence.append("perhaps not measured alike")
+    has_several = len({each.benchmark for each in comparison.table}) > 1
+    return f"{f'On {cell.benchmark_title}, ' if has_several else ''}{finding} ({', '.join(evidence)})."
+
+
+def _difference(comparison: Comparison, pair: Pair) -> str:
+    """Beside a paper, where there is no test."""
+    if pair.delta is None or pair.comparable is False:
+        return ""
+    size = f"{percent(abs(pair.delta), decimals(comparison))} {pair.metric} points"
+    text = f"{pair.later} scores {size} {'higher' if pair.delta >= 0 else 'lower'} than {pair.first}"
+    text += " under the paper's protocol" if pair.rescored else ""
+    if pair.metric in pair.within:
+        text += f", which is {'within' if pair.within[pair.metric] else 'outside'} the run's 95% interval"
+    return f"{text}."
+
+
+def _pair_lines(comparison: Comparison, pair: Pair) -> list[tuple[str, str]]:
+    """Among many runs, only what needs attention."""
+    is_only_pair = len(comparison.entries) == 2
+    lines = [("result", text) for text in _beside_paper(comparison, pair)]
+    for status in ("different", "unknown"):
+        found = [f"{each.name}: {_stop(each.detail)}" for each in pair.fields if each.status == status]
+        lines += [(status, text) for text in (found if is_only_pair else filter(None, [" ".join(found)]))]
+    if is_only_pair and (same := [each for each in pair.fields if each.status == "same"]):
+        remarks = [each.detail for each in same if each.detail]
+        lines.append(("same", " ".join([f"{', '.join(each.name for each in same)}.", *remarks])))
+    is_main_table = comparison.seeds or len({each.benchmark for each in comparison.table}) > 1
+    if pair.diagnosis and (is_only_pair or not is_main_table):
+        lines += _row_lines(pair.diagnosis, pair.metric)
+    return lines
+
+
+def _beside_paper(comparison: Comparison, pair: Pair) -> Iterator[str]:
+    digits = decimals(comparison)
+    entries: list[Entry] = [comparison.entry(pair.first), comparison.entry(pair.later)]
+    run, paper = sorted(entries, key=lambda each: each.kind == "paper")
+    if pair.rescored:
+        before, after = (percent(each.metrics[pair.metric], digits) for each in (run, pair.rescored))
+        yield f"Under the paper's protocol, {run.name} has {pair.metric} {after} in place of {before}."
+    for inside, words in ((True, "Within"), (False, "Outside")):
+        if names := [name for name, within in pair.within.items() if within is inside]:
+            figures = listing((f"{name} {percent(paper.metrics[name], digits)}" for name in names), 8)
+            whose = f"{run.name} as rescored" if pair.rescored else run.name
+            yield f"{words} the 95% interval of {whose}: the paper's {figures}."
+
+
+def _row_lines(differences: RowDifferences, metric: str) -> Iterator[tuple[str, str]]:
+    for each in differences.aspects:
+        # The fields above already say how labels and protocol differ.
+        if each.name in ("features", "order"):
+            yield each.name, _stop(": ".join(filter(None, [each.status, each.detail])))
+    if differences.moved is None:
+        return
+    moved, total = differences.moved, count(differences.paired_queries, "query")
+    rose = sum(each.later > each.first for each in moved)
+    far = sum(abs(each.later - each.first) >= 0.01 for each in moved)
+    tally = f"{len(moved):,} of {total}: {rose:,} up, {len(moved) - rose:,} down, {far:,} by a point or more"
+    yield "moved", f"{tally if moved else f'none of {total}'}. Rows were paired by {differences.paired_by}."
+    for query in moved[:_MOST_MOVED]:
+        name = f" ({query.image})" if query.image else ""
+        values = f"{percent(query.first, 2)} to {percent(query.later, 2)}"
+        yield "", f"row {query.rows[0]}{name}: {metric.removeprefix('m')} {values}"
+
+
+def _stop(text: str) -> str:
+    return text if text.endswith(("?", ".")) else f"{text}."
