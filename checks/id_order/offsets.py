@@ -42,7 +42,7 @@ def route_offset(truth: Truth, audited: Result, task: Task) -> Offset | None:
     best = np.concatenate(
         [next(scores.blocks(rows, [audited.protocol.metric])).argmin(axis=1) for rows in chunks]
     )
-    offsets = best - _labelled_rows(truth, queries)
+    offsets = best - truth.nearest_matches(queries)
 
     def recall(shifts: Floats) -> float:
         rows = best - np.rint(shifts).astype(int)
@@ -90,16 +90,6 @@ def _running_median(offsets: Floats) -> Floats:
     )
     medians: Floats = np.median(np.delete(windows, _NEIGHBOURS, axis=1), axis=1)
     return medians
-
-
-def _labelled_rows(truth: Truth, queries: Ints) -> Floats:
-    """The nearest match; without distances, the middle one."""
-    query, gallery = (rows[truth.matching] for rows in truth.pairs)
-    spans = [slice(*np.searchsorted(query, [row, row + 1])) for row in queries]
-    if isinstance(truth, RadiusTruth):
-        distances = truth.pair_distances[truth.matching]
-        return np.array([gallery[span][distances[span].argmin()] for span in spans], dtype=float)
-    return np.array([np.median(gallery[span]) for span in spans])
 
 
 def _commonest_line(queries: Ints, offsets: Floats) -> Floats:

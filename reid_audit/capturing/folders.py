@@ -6,7 +6,7 @@ import re
 import shutil
 from collections import Counter
 from contextlib import chdir
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -24,6 +24,7 @@ from reid_audit.reading.claim_discovery import CLAIM_FILE
 from reid_audit.reading.config import CONFIG_FILE
 from reid_audit.support.csv_text import csv_text
 from reid_audit.support.files import staged
+from reid_audit.support.ragged import padded_rows
 from reid_audit.support.wording import count as counted
 from reid_audit.writing.saving import save
 
@@ -55,7 +56,9 @@ class FolderWriter:
             f"{side}.csv": csv_text(labels[side], for_reading_back=True) for side in SIDES if labels[side]
         }
         if labels["positives"] is not None:
-            np.save(folder / "positives.npy", _padded(labels["positives"]))
+            lists = labels["positives"]
+            padded = padded_rows(np.concatenate(lists), np.array([len(each) for each in lists]))
+            np.save(folder / "positives.npy", padded.astype(np.int32))
         if call.figures:
             texts[CLAIM_FILE] = json.dumps(series.epochs[-1], indent=1) + "\n"
         declared = {"preset": _preset(call, labels), "metric": call.metric}
@@ -74,17 +77,10 @@ class FolderWriter:
 
 
 def free_path(wanted: Path, suffix: str = "") -> Path:
-    """Nothing that exists is replaced."""
-    paths = (wanted.with_name(f"{wanted.name}{f'-{at}' * (at > 1)}{suffix}") for at in count(1))
+    """The first of name, name-2, name-3 and so on that does not exist."""
+    names = chain([wanted.name], (f"{wanted.name}-{number}" for number in count(2)))
+    paths = (wanted.with_name(name + suffix) for name in names)
     return next(path for path in paths if not os.path.lexists(path))
-
-
-def _padded(lists: list[list[int]]) -> Any:
-    """Ragged arrays would need a pickle. A last column of -1 keeps this from reading as a mask."""
-    rectangle = np.full((len(lists), max(map(len, lists)) + 1), -1, np.int32)
-    for row, positives in zip(rectangle, lists, strict=True):
-        row[: len(positives)] = positives
-    return rectangle
 
 
 def _preset(call: Call, labels: dict[str, Any]) -> str | None:
@@ -114,7 +110,7 @@ def _note(series: Series) -> CaptureNote:
 
 
 def finish_save(event: Event, spool: Path) -> None:
-    """Makes the call of `save` that the stand-in took down."""
+    """Makes the call of `save` that the stand-in module recorded."""
     source = (spool / event["arguments"]).absolute()
     with (source / ARRAYS_FILE).open("rb") as arrays:
         arguments = _restored(json.loads((source / ARGUMENTS_FILE).read_bytes()), arrays)

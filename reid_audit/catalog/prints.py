@@ -1,7 +1,6 @@
-"""What is kept of an official split: counts and hashes that survive any row order and any renumbering."""
+"""Counts and hashes that identify an official split, in any row order and under any renumbering."""
 
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,12 +9,13 @@ import numpy as np
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.geography import PLANAR, all_coordinates, route_frames
 from reid_audit.model.labels import BLANK, JUNK_ID
+from reid_audit.model.names import bare_name
 from reid_audit.model.places import DEFAULT_RADIUS
 from reid_audit.support.arrays import Bools, Ints
 from reid_audit.tasks import truth_of
-from reid_audit.tasks.fingerprint import digest, group_hashes, mix
+from reid_audit.tasks.fingerprint import digest, match_hashes, mix
 
-# The share of a split's sampled names or landmarks that shows an experiment to be made of it.
+# An experiment comes from a split if it has this share of the split's sampled names or landmarks.
 ENOUGH_MARKS = 0.25
 
 
@@ -25,20 +25,20 @@ class Prints:
 
     ids: str = ""
     cameras: str = ""
-    # The cameras as a pattern that takes one digit reads them.
+    # The hash of the cameras as they come out if only their first digit is read.
     one_digit_cameras: str = ""
-    # The cameras with those at one location merged, as the benchmark's own script holds them.
+    # The hash of the cameras when those at one location are merged, as in the benchmark's own script.
     locations: str = ""
     query: str = ""
     gallery: str = ""
-    # Of the images of each queried identity: in the gallery, and on both sides together.
+    # Hashes of how many images each queried identity has: in the gallery, and on both sides together.
     matched: str = ""
     merged: str = ""
     # Gallery images of the largest identity that has a query.
     largest: int = 0
     matches: str = ""
     pairs: int = 0
-    # Samples of CRC-32s, in hexadecimal, that survive the loss of some rows.
+    # Samples of 32-bit hashes, in hexadecimal. Most of them are still found when some rows are missing.
     names: str = ""
     landmarks: str = ""
 
@@ -59,7 +59,7 @@ class IdentityPrints:
 
     @cached_property
     def gallery_size(self) -> int:
-        """Without junk."""
+        """The number of gallery images that are not junk."""
         return len(self.junk) - int(self.junk.sum())
 
     @property
@@ -68,7 +68,7 @@ class IdentityPrints:
 
     @cached_property
     def ids(self) -> str:
-        """Of how many images each queried identity has on each side."""
+        """A hash of how many images each queried identity has on each side."""
         return digest(_paired(self.queries_per_id, self.gallery_per_id)[self._asked])
 
     @cached_property
@@ -81,7 +81,10 @@ class IdentityPrints:
         return digest(sizes[sizes > 0])
 
     def smallest_in_gallery(self, identities: int) -> str:
-        """Of the sizes of that many ids. Junk and distractors have larger ids than any person."""
+        """A hash of the sizes of that many smallest ids.
+
+        Junk and distractors have more images than anyone.
+        """
         return digest(np.sort(self.gallery_per_id[self.gallery_per_id > 0])[:identities])
 
     def cameras(self, query: Ints, gallery: Ints) -> str:
@@ -106,27 +109,24 @@ class IdentityPrints:
 
 
 def matching_pairs(experiment: Experiment, tolerance: float | None = None) -> tuple[Ints, Ints]:
-    """At the official radius, or this official tolerance, whichever one the run is scored at."""
+    """The matches at the official radius or tolerance, even if the run is scored at another."""
     places = experiment.places
     assert places is not None
     if tolerance is not None and (places.truth == "frames" or route_frames(experiment)):
         places = replace(places, truth="frames", radius=tolerance)
     elif places.truth == "radius":
         places = replace(places, radius=DEFAULT_RADIUS)
-    truth = truth_of(replace(experiment, places=places))
-    query, gallery = truth.pairs
-    return query[truth.matching], gallery[truth.matching]
+    return truth_of(replace(experiment, places=places)).match_rows
 
 
 def matches_print(query: Ints, gallery: Ints) -> str:
-    """Of which places match. Queries with no match leave no trace, as they may have been filtered out."""
-    by_query = np.zeros(int(query.max(initial=0)) + 1, np.uint64)
-    np.add.at(by_query, query, group_hashes(np.ones(len(gallery), np.uint64), gallery))
+    """A hash of which places match. It ignores queries with no match, as they may have been removed."""
+    by_query = match_hashes(query, gallery, int(query.max(initial=0)) + 1)
     return digest(by_query[by_query != 0])
 
 
 def name_marks(experiment: Experiment) -> Ints:
-    """Of the file names without folders or extensions."""
+    """A hash of each file name, without folders or extensions."""
     cells = (
         cell
         for _, side in experiment.sides()
@@ -134,11 +134,12 @@ def name_marks(experiment: Experiment) -> Ints:
         if column in side.table
         for cell in side.table[column].tolist()
     )
-    return _checksums(cell.replace("\\", "/").rpartition("/")[2].partition(".")[0] for cell in cells)
+    checksums = (zlib.crc32(bare_name(cell).encode(errors="replace")) for cell in cells)
+    return np.fromiter(checksums, np.uint64)
 
 
 def location_marks(experiment: Experiment) -> Ints:
-    """Of the planar coordinates, to the metre."""
+    """A hash of each planar position, rounded down to the metre."""
     if not all(map(experiment.has, PLANAR)):
         return np.empty(0, np.uint64)
     points = all_coordinates(experiment, PLANAR)
@@ -149,10 +150,6 @@ def location_marks(experiment: Experiment) -> Ints:
 def share_found(sample: str, marks: Ints) -> float:
     wanted = np.frombuffer(bytes.fromhex(sample), ">u4").astype(np.uint64)
     return float(np.isin(wanted, marks[np.isin(marks, wanted)]).mean()) if len(wanted) else 0.0
-
-
-def _checksums(texts: Iterable[str]) -> Ints:
-    return np.fromiter((zlib.crc32(text.encode(errors="replace")) for text in texts), np.uint64)
 
 
 def _paired(one: Ints, other: Ints) -> Ints:

@@ -44,6 +44,16 @@ def parts(edges: Ints) -> list[tuple[slice, slice]]:
     ] or [(slice(0, 0), slice(0, 0))]
 
 
+def padded_rows(values: Ints, lengths: Ints) -> Ints:
+    """One row for each list, filled up with -1. Lists of unequal length could be saved only as a pickle.
+
+    The last column is always -1, so that a reader cannot take the array for a mask of zeros and ones.
+    """
+    rows = np.full((len(lengths), lengths.max() + 1), -1)
+    rows[np.arange(rows.shape[1]) < lengths[:, None]] = values
+    return rows
+
+
 def run_starts(*keys: Array) -> Bools:
     """Where a run of equal keys begins."""
     starts = np.zeros(len(keys[0]), dtype=bool)
@@ -61,7 +71,7 @@ def sum_before(values: Ints, starts: Bools) -> Ints:
 
 
 def equal_pairs(left: Ints, right: Ints) -> tuple[Ints, Ints]:
-    """Every pair of rows with one code, ordered by left row. Negative codes equal nothing."""
+    """Every pair of rows whose codes are equal, ordered by left row. Negative codes equal nothing."""
     order = np.argsort(right, kind="stable")
     counts = np.bincount(right + 1, minlength=int(left.max(initial=0)) + 2)
     lengths = np.where(left >= 0, counts[left + 1], 0)

@@ -1,4 +1,4 @@
-"""Hashes of a split that survive any row order, and any renumbering of ids or cameras."""
+"""Hashes of a split. They stay the same in any row order, and when ids or cameras are renumbered."""
 
 import hashlib
 
@@ -10,7 +10,7 @@ from reid_audit.support.arrays import Bools, Ints
 
 
 def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras: bool = True) -> str:
-    """Of who was seen by which camera."""
+    """A hash of who was seen by which camera."""
     ids, cameras = experiment.codes("id"), experiment.codes("camera")
     in_gallery = np.repeat([0, 1], [len(ids.query), int(kept_gallery.sum())])
     who, camera = (np.concatenate([codes.query, codes.gallery[kept_gallery]]) for codes in (ids, cameras))
@@ -19,6 +19,13 @@ def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras:
         # A camera is known by what it saw, since its name may change.
         rows = mix(rows + group_hashes(mix(rows + group_hashes(rows, who)), camera))
     return digest(group_hashes(rows, who))
+
+
+def match_hashes(query: Ints, gallery: Ints, queries: int) -> Ints:
+    """For each query, a hash of its matches, or 0. A gallery row is known by how many queries it matches."""
+    hashes = np.zeros(queries, np.uint64)
+    np.add.at(hashes, query, group_hashes(np.ones(len(gallery), np.uint64), gallery))
+    return hashes
 
 
 def digest(rows: Ints) -> str:

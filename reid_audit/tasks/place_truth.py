@@ -13,12 +13,12 @@ from reid_audit.model.protocol import SETTINGS, Protocol
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.support.ragged import equal_pairs, run_starts, spans
 from reid_audit.support.wording import count
-from reid_audit.tasks.fingerprint import digest, group_hashes, mix
+from reid_audit.tasks.fingerprint import digest, match_hashes, mix
 from reid_audit.tasks.place_search import PlaceSearch
 from reid_audit.tasks.truth import Groups, Search, Truth
 
 USUAL_RADII = (5.0, 10.0, 25.0, 50.0, 100.0)
-# Wider radii are counted in the same pass so long as that takes no more pairs than this.
+# Wider radii are counted in the same pass, if that takes no more pairs than this.
 _SPARE_PAIRS = 600_000
 # Lets a distance of exactly the radius count, whatever the rounding of its coordinates.
 _MICROMETRE = 1e-6
@@ -61,17 +61,16 @@ class PlaceTruth(Truth):
 
     def _groups_by_place(self) -> Groups:
         # Views of one location have the same matches.
-        query, gallery = (rows[self.matching] for rows in self.pairs)
+        query, gallery = self.match_rows
         matches = np.zeros(len(self.experiment.query), np.uint64)
         np.add.at(matches, query, mix(gallery.astype(np.uint64)))
         codes = np.unique(matches, return_inverse=True)[1]
         return Groups.of(np.where(matches == 0, BLANK, codes), "locations")
 
     def _fingerprint(self, protocol: Protocol, kept_gallery: Bools) -> str:
-        """Of which rows match."""
+        """A hash of which rows match."""
         query, gallery = (rows[self.matching & kept_gallery[self.pairs[1]]] for rows in self.pairs)
-        by_query = np.zeros(len(self.experiment.query), np.uint64)
-        np.add.at(by_query, query, group_hashes(np.ones(len(gallery), np.uint64), gallery))
+        by_query = match_hashes(query, gallery, len(self.experiment.query))
         return digest(mix(by_query + np.uint64(kept_gallery.sum())))
 
     def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
@@ -115,11 +114,11 @@ class RadiusTruth(PlaceTruth):
     def __init__(self, experiment: Experiment, reach: float) -> None:
         super().__init__(experiment)
         assert experiment.places is not None
-        self.radius = experiment.places.radius
+        self.radius, self._in_frames = experiment.places.radius, experiment.places.truth == "frames"
         self._least_reach = max(reach, self.radius)
         (query, query_frames), (gallery, gallery_frames) = (_frames(side) for _, side in experiment.sides())
         frames = Experiment(query, gallery)
-        query_points, gallery_points = positions(frames, experiment.places.truth == "frames")
+        query_points, gallery_points = positions(frames, self._in_frames)
         # Rows x frames x axes.
         self._points = query_points[query_frames], gallery_points[gallery_frames]
 
@@ -130,7 +129,7 @@ class RadiusTruth(PlaceTruth):
         return protocol.reach <= self.reach
 
     def distances(self, query_rows: Ints, gallery_rows: Ints) -> Floats:
-        """Infinite where either has no position."""
+        """The distances between these rows. They are infinite where a row has no position."""
         query, gallery = self._points
         nearest = np.full(np.broadcast_shapes(query_rows.shape, gallery_rows.shape), np.inf)
         for one, other in product(range(query.shape[1]), range(gallery.shape[1])):
@@ -143,48 +142,46 @@ class RadiusTruth(PlaceTruth):
         np.sqrt(nearest, out=nearest)
         return nearest
 
+    def distance_text(self, query_row: int, gallery_row: int) -> str:
+        (distance,) = self.distances(np.array([query_row]), np.array([gallery_row]))
+        return f"{distance:,.0f} {'frames' if self._in_frames else 'm'} away" if distance < np.inf else ""
+
+    def nearest_matches(self, queries: Ints) -> Floats:
+        (query, gallery), distances = self.match_rows, self.pair_distances[self.matching]
+        parts = (slice(*np.searchsorted(query, [row, row + 1])) for row in queries)
+        return np.array([gallery[part][distances[part].argmin()] for part in parts], dtype=float)
+
     @cached_property
     def pair_distances(self) -> Floats:
         return self.distances(*self.pairs)
 
     @cached_property
     def reach(self) -> float:
-        """The radius out to which pairs are related."""
-        assert self.experiment.places is not None
-        wider = [
-            each
-            for each in USUAL_RADII
-            if each > self._least_reach and self.experiment.places.truth == "radius"
-        ]
+        """Pairs within this radius are listed as related."""
+        wider = [each for each in USUAL_RADII if each > self._least_reach and not self._in_frames]
         sample = np.arange(0, len(self.experiment.query), len(self.experiment.query) // 32 + 1)
         columns = np.arange(0, len(self.experiment.gallery), len(self.experiment.gallery) // 8192 + 1)
         distances = self.distances(sample[:, None], columns)
         pairs = len(self.experiment.query) * len(self.experiment.gallery)
-        return max(
-            [
-                self._least_reach,
-                *(each for each in wider if np.mean(distances <= each) * pairs <= _SPARE_PAIRS),
-            ]
-        )
+        affordable = (each for each in wider if np.mean(distances <= each) * pairs <= _SPARE_PAIRS)
+        return max(affordable, default=self._least_reach)
 
     def _groups_by_place(self) -> Groups:
         # Queries nearer than twice the radius can share a match.
-        assert self.experiment.places is not None
-        as_frames = self.experiment.places.truth == "frames"
-        points = positions(self.experiment, as_frames)[0]
+        points = positions(self.experiment, self._in_frames)[0]
         known = np.isfinite(points).all(axis=1)
-        stretch = np.ptp(points[known], axis=0).max() / _STRETCHES if as_frames and known.any() else 0
+        stretch = np.ptp(points[known], axis=0).max() / _STRETCHES if self._in_frames and known.any() else 0
         cells: Ints = np.zeros(len(points), np.uint64)
         for axis in np.floor(np.nan_to_num(points) / max(2 * self.radius, stretch, 1)).astype(np.int64).T:
             cells = mix(cells + axis.astype(np.uint64))
         return Groups.of(np.where(known, np.unique(cells, return_inverse=True)[1], BLANK), "areas")
 
     def _fingerprint(self, protocol: Protocol, kept_gallery: Bools) -> str:
-        """Of the coordinates if there are any, so that it holds at any radius."""
+        """A hash of the coordinates, if there are any, so that it is the same at any radius."""
         columns = coordinate_columns(self.experiment)
         if columns is None:
             return super()._fingerprint(protocol, kept_gallery)
-        # To about a metre, which survives being written with fewer decimals.
+        # They are rounded to about a metre, so that writing them with fewer decimals changes nothing.
         query, gallery = (
             np.nan_to_num(coordinates(side, columns)) * (1 if columns == PLANAR else 1e5)
             for _, side in self.experiment.sides()
@@ -211,7 +208,7 @@ class RadiusTruth(PlaceTruth):
 
 
 def _headings(experiment: Experiment) -> list[Floats]:
-    """In degrees, for queries and gallery."""
+    """The headings of the queries and of the gallery, in degrees."""
     column = next(filter(experiment.has, SETTINGS["heading"].columns), None)
     if column is None:
         cause = "the protocol limits the heading, but no column gives it on both sides"
@@ -233,7 +230,11 @@ def _frames(side: Side) -> tuple[Side, Ints]:
 
 
 def _pairs_within(one: Floats, other: Floats, radius: float) -> tuple[Ints, Ints]:
-    """Through a grid of cells one radius wide, on the distinct points: a panorama's views share one."""
+    """The pairs of rows within the radius.
+
+    They are found through a grid of cells, each one radius wide. Each distinct point is looked up once, since
+    a panorama's views share theirs.
+    """
     (one, one_rows, one_sizes), (other, other_rows, other_sizes) = _distinct(one), _distinct(other)
     if not len(one) or not len(other):
         return np.empty(0, np.int64), np.empty(0, np.int64)

@@ -8,9 +8,11 @@ import numpy as np
 from reid_audit.errors import InputError
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import Experiment
-from reid_audit.model.places import Predictions
+from reid_audit.model.places import DEFAULT_RADIUS, Predictions
 from reid_audit.model.protocol import Protocol
 from reid_audit.model.times import TimeKind
+from reid_audit.support.arrays import Array
+from reid_audit.support.ragged import padded_rows
 from reid_audit.support.wording import duration
 from reid_audit.tasks.place_truth import ListTruth, RadiusTruth
 from reid_audit.tasks.task import Task
@@ -25,6 +27,11 @@ class PlaceTask(Task):
     rank_name = "recall@{}"
     has_cameras = False
     follows_a_route = True
+    takes_ranked_lists = True
+    settings_from_layout = (
+        *("truth", "unmatched", "task", "window"),
+        *("first_row", "cutouts", "loop_closure", "sequence_rule"),
+    )
     unit_settings = ("task", "window", "subtask")
 
     def truth(self, experiment: Experiment, reach: float = 0) -> Truth:
@@ -42,8 +49,17 @@ class PlaceTask(Task):
     def idle_settings(self, truth: Truth, protocol: Protocol) -> set[str]:
         return super().idle_settings(truth, protocol) | (set() if protocol.limits_time else {"loop-closure"})
 
-    def settings_from_layout(self) -> tuple[str, ...]:
-        return "truth", "unmatched", "task", "window", "first_row", "cutouts", "loop_closure", "sequence_rule"
+    def ground_truth_arrays(self, experiment: Experiment) -> dict[str, Array]:
+        places = experiment.places
+        assert places is not None
+        if places.truth == "lists":
+            query, gallery = self.truth(experiment).match_rows
+            return {
+                "positives.npy": padded_rows(gallery, np.bincount(query, minlength=len(experiment.query)))
+            }
+        if places.truth == "frames" or (places.truth == "radius" and places.radius != DEFAULT_RADIUS):
+            return {"threshold.npy": np.array(places.radius * places.frame_length)}
+        return {}
 
     def describe_matching(self, protocol: Protocol) -> list[str]:
         if protocol.radius is not None:
@@ -82,7 +98,7 @@ class PlaceTask(Task):
         if _is_one_drive(experiment, protocol):
             implied["loop_closure"] = True
             if len(experiment.codes("sequence").names) == 1:
-                # It names the drive, as KITTI's 00 does.
+                # The one sequence is just the name of the drive, such as KITTI's 00.
                 implied["sequence_rule"] = "keep"
         if experiment.predictions is not None:
             implied |= _implied_by(experiment.predictions, declaration)
@@ -94,7 +110,7 @@ class PlaceTask(Task):
             tolerance=places.radius if places.truth == "frames" else None,
             camera_rule="off",
             ranked_lists=experiment.has_predictions,
-            # It tells how to read a file, and is no rule of scoring.
+            # This setting says how to read a file. It is not a rule of scoring.
             first_row=Protocol.first_row,
         )
 

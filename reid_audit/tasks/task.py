@@ -10,6 +10,7 @@ from reid_audit.metrics.definitions import rank_of
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.protocol import Protocol, TaskName, flag_name
+from reid_audit.support.arrays import Array
 from reid_audit.tasks.truth import Truth
 
 # The rules that ignore matches, each with the value that turns it off.
@@ -35,12 +36,16 @@ class Task(ABC):
     has_cameras: bool
     # Whether rows that lie next to each other often show the same thing, as the frames of a route do.
     follows_a_route: bool
+    # Whether a file of ranked lists can take the place of scores.
+    takes_ranked_lists: bool = False
+    # The settings that the layout of the files can imply. A plain folder must declare them.
+    settings_from_layout: tuple[str, ...] = ()
     # The settings that `units` reads.
     unit_settings: tuple[str, ...] = ()
 
     @abstractmethod
     def truth(self, experiment: Experiment, reach: float = 0) -> Truth:
-        """`reach` is a radius that it must cover, beyond the experiment's own."""
+        """Who matches whom. It also lists the pairs within `reach`, if that is wider than the radius."""
 
     @abstractmethod
     def own_metrics(self, protocol: Protocol) -> list[str]:
@@ -56,7 +61,7 @@ class Task(ABC):
 
     @abstractmethod
     def _completed(self, protocol: Protocol, experiment: Experiment, declaration: Declaration) -> Protocol:
-        """With the settings that follow from the experiment."""
+        """Adds the settings that follow from the experiment."""
 
     def protocol(self, experiment: Experiment, declaration: Declaration) -> Protocol:
         """The protocol that the experiment is scored under."""
@@ -72,12 +77,12 @@ class Task(ABC):
         """The experiment with one row for each thing that is ranked. Usually that is an image."""
         return experiment
 
-    def settings_from_layout(self) -> tuple[str, ...]:
-        """The settings that the layout of the files can imply, and that a plain folder must declare."""
-        return ()
+    def ground_truth_arrays(self, experiment: Experiment) -> dict[str, Array]:
+        """What must be saved beside the label tables to keep the ground truth, by file name."""
+        return {}
 
     def idle_settings(self, truth: Truth, protocol: Protocol) -> set[str]:
-        """The settings that have nothing to act on in this experiment, as flags spell them."""
+        """The settings that change no figure here, whatever their value. They are spelled as flags."""
         experiment = truth.experiment
         matched = np.bincount(truth.pairs[0][truth.counted(protocol)], minlength=len(experiment.query))
         acts = {
@@ -93,7 +98,7 @@ class Task(ABC):
         return {name for name, does_act in acts.items() if not does_act}
 
     def unused_settings(self, truth: Truth, protocol: Protocol) -> set[str]:
-        """The idle settings, and the rules that ignore nothing here although another value might."""
+        """The idle settings, and the rules that ignore nothing here at their present value."""
         unused = self.idle_settings(truth, protocol)
         relaxed = replace(protocol, **_NO_RULE)
         counted = truth.counted(relaxed)

@@ -31,11 +31,11 @@ class Groups:
 
 
 class Search(ABC):
-    """Which gallery rows each query searches, where a protocol takes out rows that are no match too."""
+    """Which gallery rows each query searches, under a protocol that also takes out wrong answers."""
 
     @abstractmethod
     def narrow(self, rows: Ints, block: Floats) -> None:
-        """In these queries' scores, make those of the rows that they do not search infinite."""
+        """Changes the block of these queries' scores: rows that they do not search become infinite."""
 
     @abstractmethod
     def matches(self, protocol: Protocol) -> Ints:
@@ -51,11 +51,11 @@ class Truth(ABC):
 
     @abstractmethod
     def is_match(self, query_rows: Ints, gallery_rows: Ints) -> Bools:
-        """With no ignore rule applied. The two arrays broadcast."""
+        """Whether the rows match, with no ignore rule applied. The two arrays broadcast."""
 
     @abstractmethod
     def dropped_site(self, protocol: Protocol) -> str | None:
-        """The column, if any, by which the protocol drops every gallery row that has the query's value."""
+        """The column, if any, in which a gallery row that has the query's value is dropped, match or not."""
 
     @abstractmethod
     def query_groups(self) -> Groups: ...
@@ -69,10 +69,10 @@ class Truth(ABC):
 
     @abstractmethod
     def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
-        """The matches, and those that this kind of truth ignores."""
+        """Per related pair: is it a match, and do this task's own rules ignore it."""
 
     def fingerprint(self, protocol: Protocol, dropped: Bools | None = None) -> str:
-        """Of the split, for the signature. `dropped` marks gallery rows that a strict figure leaves out."""
+        """A hash of the split. `dropped` marks gallery rows that a strict figure leaves out."""
         kept = ~self.junk if protocol.junk == "ignore" else np.ones_like(self.junk)
         return self._fingerprint(protocol, kept if dropped is None else kept & ~dropped)
 
@@ -98,7 +98,7 @@ class Truth(ABC):
 
     @cached_property
     def pairs(self) -> tuple[Ints, Ints]:
-        """The related pairs: those that some protocol treats as other than a miss."""
+        """The related pairs, as query rows and gallery rows. Every other pair is always a wrong answer."""
         query, gallery = self._candidates()
         if (images := self.experiment.same_image) is None:
             return query, gallery
@@ -115,17 +115,34 @@ class Truth(ABC):
 
     @cached_property
     def matching(self) -> Bools:
-        """Per related pair, with no ignore rule applied. In one set, an image is not its own match."""
+        """Per related pair: is it a match before any ignore rule. In one set, no image is its own match."""
         query, gallery = self.pairs
         matching = self._matching_pairs()
         return matching & (query != gallery) if self.experiment.one_set else matching
+
+    @property
+    def match_rows(self) -> tuple[Ints, Ints]:
+        """The query rows and gallery rows of the pairs that `matching` marks."""
+        query, gallery = self.pairs
+        return query[self.matching], gallery[self.matching]
+
+    def nearest_matches(self, queries: Ints) -> Floats:
+        """For each of these queries, the gallery row of its nearest match, or else of its middle one."""
+        query, gallery = self.match_rows
+        return np.array(
+            [np.median(gallery[slice(*np.searchsorted(query, [row, row + 1]))]) for row in queries]
+        )
+
+    def distance_text(self, query_row: int, gallery_row: int) -> str:
+        """As in "120 m away". It is blank unless a distance decides what a match is."""
+        return ""
 
     def _matching_pairs(self) -> Bools:
         return self.is_match(*self.pairs)
 
     @cached_property
     def match_counts(self) -> Ints:
-        """Per query, with no ignore rule applied."""
+        """Per query: has it a match before any ignore rule."""
         return sums(self.matching, self.pair_edges, np.int32).astype(np.int64)
 
     @property
@@ -133,7 +150,7 @@ class Truth(ABC):
         return self.match_counts > 0
 
     def same(self, column: str) -> Bools:
-        """Per related pair: both rows have one value in this column."""
+        """Per related pair: do both rows have the same value in this column."""
         if column not in self._same:
             known = self.experiment.has(column)
             self._same[column] = (
@@ -156,11 +173,14 @@ class Truth(ABC):
 
     @cached_property
     def gaps(self) -> Floats:
-        """Per related pair."""
+        """Per related pair: the time between the two images."""
         return self.gaps_between(*self.pairs)
 
     def gaps_between(self, query_rows: Ints, gallery_rows: Ints) -> Floats:
-        """Seconds from query to gallery image; whole days if either is a date; else NaN. Rows broadcast."""
+        """Seconds from the query to the gallery image, or NaN.
+
+        If either has only a date, they are whole days.
+        """
         query, gallery = self.experiment.query.times, self.experiment.gallery.times
         if query is None or gallery is None:
             return np.full(np.broadcast_shapes(query_rows.shape, gallery_rows.shape), np.nan)
@@ -182,7 +202,7 @@ class Truth(ABC):
         return outside
 
     def search(self, protocol: Protocol) -> Search | None:
-        """None if each query searches the whole gallery. Protocols that search alike get one object."""
+        """None if each query searches the whole gallery. Protocols with the same search share one object."""
         return None
 
     def roles(self, protocol: Protocol) -> tuple[Bools, Bools]:

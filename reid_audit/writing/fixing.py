@@ -120,7 +120,8 @@ def _repaired_files(
     listed = {name: [getattr(change, name) for change, _ in changes] for name in Change._fields}
     further: Contents = {CHANGES_FILE: csv_text(listed | {"reason": [reason for _, reason in changes]})}
     further[CONFIG_FILE] = _config_text(audit, settings)
-    if experiment.has_predictions or (experiment.places is not None and experiment.has("key") and not strict):
+    has_keys = audit.evidence.task.takes_ranked_lists and experiment.has("key")
+    if experiment.has_predictions or (has_keys and not strict):
         further[PREDICTIONS_FILE] = predictions_text(_ranked_keys(audit.evidence))
         summary.append(f"{PREDICTIONS_FILE} holds the ranked lists in the MSLS toolbox's format")
     return plain_form(experiment, out, further), Fixed(summary, changes, unrepaired)
@@ -140,7 +141,7 @@ def _write_folder(out: Path, contents: Contents) -> None:
 
 
 def _rows_of(finding: Finding) -> list[Change]:
-    """For a repair that lists no changes of its own."""
+    """The finding's rows as changes, for a repair that lists no changes of its own."""
     sides = {"query": finding.query, "gallery": finding.gallery}
     return [Change(name, int(row), "repaired", finding.message) for name in sides for row in sides[name]]
 
@@ -162,7 +163,7 @@ def _settings_to_keep(audit: Audit) -> dict[str, object]:
         # A query's own image must stay in the gallery, where it is a match or a miss for the other queries.
         settings["leave_one_out"] = protocol.leave_one_out
     # The plain folder no longer shows the layout that these came from.
-    return settings | {name: getattr(protocol, name) for name in audit.evidence.task.settings_from_layout()}
+    return settings | {name: getattr(protocol, name) for name in audit.evidence.task.settings_from_layout}
 
 
 def _strict_rules(audit: Audit) -> list[tuple[str, StrictRule]]:
@@ -210,7 +211,7 @@ def _changed_fields(section: Gate | Limits) -> dict[str, object]:
 
 
 def _with_mask_paths(experiment: Experiment) -> Experiment:
-    """Masks stay where they are, as images do."""
+    """Makes the masks' paths absolute. Like images, masks are not copied."""
     root = Path(experiment.source).resolve()
     for name, side in experiment.sides():
         for column in (each for each in side.table if bare_header(each) in (*VISIBLE, *FULL)):
@@ -221,7 +222,7 @@ def _with_mask_paths(experiment: Experiment) -> Experiment:
 
 
 def _with_plain_times(experiment: Experiment) -> Experiment:
-    """Dates as 2024-01-31, since the rows that are left may no longer show whether the day comes first."""
+    """Writes dates as 2024-01-31, since the remaining rows may not show whether the day comes first."""
     for name, side in experiment.sides():
         if side.times is not None:
             cells, kind = side.table["time"].copy(), side.times.kind
