@@ -84,8 +84,8 @@ def ranks_of(evidence: Evidence, metric_names: Sequence[str]) -> Ranks:
     result, experiment = evidence.audited, evidence.experiment
     ranking = result.ranking
     if not is_small(ranking):
-        none = np.zeros(0, np.int64)
-        ranking = Ranking(none, none, none, none, none, none > 0, ranking.matches, ranking.length)
+        edges, none = np.zeros_like(ranking.edges), np.zeros(0, np.int64)
+        ranking = Ranking(edges, none, none, none, none, none > 0, ranking.matches, ranking.length)
     keys, images = {"labels": _label_hashes(experiment)}, None
     if experiment.has("image"):
         names = _name_hashes(experiment.query)
@@ -117,7 +117,7 @@ def ranks_of(evidence: Evidence, metric_names: Sequence[str]) -> Ranks:
 
 def is_small(ranking: Ranking) -> bool:
     return bool(
-        len(ranking.query) <= _MOST_TIE_GROUPS
+        len(ranking.size) <= _MOST_TIE_GROUPS
         and ranking.size.sum(dtype=np.int64) <= _MOST_TIED_ROWS
         and (ranking.before + ranking.size).max(initial=0) <= _LONGEST_LIST
     )

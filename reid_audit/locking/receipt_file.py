@@ -190,10 +190,11 @@ def _ranking(stored: _Trial) -> Ranking:
     _require(len({len(each) for each in columns}) == 1, "its lists differ in length")
     query, before, size, hits = (np.array(each, np.int64) for each in columns)
     matches, length = np.array(stored.matches), np.array(stored.length)
-    ranking = Ranking(query, before, size, hits, np.zeros_like(query), query < 0, matches, length)
-    _require(is_small(ranking), "its ranks are beyond the limits")
     _require(bool((np.diff(query, append=len(matches) - 1) >= 0).all()), "its queries are out of order")
-    follows = (before[1:] >= (before + size)[:-1]) | ranking.first[1:]
+    edges = np.searchsorted(query, np.arange(len(matches) + 1))
+    ranking = Ranking(edges, before, size, hits, np.zeros_like(query), query < 0, matches, length)
+    _require(is_small(ranking), "its ranks are beyond the limits")
+    follows = (before[1:] >= (before + size)[:-1]) | (np.diff(query) > 0)
     is_possible = (
         follows.all() and ((hits > 0) & (hits <= size)).all() and (ranking.total(hits) <= matches).all()
     )

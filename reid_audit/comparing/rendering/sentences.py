@@ -23,31 +23,31 @@ class Section:
 
 def headline(comparison: Comparison) -> list[str]:
     """What fails comes first, and then how the methods compare."""
-    sentences = []
+    tests, sentences = _tests(comparison), []
     if wrong := [each.name for each in comparison.entries if each.kind == "paper" and each.errors]:
         sentences.append(f"The figures of {listing(wrong)} cannot all be right.")
-    for comparable, words in (
-        (False, "{} cannot be compared with {}."),
-        (None, "It is not known whether {} can be compared with {}."),
-    ):
-        pairs = [each for each in comparison.pairs if each.comparable is comparable]
-        if pairs and (comparable is False or not _tests(comparison)):
-            firsts = listing(dict.fromkeys(each.first for each in pairs), joined_by="or")
-            sentences.append(words.format(listing(each.later for each in pairs), firsts))
-    tests = _tests(comparison)
+    if apart := [each for each in comparison.pairs if each.comparable is False]:
+        sentences.append("{} cannot be compared with {}.".format(*_sides(apart)))
+    if not wrong and all(each.kind == "paper" for each in comparison.entries):
+        results = count(len(comparison.entries), "published result")
+        doubted = [each.name for each in comparison.entries if each.doubts]
+        remark = f", but those of {listing(doubted)} are unlikely" if doubted else ""
+        sentences.append(f"No figure is impossible in {results}{remark}.")
     sentences += [_test_sentence(comparison, *each) for each in tests[:_MOST_IN_HEADLINE]]
     if len(tests) > _MOST_IN_HEADLINE:
         sentences.append(f"{count(len(tests) - _MOST_IN_HEADLINE, 'further test', 'are')} below the table.")
     if any(test.verdict in ("higher", "lower") for _, test in tests):
         sentences.append("With one run of each method, the training seed may be the cause.")
-    if not tests and len(comparison.pairs) == 1 and (text := _difference(comparison, comparison.pairs[0])):
-        sentences.append(text)
-    if not wrong and all(each.kind == "paper" for each in comparison.entries):
-        results = count(len(comparison.entries), "published result")
-        doubted = [each.name for each in comparison.entries if each.doubts]
-        remark = f", but those of {listing(doubted)} are unlikely" if doubted else ""
-        sentences.insert(0, f"No figure of the {results} is impossible{remark}.")
-    return sentences or ["The figures on each data set were measured alike."]
+    if not tests and len(comparison.entries) == 2:
+        sentences += filter(None, (_difference(comparison, each) for each in comparison.pairs))
+    if not tests and (unsure := [each for each in comparison.pairs if each.comparable is None]):
+        sentences.append("It is not known whether {} can be compared with {}.".format(*_sides(unsure)))
+    return sentences or ["The figures on each data set can be compared."]
+
+
+def _sides(pairs: list[Pair]) -> tuple[str, str]:
+    firsts = dict.fromkeys(each.first for each in pairs)
+    return listing(each.later for each in pairs), listing(firsts, joined_by="or")
 
 
 def tone(comparison: Comparison) -> str:
@@ -86,9 +86,10 @@ def sections(comparison: Comparison) -> Iterator[Section]:
 
 
 def decimals(comparison: Comparison) -> int:
-    """Two, when one would hide a difference or misquote a paper."""
+    """Two, when one would hide a difference or a spread, or misquote a paper."""
     quoted = [value for each in comparison.entries if each.kind == "paper" for value in each.metrics.values()]
     is_close = any(1e-9 < abs(test.delta) < 0.001 for _, test in _tests(comparison))
+    is_close |= any(1e-9 < each.sd.get(each.lead_metric, 0) < 0.0005 for each in comparison.table)
     return 2 if is_close or any(abs(value - round(value, 3)) > 1e-9 for value in quoted) else 1
 
 
@@ -148,10 +149,14 @@ def _pair_lines(comparison: Comparison, pair: Pair) -> list[tuple[str, str]]:
     if is_only_pair and (same := [each for each in pair.fields if each.status == "same"]):
         remarks = [each.detail for each in same if each.detail]
         lines.append(("same", " ".join([f"{', '.join(each.name for each in same)}.", *remarks])))
-    is_main_table = comparison.seeds or len({each.benchmark for each in comparison.table}) > 1
-    if pair.diagnosis and (is_only_pair or not is_main_table):
+    if pair.diagnosis and (is_only_pair or not _is_main_table(comparison)):
         lines += _row_lines(pair.diagnosis, pair.metric)
     return lines
+
+
+def _is_main_table(comparison: Comparison) -> bool:
+    """It has seeds or several data sets, so the details of single runs would bury it."""
+    return bool(comparison.seeds) or len({each.benchmark for each in comparison.table}) > 1
 
 
 def _beside_paper(comparison: Comparison, pair: Pair) -> Iterator[str]:
@@ -161,6 +166,8 @@ def _beside_paper(comparison: Comparison, pair: Pair) -> Iterator[str]:
     if pair.rescored:
         before, after = (percent(each.metrics[pair.metric], digits) for each in (run, pair.rescored))
         yield f"Under the paper's protocol, {run.name} has {pair.metric} {after} in place of {before}."
+    if _is_main_table(comparison):
+        return
     for inside, words in ((True, "Within"), (False, "Outside")):
         if names := [name for name, within in pair.within.items() if within is inside]:
             figures = listing((f"{name} {percent(paper.metrics[name], digits)}" for name in names), 8)
