@@ -11,6 +11,9 @@ _RADIUS_QUANTILES = np.linspace(0.1, 1, 10)
 def dense_groups(points: Floats, fewest: int) -> Ints:
     """DBSCAN's labels, at the radius whose groups best keep neighbours together, by Newman's modularity."""
     distances = squared_distances(points)
+    # Measured against the spacing around each point, loose groups show as well as tight ones.
+    spacing = np.sqrt(np.sort(distances, axis=1)[:, fewest - 1]).clip(1e-6)
+    distances = (distances / np.outer(spacing, spacing)).round(9)
     nearest = np.argsort(distances, axis=1, kind="stable")[:, :fewest]
     reach = distances[np.arange(len(points)), nearest[:, -1]]
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.labels import BLANK
+from reid_audit.report.illustrations import View
 from reid_audit.report.values import Slice
 from reid_audit.scoring.result import Result
 
@@ -24,11 +25,14 @@ def cmc(audited: Result) -> list[float]:
 def ap_spread(audited: Result) -> list[Slice]:
     """Each bin holds its lower edge, and the last holds 1 too."""
     # Rounded, since APs such as 3/10 lie on an edge.
-    bins = np.round(audited.per_query("mAP")[audited.weights > 0] * _AP_BINS, 9).astype(np.int64)
-    sizes = np.bincount(bins.clip(0, _AP_BINS - 1), minlength=_AP_BINS).tolist()
-    return [
-        {"from": at / _AP_BINS, "to": (at + 1) / _AP_BINS, "queries": size} for at, size in enumerate(sizes)
-    ]
+    bins = np.round(audited.per_query("mAP") * _AP_BINS, 9).astype(np.int64).clip(0, _AP_BINS - 1)
+    slices: list[Slice] = []
+    for at in range(_AP_BINS):
+        low, high = at / _AP_BINS, (at + 1) / _AP_BINS
+        rows = np.flatnonzero((bins == at) & (audited.weights > 0))
+        view = View(f"AP from {100 * low:.0f} to {100 * high:.0f}", rows)
+        slices.append({"from": low, "to": high, "queries": len(rows), "view": view})
+    return slices
 
 
 def camera_pairs(experiment: Experiment, audited: Result) -> list[Slice]:
@@ -42,12 +46,12 @@ def camera_pairs(experiment: Experiment, audited: Result) -> list[Slice]:
         (cameras.query[queries] * width + gallery_cameras)[known], return_inverse=True, return_counts=True
     )
     means = np.bincount(cell, aps[known]) / sizes
-    return [
-        {
-            "query": cameras.names[at // width],
-            "gallery": cameras.names[at % width],
-            "queries": size,
-            "mAP": mean,
-        }
-        for at, size, mean in zip(cells.tolist(), sizes.tolist(), means.tolist(), strict=True)
-    ]
+    order = np.flatnonzero(known)[np.argsort(cell, kind="stable")]
+    queries, aps, slices = queries[order], aps[order], []
+    for at, size, mean, end in zip(
+        *(each.tolist() for each in (cells, sizes, means, sizes.cumsum())), strict=True
+    ):
+        query, gallery, own = cameras.names[at // width], cameras.names[at % width], slice(end - size, end)
+        view = View(f"From camera {query} to camera {gallery}", queries[own], aps[own], gallery)
+        slices.append({"query": query, "gallery": gallery, "queries": size, "mAP": mean, "view": view})
+    return slices

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from reid_audit.breakdowns.traits import Trait
+from reid_audit.report.illustrations import View
 from reid_audit.report.values import Slice
 from reid_audit.scoring.result import Result
 
@@ -35,7 +36,7 @@ def losses(audited: Result, traits: Sequence[Trait]) -> list[Slice]:
         costs = (overall - means) * weight[codes] / (weights.sum() - weight[codes])
         weak += [
             {"name": trait.names[code], "column": trait.column, "queries": int(sizes[code])}
-            | {metric: mean, "cost": cost}
+            | {metric: mean, "cost": cost, "view": (trait, code)}
             for code, mean, cost in zip(codes.tolist(), means.tolist(), costs.tolist(), strict=True)
             if cost >= _LEAST_COST
         ]
@@ -51,4 +52,9 @@ def losses(audited: Result, traits: Sequence[Trait]) -> list[Slice]:
     judged = sorted(
         map(with_significance, weak), key=lambda each: (not each["significant"], -round(each["cost"], 12))
     )
-    return judged[:_MOST_SLICES]
+
+    def with_view(entry: Slice) -> Slice:
+        trait, code = entry["view"]
+        return entry | {"view": View(entry["name"], np.flatnonzero((trait.codes == code) & (weights > 0)))}
+
+    return list(map(with_view, judged[:_MOST_SLICES]))

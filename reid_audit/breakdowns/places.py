@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from reid_audit.model.geography import day_or_night
+from reid_audit.report.illustrations import View
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.arrays import Bools, Texts
@@ -40,10 +41,14 @@ def _by_label(result: Result, labels: Texts) -> list[Slice]:
     return [_slice(name, result, labels == name) for name in sorted(set(labels[result.weights > 0]) - {""})]
 
 
-def _slice(name: str, result: Result, queries: Bools | bool = True) -> Slice:
-    rows = np.flatnonzero((result.weights > 0) & queries)
+def _slice(name: str, result: Result, queries: Bools | None = None) -> Slice:
+    rows = np.flatnonzero((result.weights > 0) & (True if queries is None else queries))
+    view = View(name, rows)
+    if queries is None:
+        # Another rule scores all the queries again, so only its misses set it apart.
+        view = View(f"Wrong at rank 1 ({name})", rows[result.per_query("recall@1")[rows] <= 0.5])
     recalls = {
         f"recall@{k}": float(result.per_query(f"recall@{k}")[rows].sum() / max(rows.size, 1))
         for k in result.protocol.ranks
     }
-    return {"name": name, "queries": rows.size, **recalls}
+    return {"name": name, "queries": rows.size, **recalls, "view": view}

@@ -6,6 +6,7 @@ import numpy as np
 
 from reid_audit.breakdowns.pair_scores import measure_of, pair_scores
 from reid_audit.model.times import TimeKind
+from reid_audit.report.illustrations import View
 from reid_audit.report.values import Slice
 from reid_audit.scoring.ranking import rank
 from reid_audit.scoring.result import Result
@@ -38,6 +39,8 @@ def time_gaps(truth: Truth, audited: Result) -> list[Slice]:
         values = plain.with_ranking(ranking).per_query(metric)[ranking.matches > 0]
         entry: Slice = {"name": name, "queries": len(values), "pairs": int(inside.sum())}
         entry[metric] = float(values.mean())
+        rows = np.flatnonzero(ranking.matches > 0)
+        entry["view"] = View(f"Matches with a time gap of {name}", rows, values if metric == "mAP" else None)
         if measure:
             scores = pair_scores(experiment, queries[inside], gallery[inside])
             scores = scores[np.isfinite(scores)]

@@ -1,5 +1,6 @@
 """The ways in which queries can differ: camera, darkness, blur, occlusion, and any column of their table."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ from reid_audit.support.arrays import Bools, Floats, Ints, Texts
 # Columns that name or locate a row, or that another trait stands for.
 _NO_TRAITS = {"image", "key", "time", "occlusion", "night", "easting", "northing", "lat", "lon"}
 _NO_TRAITS |= {"frame", "unique_cluster"}
+# Such as `row`, `source_row`, `img_idx`, or the header that pandas gives to its index.
+_ROW_NUMBER = re.compile(
+    r"(.*[_ ])?(row|line|index|idx)([_ ]?(id|no|number))?|unnamed.*|no\.?|#", re.IGNORECASE
+)
 # A column with more distinct numbers than this is a quantity, and is cut into quarters.
 _MOST_CATEGORIES = 24
 # An image is dark under this grey level, or under this share of the median image's.
@@ -46,8 +51,26 @@ def traits_of(evidence: Evidence) -> list[Trait]:
         traits.append(_flag("night", "night queries", day_or_night(query) == "night"))
     # The MSLS subtask flags restate the night flag and the dates.
     columns = [name for name in query.table if name not in _NO_TRAITS and not name.startswith("subtask_")]
-    traits += [_column(name, query.table[name]) for name in columns]
+    traits += [
+        _column(name, query.table[name]) for name in columns if not _counts_rows(name, query.table[name])
+    ]
     return [each for each in traits if (each.codes != BLANK).any()]
+
+
+def _counts_rows(column: str, cells: Texts) -> bool:
+    """A row number says where a query stands in a file, and nothing about its picture."""
+    if column in GROUPINGS:
+        return False
+    try:
+        numbers = cells.astype(np.int64)
+    except (ValueError, OverflowError):
+        return False
+    distinct = len(np.unique(numbers))
+    if _ROW_NUMBER.fullmatch(column) and distinct > len(numbers) / 2:
+        return True
+    is_shuffled_count = distinct == len(numbers) and numbers.min() in (0, 1) and np.ptp(numbers) < distinct
+    # It may start again with each city or sequence.
+    return bool(is_shuffled_count or np.count_nonzero(np.diff(numbers) > 0) > 0.9 * len(numbers))
 
 
 def _image_faults(evidence: Evidence) -> Iterator[tuple[str, str, Bools]]:

@@ -63,7 +63,7 @@ def run(
         bool, typer.Option("--no-html", help="Write no HTML report, even with --html.")
     ] = False,
     thumbnails: Annotated[
-        bool, typer.Option("--thumbnails", help="Put pictures in the HTML report, in place of names alone.")
+        bool, typer.Option("--thumbnails", help="Embed some pictures in the HTML report, for sharing.")
     ] = False,
     per_query: Annotated[Path | None, _file("Write each query's AP and ranks as CSV.")] = None,
     per_image: Annotated[
@@ -165,7 +165,7 @@ def audit_and_print(
     elif format:
         typer.echo(_rendered(report, format))
     if html:
-        write_text(html, report.to_html(thumbnails))
+        write_text(html, report.to_html(thumbnails, html.parent))
     if format == Format.TERMINAL:
         print(f"\nHTML report: {plain_text.printable(html)}" if html else "")
         terminal.print_closing_line(report, console)

@@ -131,10 +131,9 @@ class Claim:
         return replace(self, figures=figures, earlier=tuple(each.renamed(name_of) for each in self.earlier))
 
     def written(self, metric: str, value: float) -> str:
-        """`value` in the unit and to the digits in which `metric` was claimed."""
-        scale = 100 if self.in_percent else 1
-        decimals = -Decimal(f"{self.figures[metric].last_digit * scale:.0e}").adjusted()
-        return f"{value * scale:.{min(max(decimals, 1 if self.in_percent else 3), 6)}f}"
+        """`value` as a percentage, like every other figure, to the digits in which `metric` was claimed."""
+        decimals = -Decimal(f"{100 * self.figures[metric].last_digit:.0e}").adjusted()
+        return f"{100 * value:.{min(max(decimals, 1), 6)}f}"
 
     def how_it_was_picked(self) -> str:
         """From how many evaluations, and how far the last one lies below."""

@@ -4,14 +4,9 @@ Windows cannot replace or delete a mapped file. Elsewhere, reading one that was 
 """
 
 import mmap
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
-from reid_audit.breakdowns.tiles import with_pictures
 from reid_audit.model.experiment import Experiment
-from reid_audit.model.finding import Row
-from reid_audit.report.illustrations import Illustrations
 from reid_audit.report.report import Report
 
 
@@ -28,10 +23,7 @@ def _is_mapped(data: object) -> bool:
 
 def released(report: Report) -> Report:
     """With all that its page needs from the experiment computed now."""
-    from reid_audit.report.rendering.html import illustrations
-
-    return replace(report, illustrate=partial(_as_computed, illustrations(report, thumbnails=False)))
-
-
-def _as_computed(shown: Illustrations, _rows: Sequence[Row], thumbnails: bool) -> Illustrations:
-    return with_pictures(shown) if thumbnails else shown
+    if report.illustrate is None:
+        return report
+    shown = report.illustrate()
+    return replace(report, illustrate=lambda: shown)

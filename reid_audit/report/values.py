@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from reid_audit.model.claim import Claim
-from reid_audit.model.finding import Effect, Finding, Row, Status
+from reid_audit.model.finding import Effect, Finding, Status
 from reid_audit.model.trials import Trial, standard_deviations
 from reid_audit.report.illustrations import Illustrations
 
@@ -121,8 +121,8 @@ class Outcome:
     # Empty unless the figures are means of several trials.
     trials: Sequence[Trial] = ()
     breakdowns: Mapping[str, Any] = field(default_factory=dict)
-    # Given the findings' rows to show and whether pictures are wanted, computes what only the page needs.
-    illustrate: Callable[[Sequence[Row], bool], Illustrations] | None = field(default=None, compare=False)
+    # Computes what only the page needs.
+    illustrate: Callable[[], Illustrations] | None = field(default=None, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled report leaves the features behind, and with them the illustrations."""

@@ -4,9 +4,7 @@ import naive
 import numpy as np
 import pytest
 from experiments import cli, make_run
-from PIL import Image
 
-import reid_audit
 from reid_audit.breakdowns import curves
 from reid_audit.breakdowns.clustering import dbscan
 from reid_audit.breakdowns.tsne import affinities, tsne
@@ -166,9 +164,24 @@ def test_a_planted_weak_camera_comes_out_on_top():
         spoil(side, side.columns["camera"] == 5)
     breakdowns = run.audit().breakdowns
     assert (breakdowns["losses"][0]["name"], breakdowns["losses"][0]["significant"]) == ("camera 5", True)
-    assert breakdowns["failures"]["groups"][0]["traits"][0]["name"] == "camera 5"
     weakest = sorted(breakdowns["camera-pairs"], key=lambda each: each["mAP"])[:10]
     assert all("5" in (each["query"], each["gallery"]) for each in weakest)
+
+
+@pytest.mark.parametrize(
+    ("column", "numbers"),
+    [
+        ("row", np.random.default_rng(0).permutation(120) * 3),
+        ("sample", np.arange(120) * 5 + 1000),
+        ("sample", np.random.default_rng(0).permutation(120) + 1),
+        ("shot", np.arange(120) % 60),
+    ],
+)
+def test_a_row_number_is_no_trait(column, numbers):
+    run = make_run(people=60)
+    run.query.columns[column] = numbers
+    spoil(run.query, numbers > np.quantile(numbers, 0.75))
+    assert column not in [each["column"] for each in run.audit().breakdowns["losses"]]
 
 
 def test_a_quantity_is_cut_into_quarters():
@@ -176,33 +189,6 @@ def test_a_quantity_is_cut_into_quarters():
     run.query.columns["height"] = heights = np.random.default_rng(0).permutation(120) + 100
     spoil(run.query, heights < 130)
     assert run.audit().breakdowns["losses"][0]["name"] == "height under 130"
-
-
-@pytest.mark.parametrize("features_know", [True, False])
-def test_a_planted_dark_group_of_failures_comes_out_on_top(tmp_path, features_know):
-    run, random = make_run(people=50, queries=3, gallery=4, noise=1.25).with_names(), np.random.default_rng(0)
-    dark = random.permutation(150) < 30
-    spoil(run.query, dark, 5)
-    run.query.features[dark] += features_know * 10 * random.standard_normal(32).astype(np.float32)
-    for side in run.sides.values():
-        for row, name in enumerate(side.columns["image"]):
-            brightest = 60 if side is run.query and dark[row] else 255
-            Image.fromarray(random.integers(0, brightest, (32, 16, 3), np.uint8)).save(tmp_path / name)
-    breakdowns = reid_audit.audit(run.write(tmp_path)).breakdowns
-    group = breakdowns["failures"]["groups"][0]
-    assert group["traits"][0]["name"] == breakdowns["losses"][0]["name"] == "dark images"
-    assert dark[group["rows"]].mean() == group["traits"][0]["share"] > 0.9
-    assert group["queries"] >= 20
-
-
-def test_failures_are_counted_and_random_columns_describe_nothing():
-    run = make_run(people=150, noise=2.0, cameras=2, queries=1, gallery=4)
-    for number in range(8):
-        run.query.columns[f"tag{number}"] = np.random.default_rng(number).integers(0, 4, 150)
-    failures = run.audit().breakdowns["failures"]
-    assert failures["total"] == round(150 * (1 - run.naive()["rank-1"]))
-    assert failures["sampled"] == failures["total"] > 50
-    assert not [each for group in failures["groups"] for each in group["traits"]]
 
 
 def test_dbscan_equals_scikit_learns():

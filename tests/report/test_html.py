@@ -1,14 +1,15 @@
+import json
 import pickle
 import re
 from html.parser import HTMLParser
 
-import naive
 import numpy as np
 import pytest
 from experiments import cli, make_run
-from report_cases import CASES, HOSTILE, page_of, report_of, sample
+from report_cases import CASES, HOSTILE, page_of, report_of, sample, with_finding
 
 import reid_audit
+from reid_audit.report.rendering import page_data, tiles
 from reid_audit.report.rendering.plain_text import printable
 
 
@@ -16,7 +17,7 @@ class Page(HTMLParser):
     def __init__(self, source):
         super().__init__()
         self.tags, self.pieces = [], []
-        self.feed(re.sub("<style>.*?</style>", "", source, flags=re.DOTALL))
+        self.feed(re.sub("<(style|script).*?</\\1>", "", source, flags=re.DOTALL))
         self.text = " ".join("".join(self.pieces).split())
 
     def handle_starttag(self, tag, attributes):
@@ -32,35 +33,22 @@ def test_every_kind_of_experiment_gives_a_whole_offline_page(case):
     assert report.exit_code in (0, 1)
     assert printable(report.headline) in page.text
     assert report.audited.signature in page.text
-    assert "script" not in dict(page.tags)
+    assert page_of(case).count("<script") == 2
     links = [each[name] for _, each in page.tags for name in ("src", "href") if name in each]
-    assert all(link.startswith("data:") for link in links)
-    drawn = " ".join(each.get(name, "") for _, each in page.tags for name in ("d", "cx", "cy", "y", "style"))
+    assert all(link.startswith(("data:", "#")) for link in links)
+    drawn = " ".join(
+        each.get(name, "") for _, each in page.tags for name in ("d", "cx", "cy", "y", "x", "width")
+    )
     assert not re.search("nan|inf|None", drawn)
-    assert len(page_of(case)) < 1_000_000
+    assert len(page_of(case)) < 2_000_000
 
 
 def test_the_parts_stand_in_order():
-    text = Page(page_of("flawed").partition("<body>")[2]).text
-    parts = [
-        "query_features.npy",
-        "FAIL",
-        "Claimed",
-        "Audited",
-        "Strict",
-        "What moves",
-        "for the paper",
-        "Findings",
-    ]
-    parts += [
-        "CMC curve",
-        "Spread of AP",
-        "Match against",
-        "by camera pair",
-        "mAP by time gap",
-        "Mean similarity",
-    ]
-    parts += ["Rank-1 failures", "Where the mAP is lost", "The worst queries"]
+    text = Page(page_of("flawed").partition("</header>")[2]).text
+    parts = ["FAIL", "Cause", "Remedy", "Claimed", "Audited", "Strict", "query_features.npy", "What moves"]
+    parts += ["the paper", "Passed", "Where the mAP is lost"]
+    parts += ["by camera pair", "Rank-1 failures", "CMC curve", "Spread of AP", "Match against"]
+    parts += ["mAP by time gap", "Mean similarity", "The worst 10 queries"]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
 
@@ -87,36 +75,78 @@ def test_pictures_appear_only_when_asked_for(tmp_path):
     named = report.to_html()
     assert "data:image" not in named
     assert "data:image/jpeg" in page_of("flawed")
+    assert "<img" not in named
     assert Page(named).text.count(".jpg") == Page(page_of("flawed")).text.count(".jpg") > 20
     assert cli(
         "run", report.experiment, "--thumbnails", "--format", "json", "--html", tmp_path / "a.html"
     ).stdout
-    assert (tmp_path / "a.html").read_text(encoding="utf-8") == page_of("flawed")
+    assert (tmp_path / "a.html").read_text(encoding="utf-8") == report.to_html(True, tmp_path)
 
 
-def test_strips_are_the_worst_queries_under_the_protocol():
-    run = make_run(noise=1.7, junk=30)
-    strips, (query_ids, gallery_ids, *cameras) = run.audit().illustrate([], False).strips, run.labels
-    assert [each.ap for each in strips] == sorted(each.ap for each in strips) != []
-    for strip in strips:
-        row = int(strip.query.name.removeprefix("row "))
-        order = run.distances()[row].argsort()
-        order = order[naive.market_rule(query_ids[row], cameras[0][row], gallery_ids, cameras[1])[order]]
-        hits = gallery_ids[order] == query_ids[row]
-        assert [(tile.name, hit) for tile, hit in strip.top] == [
-            (f"row {order[at]}", hits[at]) for at in range(5)
-        ]
-        assert (strip.first_rank, strip.first_match.name) == (
-            hits.argmax() + 1,
-            f"row {order[hits.argmax()]}",
-        )
-        assert strip.ap == pytest.approx(naive.step_ap(hits))
+def data_of(source):
+    return json.loads(re.search('id="data">(.*?)</script>', source)[1])
+
+
+def test_thumbnails_are_bounded_and_counted(monkeypatch):
+    monkeypatch.setattr(tiles, "MOST_THUMBNAILS", 25)
+    source = report_of("flawed").to_html(thumbnails=True)
+    assert sum(len(side["pictures"]) for side in data_of(source)["images"].values()) == 25
+    assert "This file holds 25 pictures" in source
+
+
+def test_pictures_on_disk_are_linked_by_relative_paths(tmp_path):
+    source = report_of("flawed").to_html(folder=tmp_path)
+    links = [each["src"] for tag, each in Page(source).tags if tag == "img"]
+    assert len(links) > 100
+    assert all(link.startswith("./") and (tmp_path / link).is_file() for link in links)
+    assert "data:image" not in source
+
+
+def test_a_page_that_would_be_too_large_keeps_the_worst_queries_and_says_so(monkeypatch):
+    report = make_run(people=200, noise=1.5).with_names().audit()
+    whole = data_of(report.to_html())["lists"]["rows"]
+    monkeypatch.setattr(page_data, "MOST_BYTES", 80_000)
+    source = report.to_html()
+    kept = data_of(source)["lists"]["rows"]
+    assert 100 < len(kept) < len(whole) == 400
+    assert kept == whole[: len(kept)]
+    assert len(json.dumps(data_of(source), separators=(",", ":"))) <= 80_000
+    assert f"only the worst {len(kept)} of 400 queries" in source
+
+
+def test_a_finding_shows_its_values_in_its_own_order():
+    rows = reid_audit.note("Rows.", "Look.", [7], [9, 2], details={"values": ["first", "second", "third"]})
+    pairs = reid_audit.note("Pairs.", pairs=[(("gallery", 5), ("query", 1))], details={"values": ["alike"]})
+    text = Page(with_finding(with_finding(report_of("matrix"), rows), pairs).to_html()).text
+    assert re.search("query row 7 first .*? gallery row 9 second .*? gallery row 2 third", text)
+    assert re.search("gallery row 5 .*? query row 1 .*? alike", text)
+
+
+def test_times_and_distances_are_readable():
+    text = Page(page_of("broken-rows")).text
+    assert "2023-11-14 22:13:20 UTC" in text
+    assert re.search(r"\d (h|min) (later|earlier)", text)
+    assert re.search(r"\b\d+ m away", Page(page_of("places")).text)
+
+
+def test_a_claim_in_fractions_is_shown_in_percent_like_the_rest():
+    run = make_run(noise=1.5)
+    claimed = run.audit(ap="trapezoid").audited.metrics["mAP"]
+    text = Page(run.audit(claim={"mAP": f"{claimed:.6f}"}).to_html()).text
+    assert f"The claim of mAP {100 * claimed:.4f}" in text
+    assert "mAP 0." not in text.replace("mAP 0.0", "")
+
+
+def test_the_explorer_says_which_trial_it_shows(tmp_path):
+    for seed in range(2):
+        make_run(seed, noise=1.5).write(tmp_path / f"trial{seed}")
+    assert "Queries of trial0, the first of 2 trials" in Page(reid_audit.audit(tmp_path).to_html()).text
 
 
 def test_the_histogram_holds_true_similarities():
     run = make_run(noise=1.2)
     query_ids, gallery_ids, query_cameras, gallery_cameras = run.labels
-    spread, same = run.audit().illustrate([], False).scores, query_ids[:, None] == gallery_ids
+    spread, same = run.audit().illustrate().scores, query_ids[:, None] == gallery_ids
     middles = spread.low + (np.arange(32) + 0.5) / 32 * (spread.high - spread.low)
     for shares, pairs in (
         (spread.matches, same & (query_cameras[:, None] != gallery_cameras)),
@@ -154,7 +184,7 @@ def test_the_sentence_follows_the_protocol(settings, words):
 def test_a_notebook_gets_the_page_in_a_frame():
     ((tag, attributes),) = Page(report_of("hostile")._repr_html_()).tags
     assert (tag, attributes["srcdoc"]) == ("iframe", page_of("hostile"))
-    assert "sandbox" in attributes
+    assert attributes["sandbox"] == "allow-scripts"
 
 
 def test_a_report_survives_pickling():

@@ -61,8 +61,8 @@ def test_a_researchers_own_folder_is_explained_as_trapezoid_ap(reference_data):
     done = cli("run", reference_data / "sketch-mat")
     text = " ".join(done.stdout.split())
     assert done.returncode == 0
-    assert "mAP 0.178000 and rank-1 0.140000 comes out when AP is trapezoid AP" in text
-    assert "Step AP and the rest of the audited protocol give mAP 0.217137" in text
+    assert "mAP 17.8000 and rank-1 14.0000 comes out when AP is trapezoid AP" in text
+    assert "Step AP and the rest of the audited protocol give mAP 21.7137" in text
 
 
 def test_the_report_names_the_benchmark_and_gives_intervals(market):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from reid_audit.report.illustrations import Dot
 
 # As wide as a phone, so that a chart's text is legible at every size that it is shown at.
-WIDTH, HEIGHT, MAP_HEIGHT = 340, 200, 240
+WIDTH, HEIGHT, MAP_HEIGHT = 340, 200, 340
 LEFT, RIGHT, TOP, BOTTOM = 38, 328, 14, 164
 _MOST_TICKS = 5
 _MAP_MARGIN = 14
@@ -27,7 +27,7 @@ class Axis:
 
     @property
     def ticks(self) -> list[float]:
-        step = _step(self.high - self.low)
+        step = round_step(self.high - self.low)
         first, last = math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)
         return [each * step for each in range(first, last + 1)]
 
@@ -39,7 +39,7 @@ def across(low: float, high: float) -> Axis:
 def upward(values: Iterable[float]) -> Axis:
     """From zero or below, to a round number that holds every value."""
     low, high = min(values := [0, *values]), max(values)
-    step = _step(high - low)
+    step = round_step(high - low)
     return Axis(math.floor(low / step) * step, math.ceil(high / step - 1e-9) * step or step, BOTTOM, TOP)
 
 
@@ -85,7 +85,7 @@ def middle(dots: Sequence[Dot]) -> Dot:
     return min(dots, key=lambda one: sum(math.hypot(one.x - each.x, one.y - each.y) for each in dots))
 
 
-def _step(span: float) -> float:
+def round_step(span: float) -> float:
     rough = (span or 1) / _MOST_TICKS
     power = 10.0 ** math.floor(math.log10(rough))
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough * (1 - 1e-9))

@@ -19,6 +19,8 @@ class HeatMap:
     reach: float
     # The weakest first, by their queries and their gallery images together.
     cameras: list[str]
+    # Each pair's position in the breakdown.
+    positions: dict[tuple[str, str], int]
 
     @property
     def fits_a_table(self) -> bool:
@@ -36,6 +38,9 @@ class HeatMap:
 
     def in_table(self, side: str) -> list[str]:
         return sorted({cell[side] for cell in self.cells.values()}, key=lambda name: (len(name), name))
+
+    def view_of(self, cell: Slice) -> str:
+        return f"camera-pairs-{self.positions[cell['query'], cell['gallery']]}"
 
     def shade(self, value: float) -> int:
         """From 0, the weakest, to 8."""
@@ -63,6 +68,7 @@ def heat_map(pairs: Sequence[Slice]) -> HeatMap | None:
         mean,
         reach=max(_LEAST_REACH, *(abs(cell["mAP"] - mean) for cell in pairs)),
         cameras=sorted(by_camera, key=lambda name: _mean(by_camera[name])),
+        positions={(cell["query"], cell["gallery"]): at for at, cell in enumerate(pairs)},
     )
 
 
