@@ -69,7 +69,7 @@ def mislabels(
     ]
     metric, change = _effect(experiment, audited, what_if, rows, new_ids)
     yield note(
-        f"{_summary(suspects)}. Correcting all would move {metric} by about {100 * change:+.1f}.",
+        f"{_summary(suspects)}. Correcting all would move {metric} by about {100 * change:+z.1f}.",
         "Look at the pairs. `run --review FILE` lists them; `fix --review FILE` applies those you accept.",
         *experiment.by_side(shown),
         pairs=[

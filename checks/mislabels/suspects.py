@@ -10,7 +10,7 @@ from reid_audit.plugin import Bools, Floats, Ints
 from .identities import Identities
 
 # In robust standard deviations of the usual values.
-UNUSUAL = 4
+UNUSUAL, VERY_UNUSUAL = 4, 4.6
 # Only this share of the images, those that fit their own identity worst, is compared with all identities.
 SEARCHED_SHARE = 0.1
 SAMPLE = 400
@@ -22,7 +22,7 @@ AS_ALIKE = 0.85
 AS_STRANGERS = 0.25
 # How many deviations the usual cohesion lies above that of strangers. A poorer model cannot judge whole ids.
 FAIR_MODEL, STRONG_MODEL = 3, 6
-FEWEST_IDENTITIES = 8
+FEWEST_IDENTITIES = FEWEST_LOST = 8
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,14 @@ def wrong_ids(people: Identities, most_products: int) -> Iterator[Suspect]:
     images = np.concatenate([sample, judged[np.argsort(people.fit[judged], kind="stable")[:searched]]])
     nearest, fit = people.nearest_other(people.vectors(images), people.of_image[images])
     margins = fit - people.fit[images]
-    least = max(_limits(margins[: len(sample)])[1], FAR_CLOSER * np.median(people.fit[judged]), 1e-3)
+    least = max(_limits(margins[: len(sample)], VERY_UNUSUAL)[1], FAR_CLOSER * np.median(people.fit[judged]), 1e-3)
     # An image that fits no identity is a bad picture, not a wrong label.
     is_suspect = (margins > least) & (fit >= np.quantile(people.fit[judged], 0.05))
     is_suspect[: len(sample)] = False
+    # Where a whole camera fits nobody, the model has failed, and some images fit another id by luck.
+    cameras, is_lost = people.cameras[judged] + 1, people.fit[judged] < np.median(people.fit[judged]) / 2
+    has_failed = 2 * np.bincount(cameras, is_lost) > np.bincount(cameras) + FEWEST_LOST
+    is_suspect &= ~has_failed[people.cameras[images] + 1]
     for at in sorted(np.flatnonzero(is_suspect), key=lambda at: -margins[at]):
         evidence = f"similarity {fit[at]:.2f}, against {people.fit[images[at]]:.2f} to its own id"
         yield Suspect(
@@ -66,7 +70,7 @@ def one_individual(people: Identities, most_products: int) -> Iterator[Suspect]:
     scale = np.where(is_clear, people.lengths / np.sqrt(np.abs(people.cohesion) + 1e-12), 0)
     nearest, likeness = people.nearest_other(people.centres[asked], asked, scale)
     likeness *= scale[asked]
-    least, seen = max(AS_ALIKE, _limits(likeness)[1]), set[int]()
+    least, seen = max(AS_ALIKE, _limits(likeness, VERY_UNUSUAL)[1]), set[int]()
     for at in sorted(np.flatnonzero(likeness > least), key=lambda at: -likeness[at]):
         smaller, larger = sorted((asked[at], nearest[at]), key=lambda each: (people.sizes[each], -each))
         if not seen & {smaller, larger}:

@@ -1,5 +1,6 @@
 """The table in which a user accepts or rejects the suspects of `mislabels`. docs/reference/soundness.md."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,7 +106,7 @@ def _correction(path: Path, table: Table, at: int) -> Correction:
 
 
 def _without_prefix(cell: str) -> str:
-    return cell[len(_PREFIX) :].strip() if cell.lower().startswith(_PREFIX) else cell
+    return re.sub(r"(?i)^id\s+", "", cell)
 
 
 def corrected(

@@ -69,6 +69,13 @@ def test_two_individuals_under_one_id():
     assert sorted(each["row"] for each in found) == rows.tolist()
 
 
+def test_a_camera_on_which_the_model_fails_holds_no_suspects():
+    run = good_run(people=200, noise=0.5, dimensions=12, cameras=8)
+    dead = run.gallery.columns["camera"] == 3
+    run.gallery.features[dead] = np.random.default_rng(0).standard_normal((dead.sum(), 12))
+    assert [each for each in suspects(run) if each["kind"] == "wrong id"] == []
+
+
 def test_junk_broken_features_and_a_matrix():
     run = good_run(junk=40, distractors=40)
     run.gallery.features[100], run.gallery.features[101] = np.nan, 0
