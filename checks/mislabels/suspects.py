@@ -46,7 +46,9 @@ def wrong_ids(people: Identities, most_products: int) -> Iterator[Suspect]:
     images = np.concatenate([sample, judged[np.argsort(people.fit[judged], kind="stable")[:searched]]])
     nearest, fit = people.nearest_other(people.vectors(images), people.of_image[images])
     margins = fit - people.fit[images]
-    least = max(_limits(margins[: len(sample)], VERY_UNUSUAL)[1], FAR_CLOSER * np.median(people.fit[judged]), 1e-3)
+    least = max(
+        _limits(margins[: len(sample)], VERY_UNUSUAL)[1], FAR_CLOSER * np.median(people.fit[judged]), 1e-3
+    )
     # An image that fits no identity is a bad picture, not a wrong label.
     is_suspect = (margins > least) & (fit >= np.quantile(people.fit[judged], 0.05))
     is_suspect[: len(sample)] = False
