@@ -35,10 +35,13 @@ from reid_audit.reading.roles import Roles, assign_roles
 from reid_audit.reading.unused import account_for
 from reid_audit.reading.vocabulary import MATRICES, SCORES
 from reid_audit.support.wording import listing
+from reid_audit.tasks import task_of
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
+    """An experiment, and the files that it came from."""
+
     experiment: Experiment
     # The file or folder that plays each part, by its `[paths]` setting.
     paths: dict[str, str]
@@ -128,7 +131,7 @@ def load_path(path: Path, config: Config, options: Options) -> Loaded:
         piece for piece in pieces if piece.file not in claim_names and piece.name != used.get("predictions")
     ]
     unused = account_for(replace(found, pieces=pieces), roles, experiment, declaration)
-    if experiment.places is not None:
+    if task_of(experiment).takes_ranked_lists:
         unscored = [name for name in prediction_files(folder) if name != used.get("predictions")]
         unused = replace(unused, names=(*unused.names, *unscored))
     experiment = replace(experiment, record=_record(folder, score_folder, roles), unused=unused)
@@ -180,7 +183,7 @@ def _chosen_paths(
 
 
 def _record(folder: Folder, score_folder: Path, roles: Roles) -> Record | None:
-    """What `save` recorded, unless other scores than its own are being audited."""
+    """The hashes that `save` recorded. None if the scores in use are not those that it wrote."""
     if not os.path.isfile(path := score_folder / RECORD_FILE):
         return None
     record = parse_record(read_text(path), path)
@@ -212,7 +215,7 @@ def _nothing_to_score(path: Path, pieces: list[Piece]) -> InputError:
     others = [piece for piece in pieces if piece.part == OTHER and piece.is_array_file][:50]
     readable = [piece for piece in others if piece.problem is None]
     if len({piece.file for piece in others}) == 1 and len(readable) < len(others):
-        # A refusal says more than "nothing found".
+        # The reason why the file was refused helps more than "nothing found".
         return next(piece.problem for piece in others if piece.problem)
     shapes = [f"{piece.name} {getattr(piece.load(), 'shape', '')}" for piece in readable]
     found = f", only arrays whose names do not say what they are: {listing(shapes, 8)}" if shapes else ""
@@ -226,6 +229,6 @@ def _nothing_to_score(path: Path, pieces: list[Piece]) -> InputError:
 
 
 def _passed_over(pieces: list[Piece]) -> str:
-    """A damaged file may be the reason for a missing part."""
+    """Names the damaged files, since one may be the reason for a missing part."""
     problems = [piece.problem for piece in pieces if piece.part == OTHER and piece.problem]
     return "".join(f"; {each.source} was passed over, as {each.cause}" for each in problems[:3])

@@ -19,7 +19,6 @@ from reid_audit.formats.text import read_text
 from reid_audit.model.claim import Claim, with_curve_as_ranks
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side
-from reid_audit.model.places import DEFAULT_RADIUS
 from reid_audit.model.record import RECORD_FILE, parse_record, record_text
 from reid_audit.reading.claim_discovery import CLAIM_FILE
 from reid_audit.reading.config import CONFIG_FILE, read_config
@@ -30,8 +29,7 @@ from reid_audit.scoring.predicted import REPEATED, UNKNOWN, PredictedScores
 from reid_audit.support.arrays import Array, Table
 from reid_audit.support.csv_text import csv_text
 from reid_audit.support.files import locked, require_writable, staged
-from reid_audit.support.ragged import spans
-from reid_audit.tasks import truth_of
+from reid_audit.tasks import task_of
 from reid_audit.tasks.validation import require_consistent_shapes
 from reid_audit.writing.outputs import require_separate_files
 
@@ -67,7 +65,7 @@ def save(
     path = Path(folder)
     declaration = parse_declaration(protocol, "protocol") if protocol else Declaration()
     experiment = load_arrays(arrays, declaration, source="save").experiment
-    # Padding is for the audit to report, but any other mismatch is best caught while the arrays are at hand.
+    # The audit reports padding. Any other mismatch is refused now, while the user still has the arrays.
     if not any(find_padding(experiment, name) for name in SIDES):
         require_consistent_shapes(experiment)
     further: Contents = {} if claim is None else {CLAIM_FILE: _claim_text(claim)}
@@ -167,31 +165,11 @@ def plain_form(experiment: Experiment, folder: Path, further: Contents) -> Conte
         kind = {False: "distances", True: "similarities", None: "scores"}[matrix.higher_is_better]
         is_whole = all(picked is None for picked in matrix.picked)
         contents[f"{kind}.npy"] = matrix.values if is_whole else matrix.rows(np.arange(matrix.shape[0]))
-    contents |= _ground_truth(experiment) | further
+    contents |= {**task_of(experiment).ground_truth_arrays(experiment), **further}
     recorded = {str(name): (tables[name], sides[name].features) for name in SIDES}
     return contents | {
         RECORD_FILE: record_text(recorded, {name: _sha256(content) for name, content in contents.items()})
     }
-
-
-def _ground_truth(experiment: Experiment) -> Contents:
-    """What the tables of a place experiment do not say."""
-    places = experiment.places
-    contents: Contents = {}
-    if (
-        places is not None
-        and places.truth in ("radius", "frames")
-        and (places.truth, places.radius) != ("radius", DEFAULT_RADIUS)
-    ):
-        contents["threshold.npy"] = np.array(places.radius * places.frame_length)
-    if places is not None and places.truth == "lists":
-        truth = truth_of(experiment)
-        query, gallery = (rows[truth.matching] for rows in truth.pairs)
-        sizes = np.bincount(query, minlength=len(experiment.query))
-        # Ragged arrays would need a pickle. A last column of -1 keeps this from reading as a mask.
-        contents["positives.npy"] = rectangle = np.full((len(sizes), sizes.max() + 1), -1)
-        rectangle[query, spans(np.zeros_like(sizes), sizes)] = gallery
-    return contents
 
 
 def write_content(path: Path, content: Array | str) -> None:
@@ -203,7 +181,8 @@ def _write(write: Callable[[bytes], object], content: Array | str) -> None:
     if isinstance(content, str):
         write(content.encode(errors="replace"))
     else:
-        # Given a real file, NumPy writes by itself, and loses the cause of a failure such as a full disk.
+        # Given a real file, NumPy bypasses Python's `write`, and loses the cause of a failure such as a full
+        # disk.
         np.save(SimpleNamespace(write=write), content, allow_pickle=False)
 
 
@@ -214,7 +193,7 @@ def _sha256(content: Array | str) -> str:
 
 
 def _table(side: Side, folder: Path) -> Table:
-    """With image paths that lead from `folder` to the images, and a row number so that no row is empty."""
+    """The table to save. Image paths start at `folder`, and row numbers are added if a row is all blank."""
     table = {
         name: cells for name, cells in side.table.items() if name not in ("split", "is_query", "is_gallery")
     }
