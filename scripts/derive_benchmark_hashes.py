@@ -25,12 +25,12 @@ import numpy as np
 from scipy.io import loadmat
 
 from reid_audit.catalog.benchmarks import BENCHMARKS
-from reid_audit.catalog.hashes import PRINTS
-from reid_audit.catalog.prints import (
-    IdentityPrints,
-    Prints,
+from reid_audit.catalog.hashes import HASHES
+from reid_audit.catalog.hashing import (
+    IdentityHashes,
+    SplitHashes,
     location_marks,
-    matches_print,
+    matches_hash,
     matching_pairs,
     name_marks,
 )
@@ -48,9 +48,9 @@ TOKYO = "lists/tokyo247/tokyo247.npz"
 LANDMARK_CAMERAS = 4
 HEADER = '''"""Hashes of the official splits. Written by scripts/derive_benchmark_hashes.py; do not edit."""
 
-from reid_audit.catalog.prints import Prints
+from reid_audit.catalog.hashing import SplitHashes
 
-PRINTS = {'''
+HASHES = {'''
 
 
 def official_splits(data: Path) -> dict[str, Experiment]:
@@ -79,47 +79,47 @@ def official_splits(data: Path) -> dict[str, Experiment]:
     }
 
 
-def prints_of(experiment: Experiment, tolerance: float | None) -> Prints:
+def hashes_of(experiment: Experiment, tolerance: float | None) -> SplitHashes:
     names = _hexadecimal(np.unique(name_marks(experiment))[:MARKS])
     if experiment.places is not None:
         query, gallery = matching_pairs(experiment, tolerance)
         landmarks = _hexadecimal(np.unique(location_marks(experiment))[:MARKS])
-        return Prints(
-            matches=matches_print(query, gallery), pairs=len(query), names=names, landmarks=landmarks
+        return SplitHashes(
+            matches=matches_hash(query, gallery), pairs=len(query), names=names, landmarks=landmarks
         )
-    prints, ids, cameras = IdentityPrints(experiment), experiment.codes("id"), experiment.codes("camera")
+    hashes, ids, cameras = IdentityHashes(experiment), experiment.codes("id"), experiment.codes("camera")
     first_digits = np.array([int(name[0]) for name in cameras.names])
-    one_digit = prints.cameras(first_digits[cameras.query], first_digits[cameras.gallery])
-    asked, locations = prints.queries_per_id > 0, ""
+    one_digit = hashes.cameras(first_digits[cameras.query], first_digits[cameras.gallery])
+    asked, locations = hashes.queries_per_id > 0, ""
     if experiment.has("location"):
-        locations = prints.cameras(experiment.codes("location").query, experiment.codes("location").gallery)
+        locations = hashes.cameras(experiment.codes("location").query, experiment.codes("location").gallery)
     seen_by = np.bincount(np.unique(np.column_stack([ids.query, cameras.query]), axis=0)[:, 0])
     widely_seen = np.flatnonzero(seen_by >= LANDMARK_CAMERAS)
-    largest = widely_seen[np.argsort(-prints.gallery_per_id[widely_seen], kind="stable")]
-    return Prints(
-        ids=prints.ids,
-        cameras=prints.cameras(cameras.query, cameras.gallery),
+    largest = widely_seen[np.argsort(-hashes.gallery_per_id[widely_seen], kind="stable")]
+    return SplitHashes(
+        ids=hashes.ids,
+        cameras=hashes.cameras(cameras.query, cameras.gallery),
         one_digit_cameras=one_digit if len(cameras.names) > 9 else "",
         locations=locations,
-        query=prints.query,
-        gallery=prints.gallery,
-        matched=digest(prints.gallery_per_id[asked]),
-        merged=digest((prints.gallery_per_id + prints.queries_per_id)[asked]),
-        largest=prints.largest,
+        query=hashes.query,
+        gallery=hashes.gallery,
+        matched=digest(hashes.gallery_per_id[asked]),
+        merged=digest((hashes.gallery_per_id + hashes.queries_per_id)[asked]),
+        largest=hashes.largest,
         names=names,
-        landmarks=_hexadecimal(prints.landmarks[largest[:MARKS]]),
+        landmarks=_hexadecimal(hashes.landmarks[largest[:MARKS]]),
     )
 
 
 def module_text(data: Path) -> str:
     lines = [HEADER]
     tolerances = {split.name: split.tolerance for split in BENCHMARKS}
-    derived = {name: prints_of(each, tolerances[name]) for name, each in official_splits(data).items()}
-    if absent := [name for name in PRINTS if name not in derived]:
+    derived = {name: hashes_of(each, tolerances[name]) for name, each in official_splits(data).items()}
+    if absent := [name for name in HASHES if name not in derived]:
         print(f"The lists of {', '.join(absent)} are absent, so their hashes stay.", file=sys.stderr)
-    for name, prints in (PRINTS | derived).items():
-        lines.append(f'    "{name}": Prints(')
-        for field, value in asdict(prints).items():
+    for name, hashes in (HASHES | derived).items():
+        lines.append(f'    "{name}": SplitHashes(')
+        for field, value in asdict(hashes).items():
             if value:
                 lines.append(f"        {field}={_literal(value)},")
         lines.append("    ),")

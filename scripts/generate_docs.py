@@ -79,7 +79,7 @@ def presets() -> str:
 
 def benchmark_row(split: Benchmark) -> list[str]:
     counts = [f"{count:,}" if count else "" for count in (split.queries, split.gallery, split.identities)]
-    sign = "hash" if split.prints else "counts"
+    sign = "hash" if split.hashes else "counts"
     remarks = [spelled(split.rules), ", ".join(split.metrics)]
     if split.images:
         remarks.append(f"{split.images:,} images in all")

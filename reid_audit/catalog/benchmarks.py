@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from reid_audit.catalog.hashes import PRINTS
-from reid_audit.catalog.prints import Prints
+from reid_audit.catalog.hashes import HASHES
+from reid_audit.catalog.hashing import SplitHashes
 from reid_audit.model.protocol import TaskName
 from reid_audit.support.choices import choose
 
@@ -56,9 +56,9 @@ class Benchmark:
         return f"{self.title} ({self.variant})" if self.variant else self.title
 
     @property
-    def prints(self) -> Prints | None:
+    def hashes(self) -> SplitHashes | None:
         """None for a split that is known by its counts alone."""
-        return PRINTS.get(self.name) or PRINTS.get(self.id)
+        return HASHES.get(self.name) or HASHES.get(self.id)
 
 
 _MSMT17_VERSIONS = "V1 and V2 (faces blurred) have the same labels, so say which you used."

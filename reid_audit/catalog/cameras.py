@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reid_audit.catalog.benchmarks import IDENTITY_SPLITS, Benchmark
-from reid_audit.catalog.prints import IdentityPrints
+from reid_audit.catalog.hashing import IdentityHashes
 from reid_audit.model.experiment import Experiment, SideName
 from reid_audit.model.labels import BLANK, Codes
 from reid_audit.support.arrays import Ints, Texts
@@ -28,22 +28,22 @@ def foreign_cameras(experiment: Experiment) -> ForeignCameras | None:
     splits = [each for each in IDENTITY_SPLITS if each.queries == len(experiment.query)]
     if not splits or not experiment.has("camera") or len((cameras := experiment.codes("camera")).names) < 2:
         return None
-    prints = IdentityPrints(experiment)
-    split = next((each for each in splits if each.prints and each.prints.ids == prints.ids), None)
-    if split is None or split.prints is None:
+    hashes = IdentityHashes(experiment)
+    split = next((each for each in splits if each.hashes and each.hashes.ids == hashes.ids), None)
+    if split is None or split.hashes is None:
         return None
-    standing = prints.cameras(cameras.query, cameras.gallery)
-    if standing in (split.prints.cameras, split.prints.locations):
+    standing = hashes.cameras(cameras.query, cameras.gallery)
+    if standing in (split.hashes.cameras, split.hashes.locations):
         return None
     for query in _renumberings(experiment.codes("id"), cameras):
-        if prints.cameras(query, cameras.gallery) == split.prints.cameras:
+        if hashes.cameras(query, cameras.gallery) == split.hashes.cameras:
             names = np.array(cameras.names, dtype=object)
             corrected: dict[SideName, Texts] = {
                 "query": names[query],
                 "gallery": experiment.gallery.column("camera"),
             }
             return ForeignCameras(split, "the cameras are numbered for each side on its own", corrected)
-    if standing == split.prints.one_digit_cameras:
+    if standing == split.hashes.one_digit_cameras:
         return ForeignCameras(split, "only the first digit of each camera was read")
     return ForeignCameras(split, "the cameras group the images differently")
 

@@ -7,23 +7,23 @@ from dataclasses import replace
 import numpy as np
 
 from reid_audit.catalog.benchmarks import Benchmark
-from reid_audit.catalog.prints import ENOUGH_MARKS, IdentityPrints, share_found
+from reid_audit.catalog.hashing import ENOUGH_MARKS, IdentityHashes, share_found
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.protocol import Protocol
 from reid_audit.tasks import truth_of
 
 
-def has_counts(split: Benchmark, prints: IdentityPrints) -> bool:
-    experiment = prints.experiment
-    sizes = len(experiment.query), prints.gallery_size
-    if prints.identities != split.identities or experiment.one_set != split.is_one_set:
+def has_counts(split: Benchmark, hashes: IdentityHashes) -> bool:
+    experiment = hashes.experiment
+    sizes = len(experiment.query), hashes.gallery_size
+    if hashes.identities != split.identities or experiment.one_set != split.is_one_set:
         return False
     if split.images is not None:
         return sum(sizes) == split.images and sizes[0] < sizes[1]
     # Junk under another id is counted with the gallery.
     allowed = (split.queries,), (split.gallery, (split.gallery or 0) + split.junk)
     return all(
-        size <= cameras * prints.identities if official[0] is None else size in official
+        size <= cameras * hashes.identities if official[0] is None else size in official
         for size, official, cameras in zip(sizes, allowed, split.cameras or (0, 0), strict=True)
     )
 
@@ -35,33 +35,33 @@ def has_cameras(split: Benchmark, experiment: Experiment) -> bool:
     return (len(query), len(gallery)) == split.cameras and query.isdisjoint(gallery)
 
 
-def shares_labels(split: Benchmark, prints: IdentityPrints) -> bool:
-    official, experiment = split.prints, prints.experiment
+def shares_labels(split: Benchmark, hashes: IdentityHashes) -> bool:
+    official, experiment = split.hashes, hashes.experiment
     if official is None:
-        return _shares_counts(split, prints)
+        return _shares_counts(split, hashes)
     # A gallery with equally many images of everyone could be any data set's.
-    if len(np.unique(prints.gallery_per_id[prints.gallery_per_id > 0])) > 1 and (
-        prints.gallery == official.gallery
-        or prints.smallest_in_gallery(split.identities or 0) in (official.matched, official.merged)
+    if len(np.unique(hashes.gallery_per_id[hashes.gallery_per_id > 0])) > 1 and (
+        hashes.gallery == official.gallery
+        or hashes.smallest_in_gallery(split.identities or 0) in (official.matched, official.merged)
     ):
         return True
-    if prints.query == official.query:
+    if hashes.query == official.query:
         # Many sets have two queries for each of 700 people, so then the gallery must be a part of this one.
-        return len(np.unique(prints.queries_per_id[prints.queries_per_id > 0])) > 1 or (
+        return len(np.unique(hashes.queries_per_id[hashes.queries_per_id > 0])) > 1 or (
             len(experiment.codes("camera").names) == 2
-            and bool(prints.asked_rows.all())
+            and bool(hashes.asked_rows.all())
             and len(experiment.gallery) < (split.gallery or 0)
-            and int(np.ptp(prints.gallery_per_id)) > 1
-            and prints.largest == official.largest
+            and int(np.ptp(hashes.gallery_per_id)) > 1
+            and hashes.largest == official.largest
         )
-    return bool(official.landmarks) and share_found(official.landmarks, prints.landmarks) >= ENOUGH_MARKS
+    return bool(official.landmarks) and share_found(official.landmarks, hashes.landmarks) >= ENOUGH_MARKS
 
 
-def _shares_counts(split: Benchmark, prints: IdentityPrints) -> bool:
+def _shares_counts(split: Benchmark, hashes: IdentityHashes) -> bool:
     """It has the split's identities, and either its queries or all its images in another division."""
-    queries, gallery = len(prints.experiment.query), prints.gallery_size
+    queries, gallery = len(hashes.experiment.query), hashes.gallery_size
     images = split.images or (split.queries or 0) + (split.gallery or 0)
-    if prints.identities != split.identities or split.is_one_set:
+    if hashes.identities != split.identities or split.is_one_set:
         return False
     # One query for each identity is too common to show anything.
     return queries == split.queries != split.identities or images in (queries + gallery, gallery)

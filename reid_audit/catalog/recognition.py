@@ -10,6 +10,15 @@ from typing import Literal
 import numpy as np
 
 from reid_audit.catalog.benchmarks import IDENTITY_SPLITS, MSLS_VAL_FILTERED, PLACE_SPLITS, Benchmark
+from reid_audit.catalog.hashing import (
+    ENOUGH_MARKS,
+    IdentityHashes,
+    location_marks,
+    matches_hash,
+    matching_pairs,
+    name_marks,
+    share_found,
+)
 from reid_audit.catalog.identity_splits import (
     has_cameras,
     has_counts,
@@ -18,15 +27,6 @@ from reid_audit.catalog.identity_splits import (
     rules_are_idle,
     shares_labels,
     variant_shown,
-)
-from reid_audit.catalog.prints import (
-    ENOUGH_MARKS,
-    IdentityPrints,
-    location_marks,
-    matches_print,
-    matching_pairs,
-    name_marks,
-    share_found,
 )
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.protocol import Protocol
@@ -76,7 +76,7 @@ def recognise(
 def _identities(
     experiment: Experiment, protocol: Protocol, declared: Sequence[Benchmark]
 ) -> Recognition | None:
-    prints, paths = IdentityPrints(experiment), path_texts(experiment)
+    hashes, paths = IdentityHashes(experiment), path_texts(experiment)
     # Some splits have counts that other data sets have too. Unless such a split is named, it never gives a
     # warning or changes a figure.
     certain = [
@@ -87,45 +87,45 @@ def _identities(
     exact = [
         found
         for split in IDENTITY_SPLITS
-        if (found := _exact(split, prints))
+        if (found := _exact(split, hashes))
         and (split in certain or rules_are_idle(split, experiment, protocol))
     ]
     if exact:
         shown = variant_shown([each.official for each in exact], paths)
         return next((each for each in exact if each.official is shown), exact[0])
-    swapped = IdentityPrints(Experiment(experiment.gallery, experiment.query))
+    swapped = IdentityHashes(Experiment(experiment.gallery, experiment.query))
     if found := next(filter(None, (_exact(split, swapped) for split in certain)), None):
         return replace(found, fit="swapped")
-    return _near_miss(certain, prints)
+    return _near_miss(certain, hashes)
 
 
-def _exact(split: Benchmark, prints: IdentityPrints) -> Recognition | None:
-    if not has_counts(split, prints):
+def _exact(split: Benchmark, hashes: IdentityHashes) -> Recognition | None:
+    if not has_counts(split, hashes):
         return None
-    scored_junk = prints.gallery_size - split.gallery if split.gallery else 0
-    if split.prints is not None and split.prints.ids == prints.ids:
+    scored_junk = hashes.gallery_size - split.gallery if split.gallery else 0
+    if split.hashes is not None and split.hashes.ids == hashes.ids:
         return Recognition(split, scored_junk=scored_junk)
-    if split.prints is None or has_cameras(split, prints.experiment):
+    if split.hashes is None or has_cameras(split, hashes.experiment):
         return Recognition(split, by="counts", scored_junk=scored_junk)
     return None
 
 
-def _near_miss(splits: Sequence[Benchmark], prints: IdentityPrints) -> Recognition | None:
-    names, gallery = name_marks(prints.experiment), prints.gallery_size
+def _near_miss(splits: Sequence[Benchmark], hashes: IdentityHashes) -> Recognition | None:
+    names, gallery = name_marks(hashes.experiment), hashes.gallery_size
     near = [
         split
         for split in splits
-        if shares_labels(split, prints)
-        or (split.prints and share_found(split.prints.names, names) >= ENOUGH_MARKS)
+        if shares_labels(split, hashes)
+        or (split.hashes and share_found(split.hashes.names, names) >= ENOUGH_MARKS)
     ]
     if not near:
         return None
     split = min(near, key=lambda split: (split.is_one_set, abs((split.gallery or 0) - gallery)))
-    difference = _other_sizes(split, len(prints.experiment.query), gallery)
-    if split.prints and split.prints.ids == prints.ids and (lost := (split.gallery or 0) - gallery) > 0:
+    difference = _other_sizes(split, len(hashes.experiment.query), gallery)
+    if split.hashes and split.hashes.ids == hashes.ids and (lost := (split.gallery or 0) - gallery) > 0:
         share = "" if lost == split.distractors else f"{lost:,} of "
         difference = f"{share}its {split.distractors:,} distractors are missing, or are labelled as junk"
-    return Recognition(split, "near-miss", "hash" if split.prints else "counts", difference)
+    return Recognition(split, "near-miss", "hash" if split.hashes else "counts", difference)
 
 
 def _places(experiment: Experiment) -> Recognition | None:
@@ -139,10 +139,10 @@ def _places(experiment: Experiment) -> Recognition | None:
     marks = np.concatenate([name_marks(experiment), location_marks(experiment)])
     for split in PLACE_SPLITS:
         # The frame numbers of one route are those of any other.
-        if split.prints is None or split.tolerance is not None:
+        if split.hashes is None or split.tolerance is not None:
             continue
         unfiltered = split.id == "msls-val" and gallery == split.gallery and queries > 10 * MSLS_VAL_FILTERED
-        if unfiltered or share_found(split.prints.names + split.prints.landmarks, marks) >= ENOUGH_MARKS:
+        if unfiltered or share_found(split.hashes.names + split.hashes.landmarks, marks) >= ENOUGH_MARKS:
             difference = _other_sizes(split, queries, gallery)
             difference += ", as when subtask_index.csv is not used to filter them" if unfiltered else ""
             return Recognition(split, "near-miss", "counts" if unfiltered else "hash", difference)
@@ -157,20 +157,20 @@ def _has_sizes(split: Benchmark, queries: int, gallery: int) -> bool:
 
 
 def _by_matches(split: Benchmark, experiment: Experiment, swapped: bool) -> Recognition | None:
-    if split.prints is None:
+    if split.hashes is None:
         return Recognition(split, by="counts")
     # A split of a round size along a route is told from other routes by its frame numbers.
-    marks = split.prints.landmarks if split.tolerance is not None else ""
+    marks = split.hashes.landmarks if split.tolerance is not None else ""
     if marks and share_found(marks, location_marks(experiment)) < 1:
         return None
     query, gallery = matching_pairs(experiment, split.tolerance)[:: -1 if swapped else 1]
-    if matches_print(query, gallery) == split.prints.matches:
+    if matches_hash(query, gallery) == split.hashes.matches:
         return Recognition(split)
     if split.tolerance is not None:
         sizes = len(experiment.query), len(experiment.gallery)
         return None if swapped else Recognition(split, "near-miss", "counts", _other_sizes(split, *sizes))
     # Coordinates written with fewer decimals move a few pairs across the radius.
-    return Recognition(split, by="counts") if abs(len(query) / split.prints.pairs - 1) < 0.005 else None
+    return Recognition(split, by="counts") if abs(len(query) / split.hashes.pairs - 1) < 0.005 else None
 
 
 def _other_sizes(split: Benchmark, queries: int, gallery: int) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reid_audit.catalog.prints import IdentityPrints
+from reid_audit.catalog.hashing import IdentityHashes
 from reid_audit.evidence.supply import Evidence
 from reid_audit.model.experiment import SIDES, Experiment, Side, SideName
 from reid_audit.model.geography import coordinate_columns, coordinates
@@ -120,7 +120,7 @@ def _labels(run: Evidence, with_cameras: bool, with_coordinates: bool) -> Keys:
 def _profiles(run: Evidence) -> Keys:
     """For ids that were renumbered: each identity is known by how its images fall to the cameras."""
     ids = run.experiment.codes("id")
-    profiles = np.append(IdentityPrints(run.experiment).landmarks, np.uint64(0))
+    profiles = np.append(IdentityHashes(run.experiment).landmarks, np.uint64(0))
     return {name: profiles[getattr(ids, name)[_scored_rows(run, name)]].tolist() for name in SIDES}
 
 

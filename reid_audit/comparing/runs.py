@@ -18,9 +18,9 @@ from reid_audit.model.finding import Status
 from reid_audit.model.protocol import Protocol
 from reid_audit.model.repairs import Repair
 from reid_audit.model.signature import parse_signature
+from reid_audit.pipeline.checking import run_check
 from reid_audit.pipeline.measurable import measurable_part
 from reid_audit.pipeline.registry import Stage, installed_checks
-from reid_audit.pipeline.runner import run_check
 from reid_audit.pipeline.steps import FindingLog, repair, score
 from reid_audit.pipeline.trials import require_one_protocol
 from reid_audit.reading.opening import Opened, Source, open_experiment

@@ -16,9 +16,9 @@ from reid_audit.tasks.truth import Truth
 
 SAMPLE = 2048
 CHANCE = 0.5
-# Standard errors needed before a score counts as evidence. Some two hundred orders may be tried.
+# A score is evidence only this many standard errors above chance, since about 200 orders may be tried.
 _SURE = 4.0
-# An order that agrees less than this is no answer, however poor the others are.
+# An order that agrees less than this is rejected, however poor the others are.
 _WORKING = 0.7
 _SMALLEST_GAIN, _FEWEST_QUERIES = 0.015, 10
 # With no more pairs than this, one matrix product is faster than gathering rows for every order.
@@ -38,13 +38,16 @@ class Agreement:
         return float(self.wins.mean()) if self.wins.size else CHANCE
 
     def deviations_from_chance(self, independent_rows: int | None = None) -> float:
-        """In standard errors. By default, only distinct queries count as independent."""
+        """How many standard errors it lies above chance.
+
+        By default, only distinct queries are independent.
+        """
         rows = independent_rows or len(np.unique(self.queries))
         variance = 1 / 12 / max(rows, 1) + 1 / 4 / max(len(self.wins), 1)
         return float((self.mean - CHANCE) / np.sqrt(variance))
 
     def rescues(self, standing: "Agreement", share: float, independent_rows: int | None = None) -> bool:
-        """This is surely above chance, and `standing` has come less than `share` of the way to it."""
+        """Whether this is surely above chance, while `standing` has less than `share` of its lead."""
         return (
             self.mean > _WORKING
             and self.deviations_from_chance(independent_rows) > _SURE
@@ -52,7 +55,7 @@ class Agreement:
         )
 
     def clearly_beats(self, standing: "Agreement") -> bool:
-        """Paired by query, since one query's cases rise and fall together."""
+        """A paired test by query, since one query's cases are not independent."""
         gain = self.wins - standing.wins
         _, query = np.unique(self.queries, return_inverse=True)
         spread = np.linalg.norm(np.bincount(query, gain - gain.mean())) / len(gain)
@@ -89,6 +92,7 @@ class Alignment:
 
     @cached_property
     def standing(self) -> Agreement:
+        """The agreement of the rows as they are now."""
         return self.under()
 
     def under(self, order: Ints | None = None, cases: int = SAMPLE, transposed: bool = False) -> Agreement:
@@ -107,7 +111,7 @@ class Alignment:
         return wins
 
     def similarities(self, query: Ints, gallery: Ints) -> Floats:
-        """Of single pairs, from the matrix or else as cosines. Higher is more alike."""
+        """The scores of single pairs, from the matrix or else as cosines. Higher is more alike."""
         experiment = self._experiment
         if experiment.matrix is not None:
             return self._similarities(query, len(experiment.query) + gallery, transposed=False)

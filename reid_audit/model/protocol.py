@@ -261,7 +261,8 @@ class Protocol:
         placeholder="NAME,...",
         is_repeatable=True,
     )
-    # No setting: the metrics that the claim or the benchmark's papers give. They are in no signature.
+    # This is not a setting, and is in no signature. It holds the metrics that the claim or the benchmark's
+    # papers give.
     also_measured: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
@@ -300,7 +301,7 @@ class Protocol:
 
     @property
     def needs_features(self) -> bool:
-        """A matrix of scores is not enough for it."""
+        """Whether it cannot be scored from a matrix alone."""
         return self.multi_query or self.rerank or self.query_expansion
 
     def settings(self) -> dict[str, str]:

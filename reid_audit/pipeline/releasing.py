@@ -1,4 +1,4 @@
-"""Frees a report from the user's files, which large arrays are mapped from.
+"""Makes a report independent of the user's files. Large arrays are memory-mapped from those files.
 
 Windows cannot replace or delete a mapped file. Elsewhere, reading one that was rewritten ends the process.
 """
@@ -22,7 +22,7 @@ def _is_mapped(data: object) -> bool:
 
 
 def released(report: Report) -> Report:
-    """With all that its page needs from the experiment computed now."""
+    """Computes now all that the HTML page needs from the experiment."""
     if report.illustrate is None:
         return report
     shown = report.illustrate()

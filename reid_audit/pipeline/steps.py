@@ -12,11 +12,11 @@ from reid_audit.model.finding import Finding
 from reid_audit.model.repairs import Repair
 from reid_audit.model.settings import Settings
 from reid_audit.model.trials import Trial
+from reid_audit.pipeline.checking import run_check
 from reid_audit.pipeline.gate import require_known_checks
 from reid_audit.pipeline.measurable import measurable_part, require_measurable
 from reid_audit.pipeline.questions import ask_if_unclear
 from reid_audit.pipeline.registry import Check, Stage
-from reid_audit.pipeline.runner import run_check
 from reid_audit.pipeline.severities import Findings, assign_severities
 from reid_audit.pipeline.trials import own_claim_findings
 from reid_audit.scoring.scorer import Scorer

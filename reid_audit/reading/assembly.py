@@ -125,7 +125,7 @@ def _require_ids(experiment: Experiment) -> None:
 
 
 def _as_one_set(roles: Roles) -> Roles:
-    """Unchanged unless only one side was given, or the same side twice."""
+    """Makes one set of the sides, if only one was given or both are the same."""
     query, gallery = (roles.drafts[name] for name in SIDES)
     for name, missing, given in (("query", query, gallery), ("gallery", gallery, query)):
         if not missing.table and missing.features is None:
@@ -163,7 +163,7 @@ def _require_labels(roles: Roles, source: str) -> None:
 
 
 def _require_cameras_on_both_sides(query: Side, gallery: Side) -> None:
-    """Otherwise the camera rule would lapse, and the score rise, over one forgotten file."""
+    """Otherwise one forgotten file would turn the camera rule off, and raise the score."""
     for name, side, other in (("query", query, gallery), ("gallery", gallery, query)):
         if _has_cameras(side) and not _has_cameras(other):
             cause = f"it gives no cameras, though the {name} labels do"
@@ -182,7 +182,7 @@ def _side(draft: Draft, name: str | None, locate: Locate, folders_are_ids: bool 
         table = _filled(table, named.columns if named else columns_from_at_names(table["image"]))
         if folders_are_ids and "id" not in table and not has_place_columns(table):
             table = _filled(table, _from_folders(table["image"]))
-        # Per-image features give their names, but are no images.
+        # Files of per-image features are listed in this column too, but they are not images.
         if not table["image"][0].lower().endswith(".npy"):
             folder, table["image"] = locate(name, table["image"])
     return Side(table, draft.features, draft.label_source, draft.feature_source, folder, named)
@@ -200,7 +200,7 @@ def _filled(table: Table, from_names: Table) -> Table:
 
 
 def _from_folders(images: Texts) -> Table:
-    """For a folder per identity, which may lie in or hold a folder per camera, as in cam1/0001/0001.jpg."""
+    """Ids and cameras from a folder per identity, and perhaps one per camera, as in cam1/0001/0001.jpg."""
     folders = [image.rpartition("/")[0] for image in images]
     ids, cameras = {}, {}
     for folder in set(folders):

@@ -26,7 +26,7 @@ class Kind(IntEnum):
     LOG = 2
     RESULTS = 3
     IN_SUBFOLDER = 4
-    # It may as well hold another method's figures, so it is never taken as the claim.
+    # Such a file may hold another method's figures, so it is never taken as the claim.
     OTHER = 5
 
 
@@ -69,11 +69,11 @@ def chosen_claim_file(root: Path, name: str | int | None) -> list[ClaimFile]:
 
 
 def find_claim_files(root: Path, score_folder: Path, used: set[str]) -> list[ClaimFile]:
-    """Those that hold a claim or should hold one, the likeliest first. `used` files play other parts."""
+    """The files that hold a claim or should hold one, the likeliest first. `used` files are left out."""
     folders = dict.fromkeys([score_folder, root] if score_folder.is_relative_to(root) else [root])
     found: dict[str, ClaimFile] = {}
     for distance, folder in enumerate(folders):
-        # A text file per image, as detectors write, must not crowd the log out.
+        # Likely logs come first, so that a detector's text file for each image cannot use up the limit.
         candidates = sorted(_candidates(Folder(folder)), key=lambda each: not _LIKELY_LOG.search(each[0]))
         for file, kind in candidates[:_MOST_FILES]:
             name = (folder / file).relative_to(root).as_posix()

@@ -1,4 +1,4 @@
-"""Opens one file, and says which pieces it holds, by its name and its keys."""
+"""Reads one file, and says which pieces it holds, by its name and its keys."""
 
 import os
 import re
@@ -31,7 +31,7 @@ from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, part_by_type
 from reid_audit.reading.vocabulary import AXES, MATRICES, SCORES, Meaning, column_name, meaning_of
 from reid_audit.support.arrays import Array, Table
 
-# Labels come in these formats too, so a file that is named as labels is accounted for.
+# These formats are not read. A file in one of them that is named as labels is still listed as unused.
 UNREAD_SUFFIXES = (".xls", ".ods", ".xml", ".yaml", ".yml", ".gz", ".rds", ".dat")
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".npy", ".npz")
 _CHECKPOINT_KEY = re.compile(
@@ -236,7 +236,7 @@ class PieceReader:
 
 
 def file_meaning(name: str) -> Meaning:
-    """Of a file's name, with the side taken from its subfolder if need be."""
+    """What a file's name means. If it names no side, its subfolder may."""
     subfolder, _, file = name.rpartition("/")
     meaning = meaning_of(Path(file).stem)
     if meaning.side or meaning.part in (*MATRICES, "num_query"):

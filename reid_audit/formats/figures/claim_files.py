@@ -97,7 +97,7 @@ def _load(path: Path) -> object:
 
 
 def _audited_figures(document: _Members) -> list[tuple[str, str]]:
-    """Those of a saved report. They were computed and not rounded, so 0.5 is 0.500000."""
+    """The figures of a saved report. They were computed and not rounded, so 0.5 is 0.500000."""
     audited = dict(document).get("audited")
     parts = dict(audited) if isinstance(audited, _Members) else {}
     metrics = parts.get("metrics")
@@ -144,7 +144,7 @@ def _curve_points(key: str, curve: list[object], ranks: object) -> _Members:
 
 
 def _unknown_figures(written: list[tuple[str, str]], claim: Claim) -> tuple[str, ...]:
-    """Names that say nothing, beside the claim, whose values are written as its figures are."""
+    """Unknown names that stand beside the claimed ones, and whose values look like figures."""
     homes = {name.rpartition("/")[0] for name, _ in written if read_name(name).metric}
     figure_like = r"[1-9]\d?[.,]\d+|100[.,]0+|.*%" if claim.in_percent else r"0[.,][1-9]\d+|.*%"
     return tuple(

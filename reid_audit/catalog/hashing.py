@@ -20,7 +20,7 @@ ENOUGH_MARKS = 0.25
 
 
 @dataclass(frozen=True)
-class Prints:
+class SplitHashes:
     """Identities use the hashes of ids, cameras and sides; places use those of the matches."""
 
     ids: str = ""
@@ -43,7 +43,7 @@ class Prints:
     landmarks: str = ""
 
 
-class IdentityPrints:
+class IdentityHashes:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
         ids = self._ids = experiment.codes("id")
@@ -119,7 +119,7 @@ def matching_pairs(experiment: Experiment, tolerance: float | None = None) -> tu
     return truth_of(replace(experiment, places=places)).match_rows
 
 
-def matches_print(query: Ints, gallery: Ints) -> str:
+def matches_hash(query: Ints, gallery: Ints) -> str:
     """A hash of which places match. It ignores queries with no match, as they may have been removed."""
     by_query = match_hashes(query, gallery, int(query.max(initial=0)) + 1)
     return digest(by_query[by_query != 0])
