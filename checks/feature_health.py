@@ -1,8 +1,8 @@
 """Features or scores that are broken.
 
-NaN, Inf and all-zero rows; features that have collapsed to one point; and scores no better than chance from
-features that show no clusters. A broken query counts as a miss and a broken gallery row ranks last, so the
-failure stays in the figure.
+NaN, Inf and all-zero rows; ids or cameras saved as a column of the features; features that have collapsed to
+one point; and scores no better than chance from features that show no clusters. A broken query counts as a
+miss and a broken gallery row ranks last, so the failure stays in the figure.
 
 Nearly dead features are found by their mAP, beside that of a random ranking. Under 2% and five times that is
 an error. Under 2% and fifteen times, under 10% and twice, or under 5% on Market-1501, DukeMTMC-reID or
@@ -102,6 +102,24 @@ def broken_rows(experiment: Experiment, audited: Result, health: Health) -> Iter
                 query,
                 gallery,
             )
+
+
+@check("feature-health")
+def labels_among_features(experiment: Experiment) -> Iterator[Finding]:
+    """As after `np.c_[ids, features]`."""
+    if not experiment.has_features or experiment.gallery.stored.shape[1] < 8:
+        return
+    for place, at in (("first", 0), ("second", 1), ("last but one", -2), ("last", -1)):
+        values = experiment.gallery.stored[:, at]
+        if not np.isfinite(values).all() or (values % 1).any() or len(np.unique(values)) < 3:
+            continue
+        for column in ("id", "camera"):
+            codes = experiment.codes(column)
+            if np.array_equal(np.array([*codes.names, ""])[codes.gallery], values.astype(int).astype(str)):
+                yield error(
+                    f"The {place} value of each feature is the image's {column}, so a label is scored too.",
+                    "Save the features without that column.",
+                )
 
 
 @check("feature-health")

@@ -8,7 +8,8 @@ claim fits only its transpose, the audit asks whether the file or the evaluator 
 A matrix is scored even if features lie beside it. If it is no plain distance between them, rounded or not,
 a warning gives both figures, and the signature says `post-processed=yes`. The
 features are scored if you declare their `--metric`, `--rerank`, `--query-expansion` or `--multi-query`. A
-matrix that comes without features cannot be examined, so declare `--post-processed` if it is.
+matrix that comes without features cannot be examined. It is marked as post-processed if its name says so, as
+`distmat_rerank.npy` does, or if you declare `--post-processed`.
 
 Remedy: store one row per query, and name the file `distances.npy` if lower is better or `similarities.npy`
 if higher is. Save the features and the matrix from one run.

@@ -1,7 +1,9 @@
 """Which is scored when there are both features and a matrix, and what the matrix is."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import PurePath
 
 from reid_audit.plugin import (
     Declaration,
@@ -12,18 +14,18 @@ from reid_audit.plugin import (
     Result,
     Stage,
     StoredScores,
-    Verdict,
     WhatIf,
     check,
     figures,
     listing,
     note,
     passed,
-    tolerance,
     warning,
 )
 
 SAVE_BOTH = "If it is from another run, save both again."
+POST_PROCESSED = re.compile(r"(?i)re[-_ ]?rank|jaccard|reciprocal|(?<![a-z])(?:rr|a?qe)(?![a-z])")
+NOT_POST_PROCESSED = re.compile(r"(?i)(?<![a-z])(?:no|not|wo|without|before|pre)[-_ ]?(?:r|a?qe)|false")
 
 
 @check("matrix-orientation", Stage.SHAPES)
@@ -73,15 +75,28 @@ def what_the_matrix_is(
         yield passed("", fix=Repair("matrix marked as post-processed", _marked, can_be_left_out=False))
 
 
+@check("matrix-orientation", Stage.DIRECTION)
+def named_as_post_processed(experiment: Experiment) -> Iterator[Finding]:
+    """Without features, only its name can show what a matrix is."""
+    if experiment.matrix is None or experiment.has_features:
+        return
+    name = PurePath(experiment.matrix.source).name
+    if POST_PROCESSED.search(name) and not NOT_POST_PROCESSED.search(name):
+        yield note(
+            f"By its name, {name} is re-ranked or expanded, so it is marked as post-processed.",
+            "Say so beside the figure. If it holds plain distances, rename it.",
+            fix=Repair("matrix marked as post-processed", _marked, can_be_left_out=False),
+        )
+
+
 @check("matrix-orientation")
 def post_processed_matrix(
     experiment: Experiment,
     audited: Result,
     what_if: WhatIf,
     declaration: Declaration,
-    verdict: Verdict | None,
 ) -> Iterator[Finding]:
-    if experiment.matrix is None or not experiment.matrix.is_post_processed:
+    if not (experiment.matrix and experiment.matrix.is_post_processed and experiment.has_features):
         return
     declared = declaration.protocol.metric
     metric = Protocol.metric if declared == "given" else declared
@@ -91,8 +106,6 @@ def post_processed_matrix(
         f"post-processed. It was scored, and gives {figures(audited.metrics)}; "
         f"the features give {figures(plain.metrics)}."
     )
-    if verdict and verdict.has_failed and _fits(verdict, plain):
-        message += " The claim is that of the features."
     # `--metric given` says that the matrix differs on purpose, unless a signature also says "no re-ranking".
     is_meant = declaration.protocol.post_processed or (
         declared == "given" and "rerank" not in declaration.settings
@@ -103,11 +116,6 @@ def post_processed_matrix(
         f"--metric {metric} scores the features.",
         effect=plain.minus(audited),
     )
-
-
-def _fits(verdict: Verdict, result: Result) -> bool:
-    claimed = verdict.claim.figures
-    return all(abs(result.metric(name) - each.value) <= tolerance(each) for name, each in claimed.items())
 
 
 def _without_matrix(experiment: Experiment) -> Experiment:

@@ -3,6 +3,7 @@
 from reid_audit.claims import when
 from reid_audit.claims.deviation import TOOLBOX_RERANKINGS, Deviation, convention, reranking_form
 from reid_audit.claims.variants import Variant
+from reid_audit.claims.views import WITHOUT_MATRIX
 from reid_audit.metrics.definitions import metric_named
 from reid_audit.model.setting_values import Reranking
 from reid_audit.support.wording import count
@@ -40,6 +41,23 @@ CONVENTIONS: tuple[Deviation, ...] = (
         "fast-reid, TransReID and layumi's baseline",
         Variant.setting(metric="cosine"),
         applies=when.lengths_vary,
+    ),
+    Deviation(
+        "features-scored",
+        False,
+        "claim",
+        "the features are scored, and not the matrix beside them",
+        "scripts that report the plain figures and save the re-ranked distances",
+        {
+            metric: Variant(WITHOUT_MATRIX) + Variant.setting(metric=metric)
+            for metric in ("cosine", "euclidean")
+        },
+        lambda scorer, audited: (
+            audited.protocol.metric == "given"
+            and audited.protocol.post_processed
+            and scorer.experiment.has_features
+        ),
+        is_another_task=True,
     ),
     convention(
         "trapezoid-ap",

@@ -12,6 +12,7 @@ from reid_audit.claims.deviation import Deviation
 from reid_audit.claims.deviations import DEVIATIONS
 from reid_audit.claims.mistakes import UNREPAIRED
 from reid_audit.claims.variants import Variant, View
+from reid_audit.claims.views import WITHOUT_MATRIX
 from reid_audit.metrics.definitions import metric_named
 from reid_audit.metrics.ranking import Ranking
 from reid_audit.model.experiment import Experiment
@@ -195,6 +196,8 @@ class Rescorer:
             self._view_scorers[view] = Scorer(experiment, sources=sources, for_search=True)
         scorer = self._view_scorers[view]
         viewed, audited = scorer.experiment, self.scorer.experiment
+        if view is WITHOUT_MATRIX:
+            return scorer, replace(self.protocol, metric=Protocol.metric, post_processed=False)
         if viewed.matrix is None or viewed.matrix is audited.matrix:
             return scorer, self.protocol
         return scorer, replace(self.protocol, **_FOR_STORED_SCORES)

@@ -74,6 +74,7 @@ _NEEDS_OWN_LABELS = _NEEDS_OWN_SCORES | {
     *("min_gap", "max_gap", "forward_only", "radius", "tolerance"),
 }
 
+WITHOUT_MATRIX = View("without the matrix", partial(replace, matrix=None))
 TRANSPOSED = View("transposed", _transposed, _NEEDS_OWN_SCORES)
 UNSORTED = View("unsorted", _unsorted, _NEEDS_OWN_SCORES | {"metric"})
 PAIRED_BY_ROW = View("diagonal", _paired_by_row, _NEEDS_OWN_LABELS, keeps_scores=True)

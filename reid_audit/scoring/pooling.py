@@ -6,7 +6,7 @@ import numpy as np
 
 from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.labels import BLANK, JUNK_ID, Codes, encode
-from reid_audit.support.arrays import Floats, Ints
+from reid_audit.support.arrays import Array, Floats, Ints
 
 
 def with_pooled_queries(experiment: Experiment) -> Experiment:
@@ -41,21 +41,27 @@ def with_centroids(experiment: Experiment, of_unit_rows: bool, queries_too: bool
     return Experiment(query, centroids(experiment.gallery, ids.gallery))
 
 
+def may_be_packed(features: Array) -> bool:
+    """Whole numbers that are more than signs. Bytes become floats when they pass through a text file."""
+    if features.dtype.kind == "f":
+        return (
+            all(np.isin(rows, range(256)).all() for rows in (features[:1], features)) and features.max() > 1
+        )
+    return features.dtype.kind in "iu" and bool(features.min() < -1 or features.max() > 1)
+
+
 def as_bits(experiment: Experiment) -> Experiment:
     """Binary codes as vectors of -1 and 1, whose dot product ranks as the Hamming distance does.
 
     Whole numbers other than -1, 0 and 1 are packed bits. Otherwise each positive value is a set bit.
     """
     stored = {name: side.features for name, side in experiment.sides() if side.features is not None}
-    is_packed = any(
-        each.dtype.kind in "iu" and (each.min() < -1 or each.max() > 1) for each in stored.values()
-    )
+    is_packed = any(map(may_be_packed, stored.values()))
     for name, features in stored.items():
-        bits = (
-            np.unpackbits(np.ascontiguousarray(features).view(np.uint8), axis=1)
-            if is_packed
-            else features > 0
-        )
+        bits = features > 0
+        if is_packed:
+            codes = features.astype(np.uint8) if features.dtype.kind == "f" else features
+            bits = np.unpackbits(np.ascontiguousarray(codes).view(np.uint8), axis=1)
         signs = np.where(bits, np.float32(1), np.float32(-1))
         # A broken row stays broken, for `feature-health` to report.
         signs[~np.isfinite(features).all(axis=1)] = np.nan

@@ -122,9 +122,32 @@ def test_windows_of_frames_are_scored_from_the_features():
     assert "was not scored" in report.check("matrix-orientation").findings[0].message
 
 
-def test_a_claim_of_the_features_figures_is_pointed_out():
-    report = audit(by_neighbours(), claim=as_claim(RUN.naive()))
-    assert "claim is that of the features" in report.check("matrix-orientation").findings[0].message
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_a_claim_of_the_features_figures_is_explained(metric):
+    report = audit(by_neighbours(), claim=as_claim(RUN.naive(metric)))
+    assert report.claim.explanations == [("features-scored",)]
+    assert alarms(report) == {"claim": "warning", "matrix-orientation": "warning"}
+    assert f"`--metric {metric}` confirms" in report.check("claim").findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("name", "is_marked"), [("distmat_rerank", True), ("dist_AQE", True), ("dist_no_rerank", False)]
+)
+def test_a_matrix_without_features_is_marked_by_its_name(name, is_marked, tmp_path):
+    for features in RUN.write(tmp_path).glob("*.npy"):
+        features.unlink()
+    np.save(tmp_path / name, by_neighbours())
+    report = reid_audit.audit(tmp_path)
+    assert ("post-processed=yes" in report.audited.signature, alarms(report)) == (is_marked, {})
+
+
+@pytest.mark.parametrize(("column", "at"), [("id", 0), ("camera", -1)])
+def test_labels_among_the_features_are_an_error(column, at):
+    features = {name: side.features.copy() for name, side in RUN.sides.items()}
+    for name, side in RUN.sides.items():
+        features[name][:, at] = side.columns[column]
+    report = RUN.audit({f"{name}_features": each for name, each in features.items()})
+    assert alarms(report)["feature-health"] == "error"
 
 
 def test_faults_in_a_matrix_are_not_hidden_by_its_features():
