@@ -46,13 +46,15 @@ def shared_cameras(
     if not experiment.has("camera"):
         raise Unavailable("Supply a `camera` column; without one, the camera rule is off.")
     cameras = experiment.codes("camera")
-    query, gallery = truth.pairs
     overlap = truth.matching & truth.same("camera")
-    rows = np.unique(query[overlap])
+    rows = np.flatnonzero(truth.per_query(overlap))
     total = len(experiment.query)
     verb = "has a match from its" if rows.size == 1 else "have a match from their"
     overlapping = f"{rows.size:,} of {count(total, 'query')} ({rows.size / total:.1%}) {verb} own camera"
-    blank = truth.matching & ((cameras.query[query] == BLANK) | (cameras.gallery[gallery] == BLANK))
+    query, gallery = truth.pairs
+    blank = np.zeros_like(overlap)
+    if BLANK in cameras.both:
+        blank = truth.matching & ((cameras.query == BLANK)[query] | (cameras.gallery == BLANK)[gallery])
     if blank.any() and protocol.camera_rule != "off":
         yield note(
             f"{count(int(blank.sum()), 'match', 'have')} a blank camera, so the camera rule leaves them in.",
@@ -92,6 +94,6 @@ def shared_cameras(
             f"the score would be {figures(what_if.result(camera_rule='off').metrics)}.",
             "Nothing to change, so long as your evaluator applies the rule.",
             rows,
-            np.unique(gallery[overlap]),
+            np.flatnonzero(np.bincount(gallery[overlap])),
             effect=what_if(camera_rule="off"),
         )

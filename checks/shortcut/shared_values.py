@@ -27,6 +27,7 @@ from reid_audit.plugin import (
 )
 
 NEARLY_ALL = 0.9
+SAMPLED_MATCHES = 100_000
 # The fall of a headline figure that makes a warning. Any column may be something harmless, such as the
 # side of the animal that is seen, but a video is not.
 FALL_FOR_RECORDINGS, FALL_FOR_OTHERS = 0.01, 0.05
@@ -45,14 +46,14 @@ def shared_value_findings(
     groupings: Sequence[Grouping], truth: Truth, audited: Result, what_if: WhatIf
 ) -> Iterator[Finding]:
     """Groupings often say the same, so one is reported only for hits that no earlier one explains."""
-    matches = [rows[truth.counted(audited.protocol)] for rows in truth.pairs]
-    top = audited.ranking.before == 0
-    hits = audited.ranking.query[top], audited.ranking.gallery[top]
-    explained = np.zeros(top.sum(), bool)
+    sample = truth.sampled(truth.counted(audited.protocol), SAMPLED_MATCHES)
+    matches, hits = [rows[sample] for rows in truth.pairs], audited.ranking.leading
+    explained = np.zeros(len(hits[0]), bool)
     for grouping in groupings:
-        shared, supplied = grouping.codes.same(*matches), grouping.codes.same(*hits)
+        supplied = grouping.same(*hits)
         if 2 * (supplied & ~explained).sum() <= len(supplied):
             continue
+        shared = grouping.codes.same(*matches)
         if (
             shared.mean() >= NEARLY_ALL
             and grouping.names_recordings
@@ -119,8 +120,7 @@ def _finding(
         remedy = f"Split by recording, not by image, or pass --column {shlex.quote(flag)}."
     is_recording = grouping.names_recordings or grouping.divides_identities
     is_grave = fall >= (FALL_FOR_RECORDINGS if is_recording else FALL_FOR_OTHERS) or not keeps_most
-    top = audited.ranking.before == 0
-    query, gallery = audited.ranking.query[top][supplied], audited.ranking.gallery[top][supplied]
+    query, gallery = (rows[supplied] for rows in audited.ranking.leading)
     before, after = (each.per_query("mAP")[query] for each in (audited, without))
     shown = np.argsort(after - before, kind="stable")[:100]
     return (warning if is_grave else note)(

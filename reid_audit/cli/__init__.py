@@ -1,5 +1,6 @@
 """The command line: parses, calls, prints. Commands import what they need, so that `--help` is instant."""
 
+import gc
 import sys
 import traceback
 
@@ -51,6 +52,8 @@ def _options(
 
 def main() -> None:
     guard_streams()
+    # Reading labels makes many small lists, and no cycles. Looking for cycles that often is slow.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="reid-audit")
     except InputError as problem:

@@ -10,7 +10,8 @@ import numpy as np
 
 from reid_audit.model.labels import BLANK, Codes
 from reid_audit.scoring.result import Result
-from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.arrays import Floats, Ints
+from reid_audit.support.ragged import spans
 from reid_audit.tasks.truth import Truth
 
 # In standard deviations of the shuffles. A column without an effect passes about once in 5,000 tries.
@@ -43,12 +44,13 @@ def acts_like_a_camera(column: Codes, truth: Truth, result: Result, header: str 
 
 def _matches(truth: Truth, result: Result) -> tuple[Ints, Ints, Floats]:
     """The scored matches of some queries, and how near the top each is among its query's, around zero."""
-    pairs, scores = result.counts.pairs, result.counts.scores
-    query, gallery = (rows[pairs] for rows in truth.pairs)
-    kept: Bools = truth.counted(result.protocol)[pairs] & np.isfinite(scores)
+    counted, edges = truth.counted(result.protocol), truth.pair_edges
     draws = np.random.default_rng(0).random(len(truth.experiment.query))
-    kept &= draws[query] * kept.sum() < _MOST_PAIRS
-    query, gallery, scores = query[kept], gallery[kept], scores[kept]
+    drawn = np.flatnonzero(draws * np.count_nonzero(counted) < _MOST_PAIRS)
+    slots = spans(edges[drawn], np.diff(edges)[drawn])
+    pairs, scores = result.counts.pairs[slots], result.counts.scores[slots].astype(np.float64)
+    kept = counted[pairs] & np.isfinite(scores)
+    query, gallery, scores = truth.pairs[0][pairs[kept]], truth.pairs[1][pairs[kept]], scores[kept]
     # The pairs stand best first within a query. Tied ones share their mean place.
     ties = np.cumsum((np.diff(query, prepend=-1) != 0) | (np.diff(scores, prepend=np.nan) != 0)) - 1
     places = np.arange(len(query))

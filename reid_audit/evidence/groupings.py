@@ -16,7 +16,7 @@ from reid_audit.model.labels import BLANK, Codes
 from reid_audit.reading.frame_runs import frame_groups
 from reid_audit.reading.image_folders import path_columns
 from reid_audit.scoring.result import Result
-from reid_audit.support.arrays import Table, Texts
+from reid_audit.support.arrays import Bools, Ints, Table, Texts
 from reid_audit.tasks.truth import Truth
 
 _RECORDING = r"(?i)(?<![a-z])(video|vid|clip|movie|recording|burst|encounter|track)"
@@ -41,6 +41,11 @@ class Grouping:
     def codes(self) -> Codes:
         queries = len(self._truth.experiment.query)
         return Codes.of(self.cells[:queries], self.cells[queries:])
+
+    def same(self, query_rows: Ints, gallery_rows: Ints) -> Bools:
+        """As `codes.same`, but reads only these rows' cells. Numbering all the cells is slow."""
+        queries, pairs = len(self._truth.experiment.query), np.arange(len(query_rows))
+        return Codes.of(self.cells[query_rows], self.cells[queries + gallery_rows]).same(pairs, pairs)
 
     @cached_property
     def names_recordings(self) -> bool:

@@ -54,6 +54,12 @@ class Ranking:
         """The best group of each query in `found`."""
         return self.edges[self.found]
 
+    @property
+    def leading(self) -> tuple[Ints, Ints]:
+        """The queries whose list opens with a group, and a match in that group as a gallery row."""
+        leads = self.before[self.first] == 0
+        return self.found[leads], self.gallery[self.first[leads]]
+
     @cached_property
     def hits_before(self) -> Ints:
         earlier = np.zeros(len(self.hits) + 1, np.int64)

@@ -74,8 +74,8 @@ def _may_be_packed(evidence: Evidence) -> bool:
     query, gallery = (side.stored for _, side in evidence.experiment.sides())
     if not all(each.dtype.kind in "iu" and (each.min() < -1 or each.max() > 1) for each in (query, gallery)):
         return False
-    pairs = np.stack(evidence.truth.pairs)[:, evidence.truth.matching]
-    query_rows, gallery_rows = pairs[:, :: pairs.shape[1] // 2000 + 1]
+    pairs = evidence.truth.sampled(evidence.truth.matching, 2000)
+    query_rows, gallery_rows = (rows[pairs] for rows in evidence.truth.pairs)
     others = np.random.default_rng(0).permutation(gallery_rows)
     of_matches, of_others = (
         np.mean(query[query_rows] & 1 == gallery[rows] & 1) for rows in (gallery_rows, others)
@@ -168,6 +168,8 @@ def _ask_about_camera_like_columns(evidence: Evidence, lack: str) -> None:
 def _ask_about_blank_cameras(evidence: Evidence) -> None:
     """The rule cannot ignore a match without a camera. Its effect on the other matches shows the stake."""
     cameras, (query, gallery) = evidence.experiment.codes("camera"), evidence.truth.pairs
+    if BLANK not in cameras.both:
+        return
     is_blank = (cameras.query[query] == BLANK) | (cameras.gallery[gallery] == BLANK)
     if not (share := is_blank[evidence.truth.matching].mean()):
         return

@@ -85,7 +85,7 @@ class IdentityPass:
         block[:, np.flatnonzero(~rules.kept_classes[layout.classes])] = np.nan
         if rules.drop_own_site and layout.sites is not None:
             block[layout.sites.same(rows[:, None], np.arange(block.shape[1]))] = np.nan
-        pairs = slice(*np.searchsorted(layout.query, [rows[0], rows[-1] + 1]))
+        pairs = layout.pairs_of(rows)
         line, columns = layout.query[pairs] - rows[0], layout.gallery[pairs]
         own = block[line, columns]
         no_rival: Bools = rules.match[pairs] | rules.ignored[pairs]

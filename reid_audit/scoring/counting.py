@@ -5,7 +5,7 @@ metric follows from this small table, with no second look at the scores.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -40,6 +40,10 @@ class Layout:
     order: Ints | None = None
     # With this, the first metric also notes each query's best wrong answers.
     miss_rule: MissRule | None = None
+
+    def pairs_of(self, rows: Ints) -> slice:
+        """Of these consecutive queries."""
+        return slice(*np.searchsorted(self.query, np.array([rows[0], rows[-1] + 1], self.query.dtype)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +82,7 @@ def count_ranks(
     """One pass over the scores, however many metrics. The counts of a gallery's shards add up."""
     counter = _Counter(scores, layout, metrics, shard)
     map_blocks(scores, counter.count, layout.order)
-    return counter.counts
+    return [replace(each, scores=counter.own_scores[at]) for at, each in enumerate(counter.counts)]
 
 
 class _Counter:
@@ -99,11 +103,13 @@ class _Counter:
         self.strata = None if layout.strata is None else _Strata(layout.strata, self.window)
         count = len(layout.query)
         self.shape = 2, int(layout.classes.max()) + 1
+        # By metric. They are kept in the type of the blocks, which the first block shows.
+        self.own_scores: dict[int, Floats] = {}
         self.counts = [
             RankCounts(
                 layout,
                 pairs=np.empty(count, np.int32 if count < 2**31 else np.int64),
-                scores=np.empty(count),
+                scores=np.empty(0),
                 rivals=np.zeros((*self.shape, count), np.int32),
                 rivals_at_site=None if layout.sites is None else np.zeros((*self.shape, count), np.int32),
                 rivals_in_stratum=None if at or layout.strata is None else np.zeros((2, count), np.int32),
@@ -115,9 +121,11 @@ class _Counter:
         ]
 
     def count(self, rows: Ints) -> None:
-        few_lines = parts(np.cumsum(np.append(0, self.lengths[rows])))
+        # A related pair takes about as much working memory as eight scores.
+        few_lines = parts(np.cumsum(np.append(0, self.lengths[rows] + self.scores.shape[1] // 8)))
         for at, block in enumerate(self.scores.blocks(rows, self.metrics)):
             self.counts[at].failed[rows] = self.scores.failed(rows, block, self.metrics[at])
+            self.own_scores.setdefault(at, np.empty(len(self.layout.query), block.dtype))
             for lines, _ in few_lines:
                 self._count_lines(at, rows[lines], np.ascontiguousarray(block[lines]))
 
@@ -125,7 +133,7 @@ class _Counter:
         counts, flat = self.counts[at], block.reshape(-1)
         slots = spans(self.starts[rows], self.lengths[rows])
         line = np.repeat(np.arange(len(rows)), self.lengths[rows])
-        gallery = self.layout.gallery[slots]
+        gallery = self.layout.gallery[slots].astype(np.intp, copy=False)
         inside = (gallery >= self.window.start) & (gallery < self.window.stop) if self.shard else slice(None)
         related_line, related_column = line[inside], gallery[inside] - self.window.start
         related = related_line * block.shape[1] + related_column
@@ -139,7 +147,7 @@ class _Counter:
         flat[related] = np.nan
         best_first = _best_first(line, own)
         own = own[best_first]
-        counts.pairs[slots], counts.scores[slots] = slots[best_first], own
+        counts.pairs[slots], self.own_scores[at][slots] = slots[best_first], own
         if counts.rivals_at_site is not None:
             _store(counts.rivals_at_site, slots, self._at_site(rows, block, line, own))
         if self.strata and counts.rivals_in_stratum is not None:
@@ -179,7 +187,7 @@ class _Strata:
             return np.zeros((2, len(line)), np.int32)
         laid_out, strata = block.take(self._columns, axis=1), self._strata[gallery]
         starts, ends, reach = self._edges[:-1], self._edges[1:], reach_of(len(block), line, own)
-        wanted = np.flatnonzero(np.bincount(strata))
+        wanted = np.flatnonzero((np.bincount(strata, minlength=len(starts)) > 0) & (ends - starts > 1))
         for start, end in zip(starts[wanted].tolist(), ends[wanted].tolist(), strict=True):
             sort_within_reach(laid_out[:, start:end], reach)
         offsets = line * laid_out.shape[1]

@@ -52,7 +52,7 @@ class RerankedScores:
         members = self._member[rows]
         for _ in metrics:
             if self._encoding is None or (members < 0).all():
-                yield np.full((len(rows), self.shape[1]), np.inf, np.float32)
+                yield np.full((len(rows), self.shape[1]), np.inf)
                 continue
             block = self._rerank(np.maximum(members, 0), self._encoding)
             block[members < 0] = np.inf

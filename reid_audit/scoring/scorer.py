@@ -1,9 +1,8 @@
 """Scores one experiment under any protocol, with as few passes over the scores as it can."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -29,6 +28,8 @@ SETTINGS_AFTER_RANKING = ("ap", "cmc", "unmatched", "gallery", "balanced", "rank
 FEATURE_METRICS = ("cosine", "euclidean", "dot")
 # With more related pairs than this, counts and rankings are too large to keep in case they are wanted.
 MANY_PAIRS = 1 << 20
+_KEPT_RANKINGS = 4
+_Ranked = tuple[Ranking, RankCounts, IdentityPass]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,7 @@ class Scorer:
         self.sources = sources or Sources(experiment)
         self._passes: defaultdict[Scores, list[_Pass]] = defaultdict(list)
         self._narrowed: dict[tuple[Scores, Search], Scores] = {}
+        self._recent: dict[tuple[Protocol, tuple[int, ...]], _Ranked] = {}
         self._wider: Scorer | None = None
         self._for_search, self._with_misses = for_search, with_misses
 
@@ -120,11 +122,15 @@ class Scorer:
     def _is_heavy(self) -> bool:
         return len(self.truth.pairs[0]) > MANY_PAIRS
 
-    @cached_property
-    def _ranked(self) -> Callable[[Protocol, tuple[int, ...]], tuple[Ranking, RankCounts, IdentityPass]]:
-        return lru_cache(maxsize=1 if self._is_heavy else 4)(self._rank)
+    def _ranked(self, protocol: Protocol, without: tuple[int, ...]) -> _Ranked:
+        """Keeps the few that were used last."""
+        ranked = self._recent.pop((protocol, without), None)
+        for oldest in list(self._recent)[: None if self._is_heavy else -_KEPT_RANKINGS + 1]:
+            del self._recent[oldest]
+        self._recent[protocol, without] = ranked = ranked or self._rank(protocol, without)
+        return ranked
 
-    def _rank(self, protocol: Protocol, without: tuple[int, ...]) -> tuple[Ranking, RankCounts, IdentityPass]:
+    def _rank(self, protocol: Protocol, without: tuple[int, ...]) -> _Ranked:
         scores = self.scores(protocol, without)
         counts = self._counts(protocol, scores)
         kept_classes = np.ones(counts.rivals.shape[1], bool)

@@ -110,7 +110,7 @@ class Thresholds:
         block[:, np.flatnonzero(~rules.kept_classes[layout.classes])] = np.nan
         if rules.drop_own_site and layout.sites is not None:
             block[layout.sites.same(rows[:, None], np.arange(block.shape[1]))] = np.nan
-        related = slice(*np.searchsorted(layout.query, [rows[0], rows[-1] + 1]))
+        related = layout.pairs_of(rows)
         block[layout.query[related] - rows[0], layout.gallery[related]] = np.nan
         return block
 

@@ -22,7 +22,7 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 def edges_of(owners: Ints, lists: int) -> Ints:
     """From the number of each item's list, in ascending order."""
-    return np.searchsorted(owners, np.arange(lists + 1))
+    return np.searchsorted(owners, np.arange(lists + 1, dtype=owners.dtype))
 
 
 def sums(values: Array, edges: Ints, dtype: type) -> Array:
@@ -70,14 +70,14 @@ def sum_before(values: Ints, starts: Bools) -> Ints:
     return within
 
 
-def equal_pairs(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+def equal_pairs(left: Ints, right: Ints, dtype: type = np.int64) -> tuple[Ints, Ints]:
     """Every pair of rows whose codes are equal, ordered by left row. Negative codes equal nothing."""
     order = np.argsort(right, kind="stable")
     counts = np.bincount(right + 1, minlength=int(left.max(initial=0)) + 2)
     lengths = np.where(left >= 0, counts[left + 1], 0)
     starts = np.cumsum(counts)[left]
     edges = np.cumsum(np.append(0, lengths))
-    partners = np.empty(edges[-1], np.int64)
+    partners: Ints = np.empty(edges[-1], dtype)
     for rows, pairs in parts(edges):
         partners[pairs] = order[spans(starts[rows], lengths[rows])]
-    return np.repeat(np.arange(len(left)), lengths), partners
+    return np.repeat(np.arange(len(left), dtype=dtype), lengths), partners

@@ -85,7 +85,8 @@ class IdentityTruth(Truth):
 
     def _candidates(self) -> tuple[Ints, Ints]:
         ids = self.experiment.codes("id")
-        return equal_pairs(ids.query, ids.gallery)
+        # A few large identities make millions of pairs.
+        return equal_pairs(ids.query, ids.gallery, np.int32)
 
     def _roles(self, protocol: Protocol) -> tuple[Bools, Bools]:
         match = self.same("id")

@@ -84,7 +84,7 @@ class Task(ABC):
     def idle_settings(self, truth: Truth, protocol: Protocol) -> set[str]:
         """The settings that change no figure here, whatever their value. They are spelled as flags."""
         experiment = truth.experiment
-        matched = np.bincount(truth.pairs[0][truth.counted(protocol)], minlength=len(experiment.query))
+        matched = truth.per_query(truth.counted(protocol))
         acts = {
             "sequence-rule": truth.shares_sequences,
             "leave-one-out": experiment.one_set or experiment.same_image is not None,

@@ -104,7 +104,7 @@ class Truth(ABC):
             return query, gallery
         width = len(self.experiment.gallery)
         copy_query, copy_gallery = equal_pairs(images.query, images.gallery)
-        keys = np.sort(np.concatenate([query * width + gallery, copy_query * width + copy_gallery]))
+        keys = np.sort(np.concatenate([query * np.int64(width) + gallery, copy_query * width + copy_gallery]))
         query, gallery = np.divmod(keys[np.diff(keys, prepend=-1) > 0], width)
         return query, gallery
 
@@ -112,6 +112,20 @@ class Truth(ABC):
     def pair_edges(self) -> Ints:
         """Where each query's related pairs start, and where the last query's end."""
         return edges_of(self.pairs[0], len(self.experiment.query))
+
+    def per_query(self, pairs: Bools) -> Ints:
+        """How many of these related pairs each query has."""
+        return sums(pairs, self.pair_edges, np.int32).astype(np.int64)
+
+    @staticmethod
+    def sampled(pairs: Bools, about: int) -> Ints:
+        """The positions of these related pairs, in order; or, if there are more than `about`, of a sample."""
+        if (total := np.count_nonzero(pairs)) <= about:
+            return np.flatnonzero(pairs)
+        drawn = np.sort(
+            np.random.default_rng(0).choice(len(pairs), about * len(pairs) // total, replace=False)
+        )
+        return drawn[pairs[drawn]]
 
     @cached_property
     def matching(self) -> Bools:
@@ -143,7 +157,7 @@ class Truth(ABC):
     @cached_property
     def match_counts(self) -> Ints:
         """Per query: has it a match before any ignore rule."""
-        return sums(self.matching, self.pair_edges, np.int32).astype(np.int64)
+        return self.per_query(self.matching)
 
     @property
     def has_match(self) -> Bools:
