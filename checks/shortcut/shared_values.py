@@ -68,7 +68,10 @@ def shared_value_findings(
         # What most matches share, most hits share too. It must at least halve the hits that do not.
         if 2 * (~supplied).mean() > (~shared).mean():
             continue
-        if _restates_the_cameras(grouping, truth.experiment, matches) or not grouping.acts_like_a_camera:
+        if (
+            _restates_the_cameras(grouping, truth.experiment, matches, hits)
+            or not grouping.acts_like_a_camera
+        ):
             continue
         without = grouping.without_shared_matches(what_if)
         fall = -min(without.minus(audited)[name] for name in headline_names(audited.metrics))
@@ -78,15 +81,18 @@ def shared_value_findings(
             yield _finding(grouping, audited, without, fall, supplied, is_one_run)
 
 
-def _restates_the_cameras(grouping: Grouping, experiment: Experiment, matches: Sequence[Ints]) -> bool:
+def _restates_the_cameras(
+    grouping: Grouping, experiment: Experiment, matches: Sequence[Ints], hits: Sequence[Ints]
+) -> bool:
     """`camera-overlap` reports matches from the query's camera, and `labels` the cameras in file names."""
     cameras, is_in_names = experiment.codes("camera"), grouping.kind == "part of the file names"
     if is_in_names and experiment.query.named and experiment.gallery.named:
         cameras = Codes.of(
             experiment.query.named.columns["camera"], experiment.gallery.named.columns["camera"]
         )
-    shared, same_camera = grouping.codes.same(*matches), cameras.same(*matches)
-    # Runs of frames divide a camera's images further.
+    # Several parts of a name go with the camera, so there it is enough that the hits are the camera's.
+    pairs = hits if is_in_names else matches
+    shared, same_camera = grouping.codes.same(*pairs), cameras.same(*pairs)
     either = shared if is_in_names else shared | same_camera
     return len(cameras.names) > 1 and bool((shared & same_camera).sum() >= NEARLY_ALL * either.sum())
 
