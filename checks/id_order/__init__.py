@@ -182,7 +182,7 @@ def offset_between_places(route_offset: Offset | None) -> Iterator[Finding]:
 
 
 def _causes_of_chance(experiment: Experiment, chance: Chance) -> str:
-    """Those that the agreement of labels and features within each side leaves open."""
+    """The possible causes, given how well labels and features agree within each side."""
     learnt_nothing = "the model has learnt next to nothing, as when its weights were not loaded"
     if experiment.places is not None:
         return f"Either the ground truth is wrong, the rows are out of step, or {learnt_nothing}."

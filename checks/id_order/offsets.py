@@ -84,7 +84,10 @@ def _displacement(truth: Truth, queries: Ints, best: Ints) -> tuple[float, float
 
 
 def _running_median(offsets: Floats) -> Floats:
-    """Of each query's neighbours. Its own offset is left out, so that the curve cannot fit by itself."""
+    """The median offset of each query's neighbours.
+
+    Its own is left out, so the curve cannot fit by itself.
+    """
     windows = np.lib.stride_tricks.sliding_window_view(
         np.pad(offsets, _NEIGHBOURS, "reflect"), 2 * _NEIGHBOURS + 1
     )

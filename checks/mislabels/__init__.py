@@ -109,7 +109,7 @@ def _suggested_ids(suspects: Sequence[Suspect], people: Identities, experiment: 
 def _summary(suspects: Sequence[Suspect]) -> str:
     kinds = [each.kind for each in suspects]
     return listing(
-        f"{count(number, noun)}{of_what} seem{'s' * (number == 1)} {claim}"
+        f"{count(number, noun)}{of_what} {'seems' if number == 1 else 'seem'} {claim}"
         for kind, (noun, of_what, claim) in _WORDS.items()
         if (number := kinds.count(kind))
     )

@@ -9,7 +9,6 @@ from reid_audit.report.illustrations import RankedLists, Results
 from reid_audit.report.rendering import quantities
 from reid_audit.scoring.misses import DEPTH, NO_ROW
 from reid_audit.support.arrays import Floats, Ints
-from reid_audit.tasks.place_truth import RadiusTruth
 
 MOST_QUERIES = 20_000
 # Past this many matches in all, each query keeps only its best, and at least DEPTH.
@@ -79,13 +78,13 @@ def _top(misses: Ints, matches: _Listed) -> _Listed:
 
 def _gaps(evidence: Evidence, query: Ints, gallery: Ints) -> tuple[Ints, list[str]]:
     """How far each result is from its query: on the ground if that is known, and else in time."""
-    truth = evidence.truth
-    if not isinstance(truth, RadiusTruth):
-        return _in_words(truth.gaps_between(query, gallery), quantities.time_apart)
-    is_frames = evidence.protocol.truth == "frames"
-    return _in_words(
-        truth.distances(query, gallery), quantities.frames_apart if is_frames else quantities.metres_apart
-    )
+    values, unit = evidence.truth.separations(query, gallery)
+    wording = {
+        "seconds": quantities.time_apart,
+        "metres": quantities.metres_apart,
+        "frames": quantities.frames_apart,
+    }
+    return _in_words(values, wording[unit])
 
 
 def _in_words(values: Floats, describe: Callable[[float], str]) -> tuple[Ints, list[str]]:

@@ -89,7 +89,7 @@ def _as_fractions(figures: dict[str, float]) -> dict[str, float]:
 
 
 def _written(fractions: dict[str, float], queries: int) -> dict[str, str]:
-    """In percent, with three decimals unless the evaluator has rounded them to fewer."""
+    """The figures in percent, with three decimals unless the evaluator has rounded them to fewer."""
 
     def are_multiples_of(step: float) -> bool:
         return all(abs(math.remainder(value, step)) < 1e-7 for value in fractions.values())

@@ -58,7 +58,7 @@ def shares_labels(split: Benchmark, hashes: IdentityHashes) -> bool:
 
 
 def _shares_counts(split: Benchmark, hashes: IdentityHashes) -> bool:
-    """It has the split's identities, and either its queries or all its images in another division."""
+    """Whether it has the split's identities, and either its queries or all its images, divided otherwise."""
     queries, gallery = len(hashes.experiment.query), hashes.gallery_size
     images = split.images or (split.queries or 0) + (split.gallery or 0)
     if hashes.identities != split.identities or split.is_one_set:

@@ -311,7 +311,7 @@ class ClaimSearch:
 
 
 def _may_be_nearest(recipe: Recipe) -> bool:
-    """Not the cuts of AP or the choices of trials, since one of so many is near any figure."""
+    """Whether it can be the nearest miss. Cuts of AP and choices of trials cannot: one is near any figure."""
     variant = recipe.variant
     is_one_of_many = variant.ap_formula is not None or variant.over_trials is not None
     return len(recipe.steps) == 1 and not (variant.is_loose or is_one_of_many or "cmc" in variant.changed)

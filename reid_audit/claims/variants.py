@@ -101,7 +101,7 @@ class Variant:
         return repr((self.view.name if self.view else "", shaping, self.worst_first, self.drops_first))
 
     def for_metric(self, metric: Metric) -> "Variant":
-        """Without the changes that cannot move this metric's mean in one trial."""
+        """The variant without the changes that cannot move this metric's mean in one trial."""
         other_formulas = {"ap", "cmc"} - {metric.formula}
         settings = {name: value for name, value in self.settings if name not in other_formulas}
         if metric.formula == "cmc":

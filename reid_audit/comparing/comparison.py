@@ -99,7 +99,9 @@ class Pair:
     def comparable(self) -> bool | None:
         """None when it cannot be told."""
         statuses = {each.status for each in self.fields if each.decides}
-        return False if "different" in statuses else None if "unknown" in statuses else True
+        if "different" in statuses:
+            return False
+        return None if "unknown" in statuses else True
 
     @property
     def differences(self) -> list[str]:

@@ -21,7 +21,7 @@ def rules_of(protocol: Protocol) -> dict[str, str]:
 
 
 def rule_fields(first: Mapping[str, str], later: Mapping[str, str]) -> list[Field]:
-    """Of the settings that both have. The distance is each method's own choice, so it decides nothing."""
+    """Compares the settings that both have. Each method chooses its own distance, so that decides nothing."""
     return post_processing_fields(first, later) + [
         Field(name, "same")
         if value == later[name]

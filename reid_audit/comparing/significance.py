@@ -16,7 +16,7 @@ _NORMAL_95 = 1.959964
 
 
 def difference_of(first: Sequence[Run], later: Sequence[Run]) -> PairedTest | None:
-    """In the leading metric. Each holds one method's seeds. None if their queries cannot be paired."""
+    """Tests the leading metric between two methods' seeds. None if their queries cannot be paired."""
     metric = first[0].task.lead_metric
     # A gain from unknown post-processing says nothing about the models, however sure it is.
     receipts = [run.receipt for run in (*first, *later) if run.receipt and not run.protocol.post_processed]
@@ -84,7 +84,10 @@ def with_seeds(test: PairedTest, first: Sequence[float], later: Sequence[float])
 
 
 def _seed_variance(*methods: Sequence[float]) -> tuple[float, float]:
-    """Of the difference of the means, with its degrees of freedom. A lone seed borrows the other's spread."""
+    """The variance of the difference of the means, and its degrees of freedom.
+
+    A method with one seed is given the other's spread.
+    """
     spreads = [(variance(each), len(each)) for each in methods if len(each) > 1]
     if not any(spread for spread, _ in spreads):
         return 0, 0

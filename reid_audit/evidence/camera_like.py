@@ -70,7 +70,7 @@ def _shuffled_leads(values: Ints, ids: Ints, pairs: Ints, closeness: Floats) -> 
 
 
 def copies_the_ids(column: Codes, ids: Codes) -> bool:
-    """As predicted labels and clusters do. They follow from the scores, and no rule should ignore them."""
+    """Whether the column copies the ids, as predicted labels and clusters do. No rule should use those."""
     asked = np.isin(ids.both, ids.query)
     pairs, sizes = np.unique(np.stack([column.both, ids.both])[:, asked] + 1, axis=1, return_counts=True)
     for groups in pairs:

@@ -90,7 +90,7 @@ class Chance:
 
     @cached_property
     def at_chance(self) -> bool:
-        """Not surely better than chance, and surely worse than any working model."""
+        """Whether the scores are not clearly above chance, and are clearly below any working model's."""
         _, depths = self._by_row["query"]
         if len(depths) < _FEWEST_IDENTITIES or self._experiment.has_predictions:
             return False

@@ -25,7 +25,7 @@ class Health:
 
     @property
     def is_broken(self) -> bool:
-        """As a whole, in a way that `feature-health`, `integer-division` or `id-order` reports."""
+        """Whether all scores have a fault that `feature-health`, `integer-division` or `id-order` reports."""
         stored, copies = self._stored_scores, self._copies
         return bool(
             self.collapsed

@@ -79,7 +79,7 @@ class Evidence:
         return self if experiment is self.experiment else Evidence(experiment, self._settings, self)
 
     def with_benchmark_rules(self) -> "Evidence":
-        """With the recognised benchmark's rules in force, wherever the user states nothing else."""
+        """A copy in which the recognised benchmark's rules apply, wherever the user states nothing else."""
         found = self.benchmark
         if found is None or found.id is None or not found.official.rules:
             return self
@@ -89,7 +89,7 @@ class Evidence:
         return ruled
 
     def also_measuring(self, names: Iterable[str]) -> "Evidence":
-        """With further metrics in every result. The protocol's settings and its scores stay as they are."""
+        """A copy with further metrics in every result. The settings and the scores stay as they are."""
         wider = copy(self)
         wider.scorer = self.scorer
         wider.protocol = replace(self.protocol, also_measured=(*self.protocol.also_measured, *names))

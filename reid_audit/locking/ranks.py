@@ -153,13 +153,13 @@ def _have_equal_matches(first: Ranks, later: Ranks, rows: Ints) -> bool:
 
 
 def _name_hashes(side: Side) -> Ints:
-    """Without folders and extensions, which differ between machines."""
+    """A hash of each name, without its folders and extension, which differ between machines."""
     names = (cell.replace("\\", "/").rpartition("/")[2] for cell in side.column("image").tolist())
     return _hashes(name.rpartition(".")[0] or name for name in names)
 
 
 def _label_hashes(experiment: Experiment) -> Ints:
-    """Of coordinates, or else of id and camera."""
+    """A hash of each query's coordinates, or else of its id and camera."""
     if located := experiment.places and coordinate_columns(experiment):
         columns = list(coordinates(experiment.query, located).round(5 if "lat" in located else 1).T)
     else:

@@ -40,7 +40,7 @@ class Receipt:
 
     @property
     def stored_metrics(self) -> list[str]:
-        """Those that need more than the ranks, and so are read back and not recomputed."""
+        """The metrics that cannot be computed from the ranks alone. They are stored and read back."""
         stored = {name for each in self.trials for name in (*each.stored_values, *each.stored_figures)}
         return [name for name in self.metrics if name in stored]
 

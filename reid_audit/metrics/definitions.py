@@ -115,7 +115,7 @@ def _recall_at_one_percent(scored: Scored, _: None, rounded: Callable[[float], i
 
 
 def _rate(text: str) -> str | None:
-    """In plain digits, from 0.001, 0.1%, 1e-3 or 10^-3. The minus sign is gone by now."""
+    """A rate such as 0.1%, 1e-3 or 10^-3 in plain digits. The caller has removed the minus sign."""
     rate = Decimal(text.removesuffix("%").replace("10^", "1e").replace("e", "e-"))
     rate /= 100 if text.endswith("%") else 1
     return f"{rate.normalize():f}" if rate < 1 else None
@@ -263,7 +263,7 @@ def rank_of(name: str) -> int | None:
 
 
 def is_pooled(name: str) -> bool:
-    """It is one figure for all queries together, so it has no value for each query and no interval."""
+    """Whether it is one figure for all queries together. It then has no value per query, and no interval."""
     return metric_named(name).pooled is not None
 
 

@@ -91,7 +91,7 @@ def recall_at_full_precision(best: BestMatches, of_known: bool = False) -> float
 
 
 def roc_area(best: BestMatches) -> float:
-    """Of right best matches against wrong ones."""
+    """The area under the ROC curve that separates the right best matches from the wrong ones."""
     right, wrong = best.accepted.right, best.accepted.queries - best.accepted.right
     return _share(np.trapezoid(right, wrong), right[-1] * wrong[-1])
 

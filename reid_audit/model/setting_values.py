@@ -29,7 +29,7 @@ class Reranking(NamedTuple):
 
 
 def spell(value: object) -> str:
-    """As flags, the config and signatures take it."""
+    """The value as text, in the form that flags, the config and signatures take."""
     if value is None:
         return "none"
     if isinstance(value, bool):

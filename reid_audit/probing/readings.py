@@ -78,7 +78,7 @@ class Reading:
 
     @cached_property
     def scales(self) -> dict[str, int]:
-        """By part: 100 for percent."""
+        """For each part, 100 if the evaluator gives it in percent, and otherwise 1."""
         return {part: 100 if max(values, default=0) > 1.001 else 1 for part, values in self._seen.items()}
 
     @cached_property

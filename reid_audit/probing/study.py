@@ -61,7 +61,7 @@ class Study:
         ]
 
     def expected(self, match: Match, case: CraftedCase, name: str) -> float:
-        """In the evaluator's own unit."""
+        """The right value of a metric, in the evaluator's own unit."""
         return self.matcher.value(self.baseline(match), case, name) * self.reading.scales[part_of(name)]
 
 

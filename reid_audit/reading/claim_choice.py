@@ -145,6 +145,6 @@ def _agree(claim: Claim, other: Claim) -> bool:
 
 
 def _figures(claim: Claim, other: Claim | None = None) -> str:
-    """Those that differ from the other claim's, if any do."""
+    """The claim's first figures as text. If some differ from the other claim's, those are chosen."""
     names = (other and _differing(claim, other)) or list(claim.figures)
     return listing(f"{name} {claim.written(name, claim.metrics[name])}" for name in names[:2])

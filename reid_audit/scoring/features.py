@@ -102,7 +102,7 @@ class FeatureScores:
         return self.factors.blocks(self.row_products(rows), metrics)
 
     def row_products(self, rows: Ints) -> Floats:
-        """Of these queries with the whole gallery, negated. The caller may overwrite them."""
+        """The negated products of these queries with the whole gallery. The caller may overwrite them."""
         queries = self.factors.queries[rows]
         if self._held is not None:
             products = queries @ self._held.T
@@ -119,7 +119,7 @@ class FeatureScores:
         return self.factors.failed(rows, metric)
 
     def products(self, queries: Ints, gallery: Ints) -> Floats:
-        """Of single pairs. Identical gallery rows get identical values."""
+        """The products of single pairs. Identical gallery rows get identical values."""
         products = np.empty(len(queries), self.factors.queries.dtype)
         for start in range(0, len(queries), self._step):
             part = slice(start, start + self._step)

@@ -68,7 +68,7 @@ class PairedTest:
 
 
 def intervals(trials: Sequence[tuple[Measured, Grouped]], names: Sequence[str] | None = None) -> Intervals:
-    """Of the mean over the trials. A group that several trials share is resampled once for all of them.
+    """Intervals for the mean of the trials. A group that several trials share is resampled once for all.
 
     A pooled metric has none, since each resample would need a threshold, and so a pass, of its own.
     """

@@ -45,7 +45,7 @@ class Misses:
         return cls(np.full((queries, DEPTH), NO_ROW, np.int32), np.full((queries, DEPTH), np.inf))
 
     def merged(self, other: "Misses") -> "Misses":
-        """With those of another shard of the gallery."""
+        """Joins these misses with those of another shard of the gallery."""
         return _best(np.hstack([self.rows, other.rows]), np.hstack([self.scores, other.scores]))
 
     def note(

@@ -29,7 +29,7 @@ class Pool:
         self._gallery_squares[self.gallery_rows] = self._squares[self.point[len(self.query_rows) :]]
 
     def products(self, down: slice, across: slice) -> Floats:
-        """Of two runs of points, negated."""
+        """The negated products of two runs of points."""
         # Negated last, so that NumPy sees when both runs are one, and multiplies only half.
         products: Floats = self._vectors[down] @ self._vectors[across].T
         products *= -1
@@ -39,12 +39,12 @@ class Pool:
         return _distances(products, self._squares[down, None], self._squares[across], metric)
 
     def to_gallery(self, members: Ints, metric: str) -> Floats:
-        """From queries to every gallery row. Those to rows outside the pool mean nothing."""
+        """Distances from queries to every gallery row. Those to rows outside the pool mean nothing."""
         products = self._scores.row_products(self.query_rows[members])
         return _distances(products, self._squares[self.point[members], None], self._gallery_squares, metric)
 
     def between(self, members: Ints, others: Ints, metric: str) -> Floats:
-        """Of single pairs."""
+        """The distances of single pairs."""
         one, other = self.point[members], self.point[others]
         products = np.empty(len(one), self._vectors.dtype)
         step = max(_CACHED_VALUES // self._vectors.shape[1], 1)

@@ -78,7 +78,7 @@ def normalised(experiment: Experiment) -> Experiment:
 
 
 def _means(side: Side, groups: Ints, count: int, of_unit_rows: bool) -> tuple[Floats, Ints]:
-    """Of each group's usable rows, and how many those are."""
+    """The mean of each group's usable rows, and their number."""
     rows = np.flatnonzero(side.usable & (groups != BLANK))
     sizes = np.bincount(groups[rows], minlength=count)
     means = np.zeros((count, side.stored.shape[1]), side.precision)

@@ -142,9 +142,8 @@ class RadiusTruth(PlaceTruth):
         np.sqrt(nearest, out=nearest)
         return nearest
 
-    def distance_text(self, query_row: int, gallery_row: int) -> str:
-        (distance,) = self.distances(np.array([query_row]), np.array([gallery_row]))
-        return f"{distance:,.0f} {'frames' if self._in_frames else 'm'} away" if distance < np.inf else ""
+    def separations(self, query_rows: Ints, gallery_rows: Ints) -> tuple[Floats, str]:
+        return self.distances(query_rows, gallery_rows), "frames" if self._in_frames else "metres"
 
     def nearest_matches(self, queries: Ints) -> Floats:
         (query, gallery), distances = self.match_rows, self.pair_distances[self.matching]

@@ -77,6 +77,10 @@ class Task(ABC):
         """The experiment with one row for each thing that is ranked. Usually that is an image."""
         return experiment
 
+    def position_columns(self, experiment: Experiment) -> tuple[str, str] | None:
+        """The two columns of coordinates, if the task uses positions and both sides have them."""
+        return None
+
     def ground_truth_arrays(self, experiment: Experiment) -> dict[str, Array]:
         """What must be saved beside the label tables to keep the ground truth, by file name."""
         return {}

@@ -147,16 +147,16 @@ class Truth(ABC):
             [np.median(gallery[slice(*np.searchsorted(query, [row, row + 1]))]) for row in queries]
         )
 
-    def distance_text(self, query_row: int, gallery_row: int) -> str:
-        """As in "120 m away". It is blank unless a distance decides what a match is."""
-        return ""
+    def separations(self, query_rows: Ints, gallery_rows: Ints) -> tuple[Floats, str]:
+        """How far apart these rows are, and the unit: "seconds", "metres" or "frames"."""
+        return self.gaps_between(query_rows, gallery_rows), "seconds"
 
     def _matching_pairs(self) -> Bools:
         return self.is_match(*self.pairs)
 
     @cached_property
     def match_counts(self) -> Ints:
-        """Per query: has it a match before any ignore rule."""
+        """Per query: how many matches it has before any ignore rule."""
         return self.per_query(self.matching)
 
     @property

@@ -62,7 +62,7 @@ def _is_same_file(one: Path, other: Path) -> bool:
 
 
 def _is_review(path: Path) -> bool:
-    """In UTF-8 or UTF-16, and with any separator."""
+    """Whether the file is a review table, in UTF-8 or UTF-16 and with any separator."""
     with suppress(OSError), path.open("rb") as file:
         start = file.read(4096).replace(b"\0", b"").lower()
         return b"suggested_id" in start and b"accept" in start

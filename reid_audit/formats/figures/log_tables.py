@@ -20,7 +20,7 @@ _STEP = re.compile(r"(?i)(?:epoch|ep|iter|iteration|step|trial|split|fold)?[\W_]
 
 
 def with_recall_tables_as_lines(text: str) -> str:
-    """On as many lines as before, so that line numbers hold."""
+    """Rewrites gsv-cities' tables as plain results. It keeps the number of lines, so line numbers hold."""
 
     def as_line(table: re.Match[str]) -> str:
         cells = zip(*(row.replace("|", " ").split() for row in table.groups()), strict=False)

@@ -241,7 +241,7 @@ def _working_caller(plans: List[Plan], cases: Sequence[Case]) -> _Caller:
 
 
 def _with_floors(caller: _Caller, case: Case) -> Record:
-    """Also says whether its code rounds down. Nothing else tells floored AP from all-shots rank-1."""
+    """The figures, and whether the code rounds down. Only that tells floored AP from all-shots rank-1."""
     ran: Set[CodeType] = set()
     sys.setprofile(lambda frame, event, argument: ran.add(frame.f_code))
     try:

@@ -61,7 +61,7 @@ class Case:
 
 
 def _spaced(values: Any) -> Any:
-    """In the same order, but spaced evenly from 0 to 2, so that rounding does not reorder them."""
+    """Values in the same order, spaced evenly from 0 to 2 so that rounding cannot reorder them."""
     levels, level = np.unique(values, return_inverse=True)
     return (2 * (level.reshape(values.shape) + 1) / (len(levels) + 1)).astype(np.float32)
 

@@ -45,7 +45,7 @@ def statements_of(source: bytes, path: str) -> List[Statement]:
 
 
 def needed_for(name: str, statements: List[Statement]) -> List[Statement]:
-    """Those that define `name` or change it, and so on for every name that they read."""
+    """The statements that define or change `name`, and those for every name that they read in turn."""
     statements = [each for each in statements if not is_main_block(each.node)]
     functions = {each.node.name: each for each in statements if isinstance(each.node, ast.FunctionDef)}
     modules = {name for each in statements if isinstance(each.node, ast.Import) for name in each.binds}

@@ -100,7 +100,7 @@ def _distances(queries: Any, gallery: Any) -> Any:
 
 
 def _orders_alike(ours: Any, theirs: Any, ties_are_unlisted: bool) -> bool:
-    """In each row, sorted by their scores, ours never fall. Their ties are taken in the worst order."""
+    """Whether our scores only rise when each row is sorted by theirs. Their ties take the worst order."""
     if not (np.isfinite(ours).all() and np.isfinite(theirs).all() and ours.std() > 0):
         return False
     order = np.lexsort((ours if ties_are_unlisted else -ours, theirs))

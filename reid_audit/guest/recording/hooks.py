@@ -100,12 +100,12 @@ def _on_call(frame: FrameType, event: str, argument: object) -> Optional[Callabl
 
 
 def _is_inside_main(frame: FrameType) -> bool:
-    """It is text that the script has passed to `eval` or `exec`."""
+    """Whether the frame runs text that the script has passed to `eval` or `exec`."""
     return frame.f_back is not None and frame.f_back.f_globals is frame.f_globals
 
 
 def _holds_evaluator(code: object) -> bool:
-    """It is an evaluator, or a class with one among its methods."""
+    """Whether it is an evaluator, or a class with one among its methods."""
     if not isinstance(code, CodeType):
         return False
     if code.co_flags & IS_FUNCTION:

@@ -17,7 +17,7 @@ _ROWS_GLANCED_AT = 100
 
 
 def is_listing(value: Any) -> bool:
-    """It lists paths, or items such as `(path, id, camera)`."""
+    """Whether it lists paths, or items such as `(path, id, camera)`."""
     is_sequence = type(value) in (list, tuple) or (type(value) is np.ndarray and value.ndim == 1)
     return is_sequence and len(value) > 1 and _path_in(value[0]) is not None
 

@@ -68,7 +68,7 @@ class Surroundings:
         return None
 
     def arrays_and_lists(self) -> List[Any]:
-        """In variables, attributes and small containers, the nearest first."""
+        """The arrays and lists in variables, attributes and small containers, the nearest first."""
         waiting = deque((value, 0) for scope in self._scopes for value in _values(scope))
         seen: Set[int] = set()
         found = []

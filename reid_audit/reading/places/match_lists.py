@@ -22,7 +22,7 @@ from reid_audit.support.arrays import Array, Ints
 def read_ground_truth(
     roles: Roles, pieces: list[Piece], layout: PlaceLayout, declaration: Declaration
 ) -> tuple[Roles, PlaceInputs]:
-    """Also labels the sides that have no other labels, and cuts one array of both."""
+    """Reads lists of matches and a threshold. It also numbers unlabelled sides, and cuts a joined array."""
     inputs = PlaceInputs(
         is_msls=bool(layout.cities), is_sequences=layout.is_flat, predictions=layout.predictions
     )

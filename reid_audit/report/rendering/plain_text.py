@@ -172,7 +172,9 @@ def clear_losses(report: Outcome) -> list[str]:
 def rows_text(finding: Finding) -> str:
     sides = {"query": finding.query, "gallery": finding.gallery}
     return "; ".join(
-        f"{name} row{'s' * (len(rows) > 1)} {listing(rows, 4)}" for name, rows in sides.items() if len(rows)
+        f"{name} {'rows' if len(rows) > 1 else 'row'} {listing(rows, 4)}"
+        for name, rows in sides.items()
+        if len(rows)
     )
 
 
