@@ -17,7 +17,7 @@ from reid_audit.model.cells import parse_flag
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import BLANK
 from reid_audit.reading.vocabulary import meaning_of
-from reid_audit.scoring.pooling import as_bits
+from reid_audit.scoring.pooling import as_bits, may_be_packed
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
 from reid_audit.support.wording import listing
@@ -56,7 +56,7 @@ def _ask_about_packed_bits(evidence: Evidence) -> None:
     experiment, protocol = evidence.experiment, evidence.protocol
     if "metric" in evidence.declaration.settings or protocol.metric in ("given", "hamming"):
         return
-    if not _may_be_packed(evidence):
+    if not _matches_share_low_bits(evidence):
         return
     by_numbers = evidence.scorer.score(replace(protocol, rerank=False, query_expansion=False))
     by_bits = Scorer(as_bits(experiment)).score(replace(by_numbers.protocol, metric="hamming"))
@@ -69,16 +69,16 @@ def _ask_about_packed_bits(evidence: Evidence) -> None:
         )
 
 
-def _may_be_packed(evidence: Evidence) -> bool:
+def _matches_share_low_bits(evidence: Evidence) -> bool:
     """The lowest bit of a quantised number is noise. In a packed code, matches tend to agree on it."""
     query, gallery = (side.stored for _, side in evidence.experiment.sides())
-    if not all(each.dtype.kind in "iu" and (each.min() < -1 or each.max() > 1) for each in (query, gallery)):
+    if not (may_be_packed(query) and may_be_packed(gallery)):
         return False
     pairs = evidence.truth.sampled(evidence.truth.matching, 2000)
     query_rows, gallery_rows = (rows[pairs] for rows in evidence.truth.pairs)
     others = np.random.default_rng(0).permutation(gallery_rows)
     of_matches, of_others = (
-        np.mean(query[query_rows] & 1 == gallery[rows] & 1) for rows in (gallery_rows, others)
+        np.mean(query[query_rows] % 2 == gallery[rows] % 2) for rows in (gallery_rows, others)
     )
     return bool(of_matches > of_others + 0.01)
 
@@ -166,16 +166,19 @@ def _ask_about_camera_like_columns(evidence: Evidence, lack: str) -> None:
 
 
 def _ask_about_blank_cameras(evidence: Evidence) -> None:
-    """The rule cannot ignore a match without a camera. Its effect on the other matches shows the stake."""
-    cameras, (query, gallery) = evidence.experiment.codes("camera"), evidence.truth.pairs
+    """Some images may truly have no camera. Cells that were lost lie mostly on one side, or are most."""
+    truth, cameras = evidence.truth, evidence.experiment.codes("camera")
     if BLANK not in cameras.both:
         return
-    is_blank = (cameras.query[query] == BLANK) | (cameras.gallery[gallery] == BLANK)
-    if not (share := is_blank[evidence.truth.matching].mean()):
+    query, gallery = (rows[truth.matching] for rows in truth.pairs)
+    blanks = cameras.query[query] == BLANK, cameras.gallery[gallery] == BLANK
+    share, (fewer, more) = np.logical_or(*blanks).mean(), sorted(map(np.mean, blanks))
+    if share < 0.9 and more <= 3 * fewer:
         return
+    # The rule's effect on the other matches shows how much is at stake.
     lift = _lift(evidence.what_if.result(camera_rule="off"), evidence.audited)
     if share > 0.5 or lift * share / (1 - share) > _ONE_POINT:
-        side = evidence.experiment.side("query" if BLANK in cameras.query else "gallery")
+        side = evidence.experiment.side("query" if blanks[0].mean() == more else "gallery")
         raise InputError(
             side.label_source,
             f"{share:.0%} of the matches have a blank camera, so the camera rule cannot be applied to them. "

@@ -227,6 +227,8 @@ class PieceReader:
             is_numbers = part in SCORES or (
                 part in AXES and shows_only_numbers(first_lines(path, self._encoding))
             )
+            if is_numbers and path.suffix.lower() == ".xlsx":
+                raise InputError(path, "a matrix is not read from a workbook", "Save it as CSV or .npy.")
             if is_numbers:
                 return read_matrix(path, self._encoding)
             return read_table(path, renames, self._encoding)

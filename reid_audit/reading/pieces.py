@@ -230,6 +230,11 @@ def _in_memory(name: str, value: Any, renames: Mapping[str, str], named: set[str
         value = np.fromiter((to_array(each, name) for each in value), object, len(value))
     array = to_array(value, name)
     part = part_by_type(array) if meaning.part in (None, "table") else str(meaning.part)
+    if part in SCORES and hasattr(value, "columns") and hasattr(value, "index"):
+        # A DataFrame may name the images, in another order than the labels.
+        margins = (list(map(str, names)) for names in (value.index, value.columns))
+        matrix = NamedMatrix(array, *(names if holds_images(names) else None for names in margins))
+        return Piece(meaning.side, part, name, name, lambda: matrix, column)
     return Piece(meaning.side, part, name, name, lambda: array, column)
 
 

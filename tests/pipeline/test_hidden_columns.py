@@ -1,12 +1,14 @@
 """Cameras, sides and ids that hide under other names are asked about, and each answer works."""
 
+import json
 import re
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 from experiments import alarms, make_run
-from layouts import assert_right, refusal, write
+from layouts import assert_right, refusal, report, write
 
 import reid_audit
 
@@ -75,13 +77,19 @@ def test_the_flag_in_the_question_gives_the_right_figures(name, tmp_path):
 
 
 @pytest.mark.parametrize("blank", ["", "unknown"])
-def test_cameras_that_are_blank_in_many_rows_are_asked_about(blank, tmp_path):
-    def cameras(is_kept):
-        return tables(lambda side, ids, at: {"camera": np.where(is_kept[: len(at)], at.astype(str), blank)})
+def test_cameras_that_were_lost_on_one_side_are_asked_about(blank, tmp_path):
+    def cameras(query, gallery):
+        """Each side loses one camera in so many."""
 
-    rows = np.arange(len(IS_QUERY))
-    assert "blank camera" in refusal(write(tmp_path, cameras(rows % 3 > 0)))
-    assert reid_audit.audit(write(tmp_path, cameras(rows != 100))).passed
+        def columns(side, ids, at):
+            is_kept = np.arange(len(at)) % (query if side == "query" else gallery) != 2
+            return {"camera": np.where(is_kept, at.astype(str), blank)}
+
+        return write(tmp_path, tables(columns))
+
+    assert "gallery.csv: 33% of the matches have a blank camera" in refusal(cameras(1, 3))
+    for folder in (lambda: cameras(1, 200), lambda: cameras(3, 3)):
+        assert "blank camera" in str(report(folder())["checks"])
 
 
 def test_minus_one_is_no_camera(tmp_path):
@@ -110,3 +118,57 @@ def test_a_camera_among_ten_identities_is_asked_about(seed):
         side.columns["view"] = side.columns.pop("camera")
     with pytest.raises(reid_audit.InputError, match="camera=view"):
         run.audit()
+
+
+def as_json(value):
+    return json.dumps(value, default=lambda array: array.tolist())
+
+
+def records(side):
+    return [{"pid": int(who), "camid": int(at)} for who, at in zip(*side.columns.values(), strict=True)]
+
+
+LISTS = {
+    f"{name[0]}_{part}": cells for name, side in RUN.sides.items() for part, cells in side.columns.items()
+}
+IN_JSON = {
+    "a list for each part": FEATURES | {"labels.json": as_json(LISTS)},
+    "records for each side": FEATURES
+    | {"split.json": as_json({"version": 1} | {name: records(side) for name, side in RUN.sides.items()})},
+    "only the cameras": tables(lambda *side: {})
+    | {"extra.json": as_json({key: cells for key, cells in LISTS.items() if "camera" in key})},
+    "the number of queries": one_set()
+    | {"meta.json": as_json({"model": "r50", "num_query": IS_QUERY.sum()})},
+    "another split": tables(lambda side, ids, at: {"camera": at})
+    | {"split_old.json": as_json({key: cells[:9] for key, cells in LISTS.items()})},
+}
+
+
+@pytest.mark.parametrize("name", IN_JSON)
+def test_json_that_names_its_lists_is_read_as_a_bundle(name, tmp_path):
+    assert_right(write(tmp_path, IN_JSON[name]), expected=EXPECTED)
+
+
+def test_packed_bits_that_became_floats_are_asked_about():
+    packed = {name[:-4]: np.packbits(each > 0, axis=1) for name, each in FEATURES.items()}
+    floats = {name: each.astype(float) for name, each in packed.items()}
+    with pytest.raises(reid_audit.InputError, match="packed bits"):
+        RUN.audit(floats)
+    assert RUN.audit(floats, metric="hamming").audited == RUN.audit(packed, metric="hamming").audited
+
+
+def test_one_id_beside_junk_is_asked_about(tmp_path):
+    files = tables(lambda side, ids, at: {"id": np.where(ids == 1, -1, 0), "camera": at, "animal": ids})
+    assert "--column id=animal" in refusal(write(tmp_path, files))
+
+
+def test_a_data_frame_of_distances_is_aligned_by_its_names():
+    run = make_run(people=30).with_names()
+    frame = pd.DataFrame(run.distances(), *(side.columns["image"] for side in run.sides.values()))
+    found = run.audit({"distances": frame.iloc[::-1, np.roll(np.arange(frame.shape[1]), 1)]})
+    assert found.audited.metrics["mAP"] == pytest.approx(EXPECTED["mAP"])
+
+
+def test_a_claim_as_powershell_writes_it(tmp_path):
+    claim = json.dumps({"mAP": f"{100 * EXPECTED['mAP']:.2f} ± 0.4", "precision": 16}).encode("utf-16")
+    assert reid_audit.audit(write(RUN.write(tmp_path), {"claim.json": claim})).claim.status == "confirmed"

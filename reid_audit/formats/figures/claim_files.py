@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reid_audit.errors import InputError
 from reid_audit.formats.figures.logs import read_log
-from reid_audit.formats.text import read_bytes, read_text
+from reid_audit.formats.text import read_bytes
 from reid_audit.metrics.spellings import read_name
 from reid_audit.model.claim import CURVE_RANKS, NUMBER, Claim, group_figures
 
@@ -73,7 +73,7 @@ def _load(path: Path) -> object:
     try:
         # Numbers stay text, so that trailing zeros count.
         document = json.loads(
-            read_text(path) if is_report else read_text(path, _MAX_MEGABYTES),
+            read_bytes(path) if is_report else read_bytes(path, _MAX_MEGABYTES),
             parse_float=str,
             parse_int=str,
             parse_constant=str,
@@ -81,6 +81,8 @@ def _load(path: Path) -> object:
         )
     except json.JSONDecodeError as error:
         raise InputError(path, f"line {error.lineno} is not valid JSON ({error.msg})", _EXAMPLE) from error
+    except UnicodeDecodeError as error:
+        raise InputError(path, "it is not UTF-8 or UTF-16 text", "Save it as UTF-8.") from error
     except RecursionError:
         raise too_deep from None
     level = [document]
