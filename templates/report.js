@@ -136,12 +136,9 @@ function standing(at, apInView) {
 
 function strip(at, view, isAlone) {
   const row = lists.rows[at], top = results("top", at), matches = results("matches", at);
-  const ranked = (result, kind) =>
-    tile("gallery", result.row, {
-      kind,
-      title: result.rank ? `${grouped(result.rank)} ${kind}` : "not listed",
-      remark: result.gap,
-    });
+  const ranked = (result, kind) => tile("gallery", result.row, { kind, title: `${result.rank} ${kind}`, remark: result.gap });
+  const asMatch = ({ row, rank, gap }) =>
+    tile("gallery", row, { kind: "match", title: rank ? `rank ${grouped(rank)}` : "not listed", remark: gap });
   const isMatch = (result) => matches.some((match) => match.rank === result.rank);
   // Beside the top of the list stands the first match, or in a camera pair's view the first from that camera.
   const isInView = (match) => !view?.camera || plainId(image("gallery", match.row).labels.camera) === plainId(view.camera);
@@ -149,7 +146,7 @@ function strip(at, view, isAlone) {
   const total = lists.matchCount[at];
   const best = matches.length < total ? `, of which the best ${matches.length}` : "";
   const details = element("details", "", element("summary", "", counted(total, "match", "matches") + best));
-  const showMatches = () => details.append(element("div", "tiles", ...matches.map((each) => ranked(each, "match"))));
+  const showMatches = () => details.append(element("div", "tiles", ...matches.map(asMatch)));
   details.addEventListener("toggle", showMatches, { once: true });
   details.open = isAlone;
   return element(
@@ -159,7 +156,7 @@ function strip(at, view, isAlone) {
       "div", "tiles",
       tile("query", row, { kind: "query", title: "query", withTime: true }),
       ...top.map((each) => ranked(each, isMatch(each) ? "match" : "wrong")),
-      first && !top.some((each) => each.rank === first.rank) && ranked(first, "match"),
+      first && !top.some((each) => each.rank === first.rank) && asMatch(first),
     ),
     matches.length && details,
   );

@@ -32,7 +32,7 @@ def areas(experiment: Experiment, matched: Bools, failed: Bools) -> list[Area]:
 
 
 def _is_known(points: Floats) -> Bools:
-    known: Bools = np.isfinite(points).all(axis=1)
+    known: Bools = np.isfinite(points[:, 0] + points[:, 1])
     # Among positions on Earth, (0, 0) stands for none. A robot's drive may well start there.
     is_zero = ~points.any(axis=1)
     others = np.abs(points[known & ~is_zero])

@@ -63,7 +63,7 @@ def run(
         bool, typer.Option("--no-html", help="Write no HTML report, even with --html.")
     ] = False,
     thumbnails: Annotated[
-        bool, typer.Option("--thumbnails", help="Embed some pictures in the HTML report, for sharing.")
+        bool, typer.Option("--thumbnails", help="Embed some pictures in the HTML report itself.")
     ] = False,
     per_query: Annotated[Path | None, _file("Write each query's AP and ranks as CSV.")] = None,
     per_image: Annotated[

@@ -11,8 +11,10 @@ from reid_audit.report.rendering.folding import is_routine
 from reid_audit.report.values import Outcome
 from reid_audit.support.arrays import Ints
 
-# The page holds this many rows or pairs of one finding.
-MOST_ITEMS = 5_000
+# The page holds this many rows or pairs of one finding, and of all findings together.
+_MOST_ITEMS, _MOST_IN_ALL = 5_000, 20_000
+# However many came before, a finding keeps this many.
+_FEWEST_ITEMS = 100
 # The findings after these show no images.
 _MOST_EXHIBITS = 40
 
@@ -50,9 +52,13 @@ class Exhibit:
 def exhibits(report: Outcome) -> list[Exhibit]:
     # Only the first trial's rows can be shown.
     at_hand, found = ("", *(trial.name for trial in report.trials[:1])), []
+    room = _MOST_IN_ALL
     for at, (check_id, finding) in enumerate(report.findings()):
         total = len(finding.pairs) or len(finding.query) + len(finding.gallery)
-        items = _items(finding) if at < _MOST_EXHIBITS and finding.trial in at_hand else []
+        items = []
+        if at < _MOST_EXHIBITS and finding.trial in at_hand:
+            items = _items(finding, min(max(room, _FEWEST_ITEMS), _MOST_ITEMS))
+        room -= len(items)
         given, values = finding.details.get("values"), []
         if isinstance(given, list | tuple | np.ndarray) and len(given) == total:
             values = [str(each) for each in given[: len(items)]]
@@ -63,9 +69,9 @@ def exhibits(report: Outcome) -> list[Exhibit]:
     return found
 
 
-def _items(finding: Finding) -> list[Sequence[Row]]:
+def _items(finding: Finding, most: int) -> list[Sequence[Row]]:
     if finding.pairs:
-        return list(finding.pairs[:MOST_ITEMS])
-    rows: list[Row] = [("query", int(row)) for row in finding.query[:MOST_ITEMS]]
-    rows += [("gallery", int(row)) for row in finding.gallery[: MOST_ITEMS - len(rows)]]
+        return list(finding.pairs[:most])
+    rows: list[Row] = [("query", int(row)) for row in finding.query[:most]]
+    rows += [("gallery", int(row)) for row in finding.gallery[: most - len(rows)]]
     return [(row,) for row in rows]

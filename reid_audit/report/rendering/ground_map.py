@@ -45,7 +45,8 @@ def layout(area: Area) -> Layout:
     height = round(max(down * scale, _FLATTEST)) + 2 * _MARGIN
 
     def placed(points: Floats) -> Floats:
-        return np.rint((points - (low + high) / 2) * [scale, -scale] + [WIDTH / 2, height / 2])
+        places: Floats = (points - (low + high) / 2) * [scale, -scale] + [WIDTH / 2, height / 2]
+        return places.round()
 
     metres = round_step(WIDTH / 2 / scale)
     spots = _spots(placed(queries), area.miss_rows)

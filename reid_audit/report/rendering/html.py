@@ -25,18 +25,24 @@ from reid_audit.report.values import Outcome
 from reid_audit.support import wording
 from reid_audit.support.arrays import Ints
 
+# The size of a page without thumbnails, and of its styles, its script and its ten worst queries.
+MOST_BYTES, _OTHER_BYTES = 8_000_000, 300_000
+# Of this many of the worst queries, the lists get thumbnails.
+_LISTS_WITH_THUMBNAILS = 20
+
 
 def render_html(report: Outcome, thumbnails: bool = False, folder: Path | None = None) -> str:
     """`folder` is where the page will lie. With it, the page shows the pictures from the user's disk."""
     page = _Page(report, folder)
+    body = page.body()
+    room = MOST_BYTES - _OTHER_BYTES - len(body.encode())
     if thumbnails:
-        # Drawing the page once tells which images it shows. Those that show at once come first.
-        page.body()
+        # Drawing the page has told which images it shows. Those that show at once come first.
         drawn = page.tiles.drawn
         visible = [row for row in drawn if drawn[row]]
-        page.tiles.embed(chain(visible, _in_worst_lists(page.shown.lists, 20), drawn, page.in_findings()))
-    body = page.body()
-    data, kept = page_data(page.shown.lists, page.views, page.exhibits, page.tiles)
+        page.tiles.embed(chain(visible, _in_worst_lists(page.shown.lists), drawn, page.in_findings()))
+        body = page.body()
+    data, kept = page_data(page.shown.lists, page.views, page.exhibits, page.tiles, room)
     style, script = _source("page.css", "charts.css", "explorer.css"), _source("report.js")
     return template("report.html.jinja").render(
         report=report,
@@ -47,10 +53,7 @@ def render_html(report: Outcome, thumbnails: bool = False, folder: Path | None =
         data=Markup(data),
         style=Markup(style),
         script=Markup(script),
-        # The pictures are files, or lie beside the page on a server. Nothing else may load or run.
-        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
-        f"img-src data:{' file: ' + repr('self') if page.tiles.are_linked else ''}; "
-        "base-uri 'none'; form-action 'none'",
+        policy=_policy(style, script, page.tiles.are_linked),
         sections=page.sections,
     )
 
@@ -116,15 +119,13 @@ class _Page:
         return ((side, row) for side, row in rows if 0 <= row < sizes.get(side, 0))
 
 
-def _in_worst_lists(lists: RankedLists | None, queries: int) -> Iterator[Row]:
-    for at, row in enumerate(lists.rows[:queries].tolist() if lists else ()):
-        assert lists is not None
+def _in_worst_lists(lists: RankedLists | None) -> Iterator[Row]:
+    if lists is None:
+        return
+    for at, row in enumerate(lists.rows[:_LISTS_WITH_THUMBNAILS].tolist()):
         yield "query", row
-        results = [
-            *lists.top.gallery[lists.top.query == at],
-            *lists.matches.gallery[lists.matches.query == at][:1],
-        ]
-        yield from (("gallery", int(each)) for each in results)
+        top, matches = (each.gallery[each.query == at].tolist() for each in (lists.top, lists.matches))
+        yield from (("gallery", each) for each in top + matches[:1])
 
 
 def framed(page: str) -> str:
@@ -136,6 +137,15 @@ def framed(page: str) -> str:
 
 def _source(*names: str) -> str:
     return "".join(files("reid_audit_templates").joinpath(name).read_text(encoding="utf-8") for name in names)
+
+
+def _policy(style: str, script: str, links_pictures: bool) -> str:
+    """Linked pictures are files, or lie beside the page on a server. Nothing else may load or run."""
+    pictures = "data: file: 'self'" if links_pictures else "data:"
+    return (
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src {pictures}; "
+        "base-uri 'none'; form-action 'none'"
+    )
 
 
 def _hash(source: str) -> str:

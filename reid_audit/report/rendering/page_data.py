@@ -16,24 +16,25 @@ from reid_audit.report.rendering.plain_text import printable
 from reid_audit.report.rendering.tiles import Tiles, split_path, url_part
 from reid_audit.support.arrays import Floats, Ints
 
-# Without thumbnails. Past this, only the worst queries are kept.
-MOST_BYTES = 7_400_000
 _FEWEST_QUERIES = 100
 
 
 def page_data(
-    lists: RankedLists | None, views: Mapping[str, View], exhibits: Sequence[Exhibit], tiles: Tiles
+    lists: RankedLists | None, views: Mapping[str, View], exhibits: Sequence[Exhibit], tiles: Tiles, room: int
 ) -> tuple[str, int]:
-    """Text that is safe inside a script element, and how many queries it holds."""
+    """Text that is safe inside a script element, and how many queries it holds.
+
+    To fit in `room` bytes, thumbnails aside, it keeps only the worst queries.
+    """
     kept = 0 if lists is None else len(lists.rows)
     thumbnails = sum(map(len, tiles.embedded.values()))
     while True:
         text = json.dumps(_document(lists, kept, views, exhibits, tiles), separators=(",", ":"))
         # JSON has "<" only within strings. Without it, nothing can close the element or open a comment.
         text = text.replace("<", "\\u003c")
-        if len(text) - thumbnails <= MOST_BYTES or kept <= _FEWEST_QUERIES:
+        if len(text) - thumbnails <= room or kept <= _FEWEST_QUERIES:
             return text, kept
-        kept = max(int(0.85 * kept * MOST_BYTES / (len(text) - thumbnails)), _FEWEST_QUERIES)
+        kept = max(int(0.85 * kept * room / (len(text) - thumbnails)), _FEWEST_QUERIES)
 
 
 def _document(
