@@ -7,12 +7,12 @@ from reid_audit.comparing.fields import rule_fields
 from reid_audit.comparing.rows import compare_rows
 from reid_audit.comparing.runs import Run
 from reid_audit.comparing.significance import difference_of
-from reid_audit.support.wording import count
+from reid_audit.support.wording import count, listing
 
 
 def compare_runs(first: Run, later: Run, with_moves: bool) -> Pair:
     metric = first.task.lead_metric
-    rules = rule_fields(first.active_rules, later.active_rules)
+    rules = _with_unexamined_matrices(rule_fields(first.active_rules, later.active_rules), first, later)
     fields, by_rows = [_split_by_fingerprint(first, later)], None
     if first.rows and later.rows:
         fields, by_rows = compare_rows({first.name: first.rows, later.name: later.rows}, rules, with_moves)
@@ -24,6 +24,24 @@ def compare_runs(first: Run, later: Run, with_moves: bool) -> Pair:
     if pair.comparable is False or (test := difference_of([first], [later])) is None:
         return pair
     return replace(pair, delta=test.delta, interval=test.interval, p=test.p, p_uncorrected=test.p)
+
+
+def _with_unexamined_matrices(rules: list[Field], *runs: Run) -> list[Field]:
+    """Most saved matrices are plain distances, so the test is run. But only features could show it."""
+    names = [
+        run.name
+        for run in runs
+        if run.protocol.metric == "given"
+        and not (run.protocol.post_processed or run.protocol.ranked_lists)
+        and not (run.rows and run.rows.experiment.has_features)
+    ]
+    if not names:
+        return rules
+    detail = f"the saved scores of {listing(names)} may be re-ranked; if so, declare --post-processed"
+    known = [
+        each for each in rules if each.status != "same" or each.name not in ("rerank", "query-expansion")
+    ]
+    return [*known, Field("re-ranking", "unknown", detail, decides=False)]
 
 
 def _split_by_fingerprint(first: Run, later: Run) -> Field:

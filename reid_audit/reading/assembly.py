@@ -11,7 +11,7 @@ from reid_audit.formats.tables.columns import COLUMN_PARTS, own_name
 from reid_audit.model.cells import is_blank
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side
-from reid_audit.model.labels import BLANK, differ
+from reid_audit.model.labels import BLANK, JUNK_ID, differ
 from reid_audit.model.names import labels_from_names
 from reid_audit.model.times import TimeKind, parse_times
 from reid_audit.reading.frame_runs import FRAME_COLUMNS, frame_groups
@@ -114,7 +114,7 @@ def _require_ids(experiment: Experiment) -> None:
                 "For places, give both sides lat and lon, or both easting and northing, not all zero.",
             )
     ids = experiment.codes("id")
-    if len(names := ids.names) == 1 and BLANK not in ids.gallery:
+    if len(names := [name for name in ids.names if name != JUNK_ID]) == 1 and BLANK not in ids.gallery:
         others = [column for column in experiment.query.table if column not in COLUMN_PARTS]
         remedy = f"Name the column of ids, as in --column id={(others or ['HEADER'])[0]}."
         raise InputError(

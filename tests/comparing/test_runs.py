@@ -266,3 +266,10 @@ def test_usage_errors(run, tmp_path):
         compare(folder, folder, names=["a"])
     with pytest.raises(InputError, match="Did you mean metric"):
         compare(folder, folder, metrik="dot")
+
+
+def test_a_matrix_without_features_is_not_said_to_have_no_reranking():
+    run = make_run()
+    matrix = {name: side.columns for name, side in run.sides.items()} | {"distances": run.distances()}
+    fields = {each.name: each.status for each in compare(arrays(run), matrix).pairs[0].fields}
+    assert (fields["re-ranking"], "rerank" in fields) == ("unknown", False)

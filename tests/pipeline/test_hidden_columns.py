@@ -158,7 +158,7 @@ def test_packed_bits_that_became_floats_are_asked_about():
 
 
 def test_one_id_beside_junk_is_asked_about(tmp_path):
-    files = tables(lambda side, ids, at: {"id": np.where(ids == 1, -1, 0), "camera": at, "animal": ids})
+    files = tables(lambda side, ids, at: {"id": np.where(at == 1, -1, 0), "camera": at, "animal": ids})
     assert "--column id=animal" in refusal(write(tmp_path, files))
 
 
