@@ -31,7 +31,6 @@ from reid_audit.plugin import (
     note,
     passed,
     stated,
-    tolerance,
     warning,
 )
 
@@ -114,7 +113,7 @@ def _convention(verdict: Verdict, declaration: Declaration, benchmark: Recogniti
     if verdict.status == ClaimStatus.INCONCLUSIVE and not verdict.is_partial:
         return warning(f"{message} So few digits cannot confirm it.", MORE_DIGITS, effect=effect)
     raises = any(
-        claim.metrics[name] - verdict.audited[name] > tolerance(claim.figures[name])
+        claim.metrics[name] - verdict.audited[name] > claim.figures[name].tolerance
         for name in headline_names(claim.figures)
     )
     doubtful = raises or is_another_task or any(each.mistakes for each in verdict.explanations)

@@ -4,7 +4,6 @@ from reid_audit.catalog.benchmarks import Benchmark
 from reid_audit.catalog.cameras import ForeignCameras
 from reid_audit.catalog.recognition import Recognition
 from reid_audit.claims.blame import caveats, earlier_result, stated
-from reid_audit.claims.fitting import tolerance
 from reid_audit.claims.search import ClaimStatus, Verdict
 from reid_audit.errors import InputError
 from reid_audit.evidence.alignment import CHANCE, Agreement, Alignment
@@ -26,7 +25,7 @@ from reid_audit.model.finding import Excuse, Finding, Status, Unavailable, error
 from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes, differ, encode, means_no_value
 from reid_audit.model.names import natural_key, times_in_names
 from reid_audit.model.protocol import Protocol
-from reid_audit.model.repairs import Change, Repair, StrictRule, swap_features, transpose_matrix
+from reid_audit.model.repairs import Change, Repair, StrictRule
 from reid_audit.model.settings import Limits
 from reid_audit.model.times import TimeKind, Times, parse_times
 from reid_audit.model.trials import Trial
@@ -53,12 +52,11 @@ __all__ = [  # noqa: RUF022
     "encode", "means_no_value", "natural_key", "times_in_names", "TimeKind", "Times", "parse_times",
     "Bools", "Floats", "Ints", "Table", "Texts",
     # The types of the evidence.
-    "Trial",
-    "Benchmark", "ForeignCameras", "Recognition", "ClaimStatus", "Verdict", "CHANCE", "Agreement",
+    "Trial", "Benchmark", "ForeignCameras", "Recognition", "ClaimStatus", "Verdict", "CHANCE", "Agreement",
     "Alignment", "Chance", "Copies", "Health", "Images", "Occlusion", "Padding", "StoredScores", "WhatIf",
     "Declaration", "Protocol", "Limits", "Result", "Scorer", "RadiusTruth", "Task", "Truth",
     # Changes to an experiment, for repairs.
-    "swap_features", "transpose_matrix", "as_bits", "normalised",
+    "as_bits", "normalised",
     # Rows and image files.
     "connect", "distinct_in_group", "resolved_paths", "measure_files", "BATCH_SIZES", "GPU_COUNTS",
     "gathered_positions", "repadded", "worst_first",
@@ -68,7 +66,7 @@ __all__ = [  # noqa: RUF022
     # Modules for coordinates, prediction files and the hashes that `save` records.
     "geography", "record", "predicted",
     # Metrics, claims and wording.
-    "figures", "headline_names", "rank_of", "caveats", "earlier_result", "stated", "tolerance", "count",
+    "figures", "headline_names", "rank_of", "caveats", "earlier_result", "stated", "count",
     "duration", "listing", "on_both_sides", "percent",
 ]
 # fmt: on

@@ -35,7 +35,6 @@ from reid_audit.plugin import (
     error,
     passed,
     record,
-    swap_features,
     warning,
 )
 
@@ -63,7 +62,7 @@ def swapped_sides(experiment: Experiment) -> Iterator[Finding]:
             "and the gallery "
             f"features have the queries' {len(query):,}. They were swapped back.",
             "Check the order of the arguments where the features are saved and scored.",
-            fix=Repair("sides left swapped", swap_features, can_be_left_out=False),
+            fix=Repair("sides left swapped", Experiment.with_features_swapped, can_be_left_out=False),
         )
 
 

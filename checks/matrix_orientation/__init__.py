@@ -41,7 +41,6 @@ from reid_audit.plugin import (
     note,
     passed,
     stated,
-    transpose_matrix,
     warning,
 )
 
@@ -62,7 +61,9 @@ def by_shape(experiment: Experiment) -> Iterator[Finding]:
         yield note(
             "The matrix is stored gallery by query ({:,} x {:,}), and was transposed.".format(*matrix.shape),
             ONE_ROW_EACH,
-            fix=Repair("matrix left gallery by query", transpose_matrix, can_be_left_out=False),
+            fix=Repair(
+                "matrix left gallery by query", Experiment.with_matrix_transposed, can_be_left_out=False
+            ),
         )
     shapes = {
         name: (side.features.shape, len(side))
@@ -83,7 +84,7 @@ def by_shape(experiment: Experiment) -> Iterator[Finding]:
 @check("matrix-orientation", Stage.SHAPES)
 def as_declared(experiment: Experiment, declaration: Declaration) -> Iterator[Finding]:
     if _has_square_matrix(experiment) and declaration.protocol.matrix_rows == "gallery":
-        repair = Repair("matrix left gallery by query", transpose_matrix)
+        repair = Repair("matrix left gallery by query", Experiment.with_matrix_transposed)
         yield note(
             "The matrix is declared to be gallery by query, and was transposed.", ONE_ROW_EACH, fix=repair
         )
@@ -104,7 +105,7 @@ def by_the_features(experiment: Experiment, stored_scores: StoredScores | None) 
             yield error(
                 "The matrix is the transpose of the one that the features give. It was transposed.",
                 ONE_ROW_EACH,
-                fix=Repair("matrix left transposed", transpose_matrix),
+                fix=Repair("matrix left transposed", Experiment.with_matrix_transposed),
                 excuse=Excuse.CONFIRMED_CLAIM,
             )
         if named is None:
@@ -160,7 +161,7 @@ def square_matrix(
             f"the time as it stands (chance is 50%), and {turned.mean:.0%} once transposed. "
             "It was transposed.",
             ONE_ROW_EACH,
-            fix=Repair("matrix left transposed", transpose_matrix),
+            fix=Repair("matrix left transposed", Experiment.with_matrix_transposed),
         )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-from reid_audit.claims.fitting import tolerance
 from reid_audit.claims.recipes import Recipe
 from reid_audit.claims.search import Verdict
 from reid_audit.metrics.definitions import headline_names
@@ -25,7 +24,7 @@ def difference(verdict: Verdict) -> tuple[str, str]:
     differing = [
         name
         for name, figure in claim.figures.items()
-        if abs(figure.value - verdict.audited[name]) > tolerance(figure)
+        if abs(figure.value - verdict.audited[name]) > figure.tolerance
     ]
     names = leading if set(leading) <= set(differing) else differing or leading
     return _listed(claim, names, None), _listed(claim, names, verdict.audited)

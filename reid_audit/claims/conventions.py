@@ -14,7 +14,7 @@ def _other_forms(id: str, example: str, cause: str, users: str) -> Deviation:
     """The conventions for the metric of which `example` is a name."""
     metric = metric_named(example)
     forms = {form: Variant(metric_form=form) for form in metric.other_forms}
-    return Deviation(id, False, "claim", cause, users, forms)
+    return convention(id, cause, users, forms)
 
 
 TIE_ORDER = Deviation(
@@ -42,20 +42,20 @@ CONVENTIONS: tuple[Deviation, ...] = (
         Variant.setting(metric="cosine"),
         applies=when.lengths_vary,
     ),
-    Deviation(
+    convention(
         "features-scored",
-        False,
-        "claim",
         "the features are scored, and not the matrix beside them",
         "scripts that report the plain figures and save the re-ranked distances",
         {
             metric: Variant(WITHOUT_MATRIX) + Variant.setting(metric=metric)
             for metric in ("cosine", "euclidean")
         },
-        lambda scorer, audited: (
-            audited.protocol.metric == "given"
-            and audited.protocol.post_processed
-            and scorer.experiment.has_features
+        applies=(
+            lambda scorer, audited: (
+                audited.protocol.metric == "given"
+                and audited.protocol.post_processed
+                and scorer.experiment.has_features
+            )
         ),
         is_another_task=True,
     ),
@@ -92,10 +92,8 @@ CONVENTIONS: tuple[Deviation, ...] = (
         Variant.setting(cmc="all-shots"),
         only="identities",
     ),
-    Deviation(
+    convention(
         "single-shot-cmc",
-        False,
-        "claim",
         "CMC is taken on one random gallery image per identity",
         "the classic CUHK03 protocol in torchreid and open-reid",
         {
@@ -172,35 +170,29 @@ CONVENTIONS: tuple[Deviation, ...] = (
         "CVM-Net's code for CVUSA",
     ),
     TIE_ORDER,
-    Deviation(
+    convention(
         "radius",
-        False,
-        "claim",
         "a match lies within another radius",
         "most papers at 25 m, and the MSLS data set class, whose default is 10 m",
         {f"{metres} m": Variant.setting(radius=float(metres)) for metres in (5, 10, 25)},
-        when.has_a_radius,
+        applies=when.has_a_radius,
     ),
-    Deviation(
+    convention(
         "cutouts",
-        False,
-        "claim",
         "the cutouts of a panorama are ranked by another rule",
         "NetVLAD and Patch-NetVLAD, which keep the best of Tokyo 24/7's twelve, while others keep them all",
         {"all kept": Variant.setting(cutouts=1), "the best of 12 kept": Variant.setting(cutouts=12)},
-        lambda scorer, audited: audited.protocol.cutouts > 1 or has_panoramas(scorer.experiment),
+        applies=lambda scorer, audited: audited.protocol.cutouts > 1 or has_panoramas(scorer.experiment),
     ),
-    Deviation(
+    convention(
         "frame-tolerance",
-        False,
-        "claim",
         "another tolerance is used",
         "papers on Nordland, which allow 1, 2 or 10 frames",
         {
             count(frames, "frame"): Variant.setting(tolerance=float(frames))
             for frames in (0, 1, 2, 3, 5, 10, 20, 25)
         },
-        lambda scorer, audited: audited.protocol.tolerance is not None,
+        applies=lambda scorer, audited: audited.protocol.tolerance is not None,
         is_another_task=True,
     ),
     convention(
@@ -213,15 +205,15 @@ CONVENTIONS: tuple[Deviation, ...] = (
         is_costly=True,
         is_another_task=True,
     ),
-    Deviation(
+    convention(
         "reranking-form",
-        False,
-        "claim",
         "the declared re-ranking takes another form",
         "torchreid, fast-reid and layumi's baseline, each with a form of its own",
-        dict([reranking_form(20, 6, 2), reranking_form(20, 6, 4)]) | TOOLBOX_RERANKINGS,
-        lambda scorer, audited: (
-            audited.protocol.rerank and audited.protocol.rerank_with[:3] == Reranking()[:3]
+        reranking_form(20, 6, 2) | reranking_form(20, 6, 4) | TOOLBOX_RERANKINGS,
+        applies=(
+            lambda scorer, audited: (
+                audited.protocol.rerank and audited.protocol.rerank_with[:3] == Reranking()[:3]
+            )
         ),
         is_costly=True,
     ),

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_audit.claims.fitting import Fitter, reranking_leeway, tolerance, widest_leeway_of_draws
+from reid_audit.claims.fitting import Fitter, reranking_leeway, widest_leeway_of_draws
 from reid_audit.claims.recipes import Recipe, Step
 from reid_audit.claims.sampling import SampleEstimator
 from reid_audit.metrics.definitions import is_pooled
@@ -94,7 +94,7 @@ class CostlySearch:
         by_trial = (each.estimates(self._protocol(recipe), name) for each in self._estimators)
         for estimates in zip(*by_trial, strict=False):
             estimate, error = np.mean([(each.figure, each.standard_error) for each in estimates], axis=0)
-            yield abs(estimate - figure.value) <= _STANDARD_ERRORS * error + tolerance(figure) + leeway
+            yield abs(estimate - figure.value) <= _STANDARD_ERRORS * error + figure.tolerance + leeway
 
     @cached_property
     def _estimators(self) -> list[SampleEstimator]:

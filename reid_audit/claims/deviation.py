@@ -60,11 +60,11 @@ def _by_name(forms: Variant | Mapping[str, Variant]) -> Mapping[str, Variant]:
     return {"": forms} if isinstance(forms, Variant) else forms
 
 
-def reranking_form(k1: int, k2: int, power: int, **settings: str) -> tuple[str, Variant]:
+def reranking_form(k1: int, k2: int, power: int, **settings: str) -> dict[str, Variant]:
     form = f"k1={k1}, k2={k2}, {'squared' if power == 2 else 'fourth-power'} distance"
     if settings:
         form += ", raw features"
-    return form, Variant.setting(rerank=True, rerank_with=Reranking(k1, k2, power=power), **settings)
+    return {form: Variant.setting(rerank=True, rerank_with=Reranking(k1, k2, power=power), **settings)}
 
 
 TOOLBOX_RERANKINGS = {

@@ -10,8 +10,6 @@ from reid_audit.model.claim import Claim, Figure
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Floats
 
-# Evaluators that sum in float32 are off by about this much.
-ARITHMETIC_SLACK = 2e-5
 # A normal distribution's central 99%, in standard deviations.
 _CENTRAL = 2.576
 # Toolboxes re-rank in float16, and one swapped neighbour moves many scores.
@@ -19,10 +17,6 @@ _RERANKING_SLACK = 5e-4
 _TIE_ORDERS = 80
 # torchreid, open-reid and TransReID average this many random galleries.
 _DRAWS = 10
-
-
-def tolerance(figure: Figure) -> float:
-    return figure.last_digit / 2 + ARITHMETIC_SLACK
 
 
 def reranking_leeway(result: Result, name: str) -> float:
@@ -53,13 +47,13 @@ class Fitter:
         return all(self.fits_figure(recipe, name, claim.figures[name]) for name in names)
 
     def fits_figure(self, recipe: Recipe, name: str, figure: Figure) -> bool:
-        excess = abs(figure.value - self.value(recipe, name)) - tolerance(figure)
+        excess = abs(figure.value - self.value(recipe, name)) - figure.tolerance
         if excess <= 0:
             return True
         if recipe.variant.any_tie_order and not is_pooled(name):
             # The two cheap tests rule out most recipes before any tie order is drawn.
             worst, best = self._once(_worst_order, recipe, name), self._once(_best_order, recipe, name)
-            possible = worst - tolerance(figure) <= figure.value <= best + tolerance(figure)
+            possible = worst - figure.tolerance <= figure.value <= best + figure.tolerance
             if not possible or excess > self._once(_most_tie_leeway, recipe, name):
                 return False
         return excess <= self.leeway(recipe, name)

@@ -282,18 +282,14 @@ MISTAKES: tuple[Deviation, ...] = (
         "claim",
         "the lists are re-ranked by k-reciprocal neighbours",
         "Declare it with --rerank, and compare only with re-ranked results.",
-        (
-            dict(
-                [
-                    reranking_form(20, 6, 2),
-                    reranking_form(20, 6, 4),
-                    reranking_form(50, 15, 2),
-                    reranking_form(50, 15, 4),
-                    reranking_form(20, 6, 4, metric="euclidean"),
-                ]
-            )
-            | TOOLBOX_RERANKINGS
-        ),
+        {
+            **reranking_form(20, 6, 2),
+            **reranking_form(20, 6, 4),
+            **reranking_form(50, 15, 2),
+            **reranking_form(50, 15, 4),
+            **reranking_form(20, 6, 4, metric="euclidean"),
+            **TOOLBOX_RERANKINGS,
+        },
         applies=when.may_post_process,
         is_costly=True,
     ),

@@ -8,13 +8,13 @@ from itertools import groupby, islice, pairwise
 from math import isclose, prod
 
 from reid_audit.claims.costly import CostlySearch
-from reid_audit.claims.fitting import ARITHMETIC_SLACK, Fitter, tolerance
+from reid_audit.claims.fitting import Fitter
 from reid_audit.claims.mistakes import BEST_EPOCH
 from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
 from reid_audit.claims.trials import steps_for_trials
 from reid_audit.claims.variants import Variant
 from reid_audit.metrics.definitions import BALANCED, metric_named, rank_of
-from reid_audit.model.claim import Claim
+from reid_audit.model.claim import ARITHMETIC_SLACK, Claim
 from reid_audit.model.finding import Effect
 
 DEEPEST = 3
@@ -281,7 +281,7 @@ class ClaimSearch:
             if not self._fitter.fits_figure(Recipe(), name, figure):
                 is_rank = rank_of(name) is not None
                 width = 2 * (
-                    tolerance(figure) + (self._fitter.leeway(recipe, name) if recipe.variant.is_loose else 0)
+                    figure.tolerance + (self._fitter.leeway(recipe, name) if recipe.variant.is_loose else 0)
                 )
                 step = 1 / max(self.rescorer.audited.scored, 1) if is_rank else 0
                 chances[is_rank].append(min(1.0, max(width, step) / _RANGE_OF_WRONG_CLAIMS))

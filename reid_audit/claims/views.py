@@ -8,7 +8,6 @@ import numpy as np
 from reid_audit.claims.variants import View
 from reid_audit.model.experiment import Experiment, Matrix, Side
 from reid_audit.model.labels import as_texts
-from reid_audit.model.repairs import swap_features, transpose_matrix
 from reid_audit.scoring.pooling import with_centroids
 from reid_audit.support.arrays import Floats, Ints
 
@@ -16,7 +15,7 @@ _ROWS_AT_A_TIME = 256
 
 
 def _transposed(experiment: Experiment) -> Experiment:
-    return swap_features(experiment) if experiment.matrix is None else transpose_matrix(experiment)
+    return experiment.with_matrix_transposed() if experiment.matrix else experiment.with_features_swapped()
 
 
 def _unsorted(experiment: Experiment) -> Experiment:

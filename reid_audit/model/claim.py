@@ -18,6 +18,8 @@ from reid_audit.metrics.definitions import (
 from reid_audit.metrics.spellings import read_name
 from reid_audit.support.wording import listing, points
 
+# Evaluators that sum in float32 are off by about this much.
+ARITHMETIC_SLACK = 2e-5
 NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)")
 # The ranks that a whole CMC curve claims.
 CURVE_RANKS = (1, 5, 10, 20)
@@ -33,6 +35,11 @@ class Figure:
 
     value: float
     last_digit: float
+
+    @property
+    def tolerance(self) -> float:
+        """How far the true value can lie from the written one."""
+        return self.last_digit / 2 + ARITHMETIC_SLACK
 
     def agrees_with(self, other: "Figure") -> bool:
         """To the digits of the one that has fewer."""

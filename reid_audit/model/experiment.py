@@ -202,6 +202,18 @@ class Experiment:
         side = self.side(name)
         return self.with_side(name, replace(side, table=side.table | columns))
 
+    def with_features_swapped(self) -> "Experiment":
+        """Gives each side the other's features."""
+        query, gallery = self.query, self.gallery
+        return replace(
+            self,
+            query=replace(query, features=gallery.features, feature_source=gallery.feature_source),
+            gallery=replace(gallery, features=query.features, feature_source=query.feature_source),
+        )
+
+    def with_matrix_transposed(self) -> "Experiment":
+        return replace(self, matrix=self.matrix and self.matrix.transposed())
+
     def by_side(self, rows: Ints) -> tuple[Ints, Ints]:
         """Splits rows that count first the queries, then the gallery, into query rows and gallery rows."""
         queries = len(self.query)

@@ -1,7 +1,7 @@
 """What a finding can do about its fault: repair the audited figure, or tighten the strict one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from reid_audit.model.experiment import Experiment
@@ -37,17 +37,3 @@ class StrictRule:
     title: str
     drop_gallery: Sequence[int] | Ints = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
-
-
-def swap_features(experiment: Experiment) -> Experiment:
-    """Give each side the other's features."""
-    query, gallery = experiment.query, experiment.gallery
-    return replace(
-        experiment,
-        query=replace(query, features=gallery.features, feature_source=gallery.feature_source),
-        gallery=replace(gallery, features=query.features, feature_source=query.feature_source),
-    )
-
-
-def transpose_matrix(experiment: Experiment) -> Experiment:
-    return replace(experiment, matrix=experiment.matrix and experiment.matrix.transposed())

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import pairwise
 
 from reid_audit.claims.conventions import TIE_ORDER
-from reid_audit.claims.fitting import tolerance
 from reid_audit.claims.recipes import Step
 from reid_audit.guest.probe.calling import Record
 from reid_audit.guest.probe.cases import MATRIX, ONE_SET
@@ -90,7 +89,7 @@ def _queries_skipped(study: Study) -> ProbeFinding | None:
             change = study.matcher.value(recipe, case, name) - study.matcher.value(
                 recipe, case.original, name
             )
-            if abs(change) > 2 * tolerance(figure):
+            if abs(change) > 2 * figure.tolerance:
                 message = (
                     f"Some queries are never scored. With {case.shape[0]} queries, "
                     f"its figures stay the same whatever the {case.title} found."
@@ -127,7 +126,7 @@ def _clothes_unused(study: Study) -> ProbeFinding | None:
 def _tie_order(study: Study) -> ProbeFinding | None:
     orders = [each for case, each in study.reading.figures.items() if case.purpose == Purpose.TIES]
     moves = any(
-        abs(figure.value - other[name].value) > 2 * tolerance(figure)
+        abs(figure.value - other[name].value) > 2 * figure.tolerance
         for other in orders[1:]
         for name, figure in orders[0].items()
         if name in other
