@@ -48,7 +48,7 @@ def pair_rows(first: Evidence, later: Evidence) -> Pairing:
         rows: list[Keys] = [{name: _scored_rows(run, name).tolist() for name in SIDES} for run in runs]
         return _paired("position", runs, rows, named)
     with_cameras = all(run.experiment.has("camera") for run in runs)
-    located = all(run.experiment.places and coordinate_columns(run.experiment) for run in runs)
+    located = all(run.task.position_columns(run.experiment) for run in runs)
     keys = [_labels(run, with_cameras, located) for run in runs]
     same_labels = _same_counts(keys)
     if all(_in_step(keys[0][name], keys[1][name], same_labels) for name in SIDES):

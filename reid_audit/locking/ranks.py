@@ -13,8 +13,9 @@ from reid_audit.metrics.definitions import is_pooled, metric_named
 from reid_audit.metrics.formulas import first_match_within
 from reid_audit.metrics.ranking import Ranking
 from reid_audit.model.experiment import Experiment, Side
-from reid_audit.model.geography import coordinate_columns, coordinates
+from reid_audit.model.geography import coordinates
 from reid_audit.support.arrays import Floats, Ints
+from reid_audit.tasks import task_of
 from reid_audit.tasks.truth import Groups
 
 # These bound a receipt's size, and the work of reading one. Beyond them, it stores each query's values.
@@ -160,7 +161,7 @@ def _name_hashes(side: Side) -> Ints:
 
 def _label_hashes(experiment: Experiment) -> Ints:
     """A hash of each query's coordinates, or else of its id and camera."""
-    if located := experiment.places and coordinate_columns(experiment):
+    if located := task_of(experiment).position_columns(experiment):
         columns = list(coordinates(experiment.query, located).round(5 if "lat" in located else 1).T)
     else:
         labels = map(experiment.codes, ("id", "camera"))

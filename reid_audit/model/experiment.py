@@ -15,6 +15,7 @@ from reid_audit.model.record import Record
 from reid_audit.model.times import Times
 from reid_audit.model.unused import Unused
 from reid_audit.support.arrays import Array, Bools, Floats, Ints, Table, Texts
+from reid_audit.support.tables import column_of, row_count
 
 SideName = Literal["query", "gallery"]
 SIDES: tuple[SideName, SideName] = ("query", "gallery")
@@ -44,11 +45,11 @@ class Side:
     parsed: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
-        return len(next(iter(self.table.values())))
+        return row_count(self.table)
 
     def column(self, name: str) -> Texts:
         """The cells of a column; all blank if there is no such column."""
-        return self.table[name] if name in self.table else np.full(len(self), "", dtype=object)
+        return column_of(self.table, name)
 
     @property
     def row_numbers(self) -> Ints:

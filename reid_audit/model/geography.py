@@ -11,6 +11,7 @@ from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.labels import BLANK
 from reid_audit.model.times import TimeKind
 from reid_audit.support.arrays import Bools, Floats, Ints, Table, Texts
+from reid_audit.support.tables import column_of, row_count
 
 PLANAR, SPHERICAL = ("easting", "northing"), ("lon", "lat")
 # The third coordinate of a pose. Data sets differ in which two axes lie on the ground, so distances use all
@@ -187,8 +188,8 @@ def flags(cells: Texts) -> Bools:
 def in_subtask(table: Table, subtask: str) -> Bools:
     """The rows that the MSLS toolbox scores, which leaves out panoramas. Other tables keep every row."""
     if (column := f"subtask_{subtask}") not in table:
-        return np.ones(len(Side(table)), bool)
-    return flags(table[column]) & ~flags(Side(table).column("pano"))
+        return np.ones(row_count(table), bool)
+    return flags(table[column]) & ~flags(column_of(table, "pano"))
 
 
 def day_or_night(side: Side) -> Texts:

@@ -12,6 +12,7 @@ import numpy as np
 from reid_audit.errors import InputError
 from reid_audit.model.labels import canonical_label
 from reid_audit.support.arrays import Array, Ints, Table
+from reid_audit.support.tables import row_count
 
 RECORD_FILE = "reid-audit-record.json"
 _FORMAT = 1
@@ -38,7 +39,7 @@ class Record:
 
 def label_lines(table: Table) -> list[bytes]:
     """Each row's file name, id and camera, spelled so that saving the table again changes nothing."""
-    blank = [""] * len(next(iter(table.values())))
+    blank = [""] * row_count(table)
     names = (image.rpartition("/")[2] for image in table.get("image", blank))
     labels = []
     for column in (list(table.get(name, blank)) for name in ("id", "camera")):

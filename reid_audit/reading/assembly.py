@@ -21,6 +21,7 @@ from reid_audit.reading.places.ground_truth import PlaceInputs, has_place_column
 from reid_audit.reading.roles import Draft, Roles
 from reid_audit.support.arrays import Table, Texts
 from reid_audit.support.csv_text import unguarded
+from reid_audit.support.tables import row_count
 from reid_audit.support.wording import listing
 
 _CAMERA_FOLDER = re.compile(r"(?i)cam(?:era)?[-_ ]?(\d+|[a-z])")
@@ -58,7 +59,7 @@ def _with_frame_columns(roles: Roles, columns: Mapping[str, str]) -> Roles:
     tables = [roles.drafts[name].table for name in SIDES]
     if not (wanted and all(tables)):
         return roles
-    groups, queries = frame_groups(tables), len(next(iter(tables[0].values())))
+    groups, queries = frame_groups(tables), row_count(tables[0])
     for name, table, rows in zip(SIDES, tables, (slice(queries), slice(queries, None)), strict=True):
         added = {part: groups[header][rows] for part, header in wanted.items() if any(groups[header])}
         roles = roles.with_labels(name, table | added, roles.drafts[name].label_source)

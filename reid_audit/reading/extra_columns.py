@@ -10,11 +10,12 @@ from reid_audit.formats.tables.columns import COLUMN_PARTS, SIDE_COLUMNS
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import differ
 from reid_audit.model.names import labels_from_names
-from reid_audit.reading.merging import is_own_output, row_count, rows_by_name
+from reid_audit.reading.merging import is_own_output, rows_by_name
 from reid_audit.reading.pieces import OTHER, Piece
 from reid_audit.reading.roles import Roles, with_test_placed
 from reid_audit.reading.vocabulary import SCORES, column_name
 from reid_audit.support.arrays import Ints, Table, Texts
+from reid_audit.support.tables import row_count
 
 # A column's cells for each side, and the piece that holds them.
 _Offers = dict[str | None, tuple[Texts, Piece]]

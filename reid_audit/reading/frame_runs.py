@@ -9,6 +9,7 @@ from reid_audit.formats.tables.columns import bare_header
 from reid_audit.model.labels import encode
 from reid_audit.reading.image_folders import FOLDER_NAMES
 from reid_audit.support.arrays import Ints, Table, Texts
+from reid_audit.support.tables import joined_column
 
 NAME_START, FRAME_RUN, FRAME_BLOCK = FRAME_COLUMNS = "name-start", "frame-run", "frame-block"
 _NUMBER = re.compile(r"([0-9]+)")
@@ -21,24 +22,18 @@ _LONG_GAP = 10
 _BLOCKS_PER_RUN = 4
 
 
-def _joined(tables: Sequence[Table], column: str) -> Texts:
-    """A column of several tables, blank where a table lacks it."""
-    blanks = (np.full(len(next(iter(table.values()))), "", object) for table in tables)
-    return np.concatenate([table.get(column, blank) for table, blank in zip(tables, blanks, strict=True)])
-
-
 def frame_groups(tables: Sequence[Table]) -> Table:
     """For the tables' rows in turn: the name before the frame number, the run of frames, and its quarter."""
-    paths = [image.split("/") for image in _joined(tables, "image").tolist()]
+    paths = [image.split("/") for image in joined_column(tables, "image").tolist()]
     folders = ["" if len(path) < 2 or path[-2].lower() in _SIDE_FOLDERS else path[-2] for path in paths]
     series = np.array(folders, object)
     starts, numbers = _starts_and_numbers([path[-1].rpartition(".")[0] or path[-1] for path in paths], series)
     for header in (each for each in tables[0] if _FRAME_HEADER.fullmatch(bare_header(each))):
-        numbers = _joined(tables, header)
+        numbers = joined_column(tables, header)
     known = np.array([each.isdecimal() and len(each) <= 18 for each in numbers.tolist()])
     groups = {name: np.full(len(paths), "", object) for name in (FRAME_RUN, FRAME_BLOCK)}
     if known.any():
-        (codes,), _ = encode([(_joined(tables, "id") + "/" + series + "/" + starts)[known]])
+        (codes,), _ = encode([(joined_column(tables, "id") + "/" + series + "/" + starts)[known]])
         runs, blocks = _runs(codes, numbers[known].astype(np.int64))
         groups[FRAME_RUN][known], groups[FRAME_BLOCK][known] = runs.astype(str), blocks.astype(str)
     return {NAME_START: starts} | groups

@@ -13,6 +13,7 @@ from reid_audit.model.labels import differ
 from reid_audit.model.names import IMAGE_SUFFIXES, file_name
 from reid_audit.reading.pieces import Piece, rivalry
 from reid_audit.support.arrays import Ints, Table, Texts
+from reid_audit.support.tables import row_count
 
 # The columns that mark what `--per-query`, `--per-image` and `--review` write.
 _OWN_OUTPUTS = ({"row", "ap", "unscored"}, {"side", "row", "phash"}, {"accept", "suggested_id"})
@@ -47,10 +48,6 @@ def merge_labels(
         origins = dict.fromkeys(table, piece) | origins
         merged = table | merged
     return merged, used
-
-
-def row_count(table: Table) -> int:
-    return len(next(iter(table.values()), ()))
 
 
 def rows_by_name(names: Texts, wanted: Texts) -> Ints | None:

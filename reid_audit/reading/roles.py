@@ -12,10 +12,11 @@ from reid_audit.formats.tables.columns import SIDE_COLUMNS
 from reid_audit.formats.tables.layout import holds_names
 from reid_audit.model.experiment import SIDES, Matrix
 from reid_audit.model.names import labels_from_names
-from reid_audit.reading.merging import merge_labels, row_count
+from reid_audit.reading.merging import merge_labels
 from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, only
 from reid_audit.reading.vocabulary import GROUND_TRUTH, MATRICES
 from reid_audit.support.arrays import Array, Table
+from reid_audit.support.tables import row_count
 
 # How many rows a sampler's padding may add before a vaguely named file is taken for something else.
 _SLACK = 64

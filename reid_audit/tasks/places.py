@@ -8,6 +8,7 @@ import numpy as np
 from reid_audit.errors import InputError
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import Experiment
+from reid_audit.model.geography import coordinate_columns
 from reid_audit.model.places import DEFAULT_RADIUS, Predictions
 from reid_audit.model.protocol import Protocol
 from reid_audit.model.times import TimeKind
@@ -48,6 +49,9 @@ class PlaceTask(Task):
 
     def idle_settings(self, truth: Truth, protocol: Protocol) -> set[str]:
         return super().idle_settings(truth, protocol) | (set() if protocol.limits_time else {"loop-closure"})
+
+    def position_columns(self, experiment: Experiment) -> tuple[str, str] | None:
+        return coordinate_columns(experiment)
 
     def ground_truth_arrays(self, experiment: Experiment) -> dict[str, Array]:
         places = experiment.places

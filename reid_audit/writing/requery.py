@@ -8,6 +8,7 @@ from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.labels import BLANK
 from reid_audit.model.repairs import Change
 from reid_audit.support.arrays import Bools, Ints
+from reid_audit.support.tables import joined_tables
 
 
 def requeried(experiment: Experiment, evidence: Evidence) -> tuple[Experiment, list[Change]]:
@@ -52,10 +53,7 @@ def _least_seen(ids: Ints, cameras: Ints) -> Bools:
 
 def _pooled_side(experiment: Experiment, rows: Bools) -> Side:
     sides = experiment.query, experiment.gallery
-    table = {
-        name: np.concatenate([side.column(name) for side in sides])[rows]
-        for name in sides[0].table | sides[1].table
-    }
+    table = {name: cells[rows] for name, cells in joined_tables([side.table for side in sides]).items()}
     if "image" in table:
         paths = [
             (side.folder.resolve() / name).as_posix() if side.folder and name else name

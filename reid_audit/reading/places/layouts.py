@@ -10,7 +10,6 @@ from reid_audit.model.declaration import Declaration
 from reid_audit.model.places import Predictions
 from reid_audit.model.protocol import Protocol
 from reid_audit.reading.folder import Folder
-from reid_audit.reading.merging import row_count
 from reid_audit.reading.pieces import Piece
 from reid_audit.reading.places import msls
 from reid_audit.reading.places.ground_truth import gives_positions
@@ -22,6 +21,7 @@ from reid_audit.reading.places.ranked_lists import (
 )
 from reid_audit.reading.roles import Roles
 from reid_audit.reading.vocabulary import GROUND_TRUTH, MATRICES, SCORES
+from reid_audit.support.tables import row_count
 
 
 @dataclass(frozen=True)

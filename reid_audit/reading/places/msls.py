@@ -16,6 +16,7 @@ from reid_audit.model.protocol import SETTINGS, Protocol
 from reid_audit.reading.image_folders import repadded
 from reid_audit.support.arrays import Table
 from reid_audit.support.choices import choose
+from reid_audit.support.tables import joined_tables, row_count
 from reid_audit.support.wording import listing
 
 VALIDATION_CITIES = ("cph", "sf")
@@ -52,7 +53,9 @@ def official_tables(
     read = cache(lambda city, side: _city_table(root, cities[city], side))
     whole: list[tuple[list[str], Tables]] = []
     for chosen in _city_choices(root, cities, protocol):
-        tables: Tables = {side: _joined([read(city, side) for city in chosen]) for side in _SIDE_FOLDERS}
+        tables: Tables = {
+            side: joined_tables([read(city, side) for city in chosen]) for side in _SIDE_FOLDERS
+        }
         if fits(tables):
             return chosen, tables
         if part := _fitting_subtask(root, tables, protocol, fits):
@@ -142,10 +145,8 @@ def _city_table(root: Path, city: Path, side: str) -> Table:
     folder, table = city / _SIDE_FOLDERS[side], Table()
     for path in (folder / name for name in _FILES if (folder / name).is_file()):
         columns = {_RENAMED.get(name, name): cells for name, cells in read_table(path).items()}
-        rows = len(next(iter(columns.values())))
-        if table and (
-            rows != len(table["key"]) or not np.array_equal(columns.get("key", table["key"]), table["key"])
-        ):
+        keys = table.get("key", ())
+        if table and (row_count(columns) != len(keys) or not np.array_equal(columns.get("key", keys), keys)):
             raise InputError(
                 path,
                 "its keys are not those of the files beside it, row for row",
@@ -159,16 +160,6 @@ def _city_table(root: Path, city: Path, side: str) -> Table:
     images = f"{folder.relative_to(root).as_posix()}/images/" + table["key"] + ".jpg"
     table.setdefault("subtask_all", np.full(len(images), "True", dtype=object))
     return table | {"image": images, "city": np.full(len(images), city.resolve().name, dtype=object)}
-
-
-def _joined(tables: list[Table]) -> Table:
-    names = dict.fromkeys(name for table in tables for name in table)
-    return {
-        name: np.concatenate(
-            [table.get(name, np.full(len(table["key"]), "", dtype=object)) for table in tables]
-        )
-        for name in names
-    }
 
 
 def subtask_rows(table: Table, subtask: str) -> Table:
@@ -192,9 +183,7 @@ def flat_tables(root: Path, named: str, fits: Callable[[Tables], bool]) -> tuple
     )
     fitting = [split for split in fitting if split != "train"] or fitting
     if len(fitting) != 1:
-        sizes = listing(
-            f"{split}.csv has {len(next(iter(table.values()))):,}" for split, table in tables.items()
-        )
+        sizes = listing(f"{split}.csv has {row_count(table):,}" for split, table in tables.items())
         cause = (
             f"the descriptors fit {'both ' + ' and '.join(fitting) if fitting else 'no split'} by their "
             f"number of rows ({sizes})"
