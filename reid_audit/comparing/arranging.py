@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from reid_audit.catalog.benchmarks import benchmarks_named, known_name
 from reid_audit.comparing.naming import Parts, short_names, without_seed
@@ -136,9 +137,13 @@ def place_papers(papers: Sequence[Paper], methods: Sequence[str], runs: dict[str
 
 
 def _fit(paper: Paper, data_set: str, run: Run) -> int:
+    """Each sign that the paper is on this data set outweighs those before it."""
     name = _plain(paper.benchmark)
     official = run.benchmark.official if run.benchmark else None
+    # A lone data set has no name yet, but a folder of its run may give one.
+    folders = [_plain(each) for each in Path(run.entry.source).parts] if not (data_set or official) else []
     signs = [
+        bool(name) and name in folders,
         official in benchmarks_named(name),
         official is not None and official.name == name,
         bool(name) and name == _plain(data_set),

@@ -53,7 +53,7 @@ def _names(data_set: str, first: Run | Paper) -> tuple[str, str]:
         return name or data_set, titles[0] if titles else first.benchmark or ""
     found = first.benchmark
     # Other words in the paths may tell two settings of one benchmark apart.
-    if found is None or (data_set and not known_name(data_set)):
+    if found is None or (data_set and found.official not in benchmarks_named(known_name(data_set) or "")):
         return data_set, data_set
     return found.official.name if found.id else data_set, found.title
 
@@ -101,8 +101,14 @@ def _cell(group: Sequence[Member], benchmark: str, title: str, lead_metric: str)
 def _test(baseline: Sequence[Member], group: Sequence[Member], first: Cell, later: Cell) -> MethodTest:
     metric = first.lead_metric
     delta = later.metrics[metric] - first.metrics[metric]
-    untested = MethodTest(first.method, metric, delta, (len(baseline), len(group)))
-    runs = [[each.result for each in own if isinstance(each.result, Run)] for own in (baseline, group)]
-    if (test := difference_of(runs[0], runs[1])) is None:
+    theirs, own = _distinct_runs(baseline), _distinct_runs(group)
+    untested = MethodTest(first.method, metric, delta, (len(theirs), len(own)))
+    if (test := difference_of(theirs, own)) is None:
         return untested
-    return replace(untested, interval=test.interval, p=test.p, p_uncorrected=test.p)
+    return replace(untested, delta=test.delta, interval=test.interval, p=test.p, p_uncorrected=test.p)
+
+
+def _distinct_runs(group: Sequence[Member]) -> list[Run]:
+    """Runs that agree in every figure are taken for copies, which show nothing about seeds."""
+    runs = [each.result for each in group if isinstance(each.result, Run)]
+    return list({tuple(run.entry.metrics.values()): run for run in runs}.values())

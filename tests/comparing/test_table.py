@@ -140,6 +140,19 @@ def test_a_paper_without_a_benchmark_is_asked_about(folders, tmp_path):
         compare(*folders[::3], tmp_path / "paper.toml")
 
 
+def test_a_list_on_many_benchmarks_finds_the_lone_data_set_by_its_folder(folders, tmp_path):
+    (tmp_path / "published.toml").write_text(PUBLISHED)
+    comparison = compare(folders[0], folders[6], tmp_path / "published.toml")
+    assert [(each.first, each.later) for each in comparison.pairs][1:] == [("base/alpha/seed1", "PCB (1)")]
+
+
+def test_copies_of_one_run_are_no_seeds():
+    runs = [arrays(RUNS[method, "alpha", 1]) for method in ("base", "base", "ours", "ours")]
+    comparison = compare(*runs, names="aabb")
+    assert comparison.table[1].test.verdict == "higher"
+    assert "count as one" in render_markdown(comparison)
+
+
 def test_trials_are_one_run(tmp_path):
     whole, random = make_run(people=20, queries=4, gallery=12), np.random.default_rng(0)
     draws = [np.sort(random.permutation(240)[:120]) for _ in range(3)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from rich.cells import cell_len
 
 from reid_audit.comparing.comparison import SCOPE, Cell, Comparison
-from reid_audit.comparing.rendering.sentences import decimals, p_text
+from reid_audit.comparing.rendering.sentences import UNNAMED, decimals, p_text
 from reid_audit.locking.receipt import LIMIT_OF_PROOF
 from reid_audit.report.rendering.plain_text import printable
 from reid_audit.support.wording import listing, percent, points
@@ -87,7 +87,9 @@ def grids(comparison: Comparison, width: int = 10_000) -> list[Grid]:
     for cells in data_sets.values():
         rows: dict[Row, Cell] = {(cell.kind, cell.method): cell for cell in cells}
         names = _metric_names(cells, [*_BRIEF_METRICS, *_asked(comparison)], with_quoted=False)
-        columns = [Column(cells[0].benchmark_title, name, _figures(rows, name, digits)) for name in names]
+        columns = [
+            Column(cells[0].benchmark_title or UNNAMED, name, _figures(rows, name, digits)) for name in names
+        ]
         if parts[-1].columns and sum(Grid(parts[-1].columns + columns).widths) > width:
             parts.append(Grid([]))
         parts[-1].columns.extend(columns)
@@ -104,6 +106,10 @@ def notes(comparison: Comparison) -> Iterator[str]:
     yield "Percentages; the best is bold." + (f" Δ is in points from {cells[0].method}." if has_delta else "")
     if seeds := sorted({len(each.runs) for each in comparison.seeds}):
         yield f"± is the standard deviation over {listing(seeds, joined_by='or')} seeds."
+    if any(
+        each.test.seeds != (len(_baseline(cells, each).runs), len(each.runs)) for each in cells if each.test
+    ):
+        yield "Seeds that agree in every figure count as one in the tests."
     if trials := sorted({each.trials for each in runs} - {1}):
         yield f"A run with trials is the mean of its {listing(trials, joined_by='or')} trials."
     units = listing(dict.fromkeys(each.unit for each in runs if each.unit))
@@ -116,12 +122,16 @@ def notes(comparison: Comparison) -> Iterator[str]:
     marks = {text.mark for grid in grids(comparison) for each in grid.columns for text in each.texts.values()}
     yield from (f"{mark} {text}" for mark, text in _LEGEND.items() if mark in marks)
     yield from dict.fromkeys(each.caution for each in runs if each.caution)
-    if stored := [each.name for each in runs if each.stored_as]:
-        yield f"Not scored again, so protocol flags do not apply: {listing(stored)}."
+    if stored := sorted({f"{each.stored_as}s" for each in runs if each.stored_as}):
+        yield f"The figures from {listing(stored)} were not scored again, so protocol flags do not apply."
     if any(each.stored_as == "receipt" for each in runs):
         yield LIMIT_OF_PROOF
     if faulty := [each.name for each in comparison.entries if each.repairs or each.errors]:
         yield f"The audit repaired or found errors in {listing(faulty)}."
+
+
+def _baseline(cells: Sequence[Cell], cell: Cell) -> Cell:
+    return next(each for each in cells if each.benchmark == cell.benchmark)
 
 
 def _in_detail(comparison: Comparison, usual: Sequence[str]) -> list[Column]:

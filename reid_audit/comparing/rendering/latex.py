@@ -42,16 +42,20 @@ _ACCENTS = dict(
 _MARKS = {"†": r"\dagger", "‡": r"\ddagger"}
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 # About how many characters fit across an article's page in this type.
-_PAGE = 90
+_PAGE = 88
 
 
 def render_latex(comparison: Comparison) -> str:
     lines = [f"% {escaped(each)}" for each in sentences.headline(comparison)]
     lines += [r"% Needs \usepackage{booktabs}.", r"\begin{table}"]
-    lines.append(r"\centering\footnotesize\setlength{\tabcolsep}{3pt}")
+    lines.append(r"\centering\footnotesize\setlength{\tabcolsep}{4pt}")
     for table in grid.grids(comparison, _PAGE):
         lines += [*_tabular(table), r"\par\smallskip"]
-    notes = map(escaped, grid.notes(comparison))
+    # A mark stays on the line of its explanation.
+    notes = [
+        escaped(each).replace(" ", "~", int(each[1] == " " and not each[0].isalpha()))
+        for each in grid.notes(comparison)
+    ]
     return "\n".join([*lines, r"\parbox{\linewidth}{\raggedright", *notes, "}", r"\end{table}"])
 
 

@@ -7,6 +7,7 @@ from reid_audit.comparing.comparison import Cell, Comparison, Entry, MethodTest,
 from reid_audit.errors import EXIT_PASSED
 from reid_audit.support.wording import count, listing, percent, points
 
+UNNAMED = "an unnamed data set"
 _MOST_MOVED, _MOST_IN_HEADLINE = 5, 4
 _VERDICTS = {True: "comparable", False: "not comparable", None: "comparability unknown"}
 _TONES = {True: "pass", False: "error", None: "warning"}
@@ -109,9 +110,7 @@ def _test_sentence(comparison: Comparison, cell: Cell, test: MethodTest) -> str:
     elif test.verdict == "unclear":
         finding = f"{cell.method} does not differ clearly from {test.baseline}"
     else:
-        finding = (
-            f"{cell.method} scores {size} {'higher' if test.delta >= 0 else 'lower'} than {test.baseline}"
-        )
+        finding = _scores(cell.method, test.baseline, test.delta, test.metric, digits)
     evidence = ["no paired test is possible"]
     if test.interval and test.p is not None:
         low, high = (points(each, digits) for each in test.interval)
@@ -124,15 +123,22 @@ def _test_sentence(comparison: Comparison, cell: Cell, test: MethodTest) -> str:
     if cell.comparable is None:
         evidence.append("perhaps not measured alike")
     has_several = len({each.benchmark for each in comparison.table}) > 1
-    return f"{f'On {cell.benchmark_title}, ' if has_several else ''}{finding} ({', '.join(evidence)})."
+    where = f"On {cell.benchmark_title or UNNAMED}, " if has_several else ""
+    return f"{where}{finding} ({', '.join(evidence)})."
+
+
+def _scores(later: str, first: str, delta: float, metric: str, digits: int) -> str:
+    if abs(delta) < 1e-9:
+        return f"{later} has the same {metric} as {first}"
+    size = f"{percent(abs(delta), digits)} {metric} points"
+    return f"{later} scores {size} {'higher' if delta > 0 else 'lower'} than {first}"
 
 
 def _difference(comparison: Comparison, pair: Pair) -> str:
-    """Beside a paper, where there is no test."""
+    """For a paper, or for two seeds of one method."""
     if pair.delta is None or pair.comparable is False:
         return ""
-    size = f"{percent(abs(pair.delta), decimals(comparison))} {pair.metric} points"
-    text = f"{pair.later} scores {size} {'higher' if pair.delta >= 0 else 'lower'} than {pair.first}"
+    text = _scores(pair.later, pair.first, pair.delta, pair.metric, decimals(comparison))
     text += " under the paper's protocol" if pair.rescored else ""
     if pair.metric in pair.within:
         text += f", which is {'within' if pair.within[pair.metric] else 'outside'} the run's 95% interval"
