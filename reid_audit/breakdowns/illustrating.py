@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reid_audit.breakdowns.failures import SEED, Failures, sample
+from reid_audit.breakdowns.failures import SEED, Failures
 from reid_audit.breakdowns.pair_scores import measure_of, pair_scores
 from reid_audit.breakdowns.tsne import tsne
 from reid_audit.evidence.supply import Evidence
@@ -17,7 +17,7 @@ def score_spread(evidence: Evidence) -> ScoreSpread | None:
     experiment, truth = evidence.experiment, evidence.truth
     if (measure := measure_of(experiment)) is None:
         return None
-    counted = sample(np.flatnonzero(truth.counted(evidence.protocol)), _PAIRS)
+    counted = truth.sampled(truth.counted(evidence.protocol), _PAIRS)
     random = np.random.default_rng(SEED)
     queries, gallery = (
         np.sort(random.integers(len(experiment.query), size=_PAIRS)),

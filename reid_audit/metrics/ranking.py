@@ -111,6 +111,10 @@ class Ranking:
             self._variants[depth] = self._regrouped(top, self.before[top], self.size[top], self.hits[top])
         return self._variants[depth]
 
+    def first_groups(self, most: int) -> "Ranking":
+        kept = spans(self.edges[:-1], np.minimum(np.diff(self.edges), most))
+        return self._regrouped(kept, self.before[kept], self.size[kept], self.hits[kept])
+
     def reversed(self) -> "Ranking":
         """Worst first."""
         order = self.for_groups(self.edges[:-1] + self.edges[1:] - 1) - np.arange(len(self.hits))
@@ -165,7 +169,7 @@ class Ranking:
         return replace(
             self,
             size=self.hits,
-            before=self.before + self.size - self.hits if order == "worst" else self.before,
+            before=self.before + (self.size - self.hits) if order == "worst" else self.before,
         )
 
     def in_random_order(self, random: np.random.Generator) -> "Ranking":

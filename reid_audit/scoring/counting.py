@@ -21,7 +21,7 @@ from reid_audit.scoring.sorted_lines import (
     sort_within_reach,
 )
 from reid_audit.support.arrays import Bools, Floats, Ints
-from reid_audit.support.ragged import edges_of, parts, run_starts, spans
+from reid_audit.support.ragged import edges_of, narrowest, parts, run_starts, spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ class _Counter:
                 scores=np.empty(0),
                 rivals=np.zeros((*self.shape, count), np.int32),
                 rivals_at_site=None if layout.sites is None else np.zeros((*self.shape, count), np.int32),
-                rivals_in_stratum=None if at or layout.strata is None else np.zeros((2, count), np.int32),
+                rivals_in_stratum=None if at or not self.strata else np.zeros((2, count), self.strata.dtype),
                 nearly_tied=np.empty(count, bool),
                 failed=np.empty(scores.shape[0], bool),
                 misses=None if at or layout.miss_rule is None else Misses.none(scores.shape[0]),
@@ -179,6 +179,7 @@ class _Strata:
     def __init__(self, strata: Ints, window: slice) -> None:
         # Numbered from 1. Stratum 0 is for the pairs that have none, and holds no column.
         self._strata, inside = np.maximum(strata + 1, 0), strata[window]
+        self.dtype = narrowest(int(np.bincount(self._strata)[1:].max(initial=0)))
         self._columns = np.argsort(inside, kind="stable")[np.count_nonzero(inside < 0) :]
         self._edges = edges_of(inside[self._columns] + 1, int(self._strata.max()) + 1)
 

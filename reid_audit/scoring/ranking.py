@@ -11,7 +11,7 @@ from reid_audit.scoring.counting import RankCounts
 from reid_audit.scoring.sorted_lines import BETTER, EQUAL
 from reid_audit.support.arrays import Bools, Floats, Ints
 from reid_audit.support.cores import threaded
-from reid_audit.support.ragged import edges_of, parts, run_starts, sums
+from reid_audit.support.ragged import edges_of, narrowest, parts, run_starts, sums
 
 T = TypeVar("T")
 
@@ -146,10 +146,13 @@ def _tie_groups(lists: _Lists, failed: Bools, length: Ints) -> Ranking:
 
 def _joined(rankings: Iterator[Ranking], most_groups: int) -> Ranking:
     """Copies each part as it comes, so that the parts and the whole are never held together."""
-    before, size, hits, gallery = (np.empty(most_groups, np.int32) for _ in range(4))
+    before, gallery = (np.empty(most_groups, np.int32) for _ in range(2))
+    size, hits = (np.empty(most_groups, narrowest(1)) for _ in range(2))
     nearly_tied, end = np.empty(most_groups, bool), 0
     edges, matches, length = [np.zeros(1, np.int64)], [], []
     for part in rankings:
+        if (dtype := np.promote_types(size.dtype, narrowest(part.size.max(initial=0)))) != size.dtype:
+            size, hits = size.astype(dtype), hits.astype(dtype)
         edges.append(end + part.edges[1:])
         matches.append(part.matches)
         length.append(part.length)

@@ -10,11 +10,11 @@ Advance = Callable[[int], None]
 
 
 @contextmanager
-def _silent(total: int, title: str) -> Iterator[Advance]:
+def _silent(total: int | None, title: str) -> Iterator[Advance]:
     yield lambda done: None
 
 
-display: ContextVar[Callable[[int, str], AbstractContextManager[Advance]]] = ContextVar(
+display: ContextVar[Callable[[int | None, str], AbstractContextManager[Advance]]] = ContextVar(
     "display", default=_silent
 )
 

@@ -4,6 +4,7 @@ The edges of such lists are where each one starts, and then where the last one e
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,21 @@ def padded_rows(values: Ints, lengths: Ints) -> Ints:
     rows = np.full((len(lengths), lengths.max() + 1), -1)
     rows[np.arange(rows.shape[1]) < lengths[:, None]] = values
     return rows
+
+
+def first_of_each(chosen: Bools, edges: Ints, most: int) -> Ints:
+    """The positions of the first `most` chosen items of each list."""
+    firsts = []
+    for lists, items in parts(edges):
+        positions = items.start + np.flatnonzero(chosen[items])
+        own = np.searchsorted(positions, edges[lists.start : lists.stop + 1])
+        firsts.append(positions[spans(own[:-1], np.minimum(np.diff(own), most))])
+    return np.concatenate(firsts)
+
+
+def narrowest(largest: int) -> type[np.signedinteger[Any]]:
+    """A type for a long array of counts, the largest of which is given."""
+    return np.int16 if largest < np.iinfo(np.int16).max else np.int32
 
 
 def run_starts(*keys: Array) -> Bools:
