@@ -9,6 +9,7 @@ from reid_audit.report.illustrations import RankedLists, Results
 from reid_audit.report.rendering import quantities
 from reid_audit.scoring.misses import DEPTH, NO_ROW
 from reid_audit.support.arrays import Floats, Ints
+from reid_audit.support.ragged import first_of_each
 
 MOST_QUERIES = 20_000
 # Past this many matches in all, each query keeps only its best, and at least DEPTH.
@@ -19,7 +20,9 @@ _Listed = tuple[Ints, Ints, Ints]
 
 def ranked_lists(evidence: Evidence) -> RankedLists:
     experiment, audited = evidence.experiment, evidence.audited
-    query, gallery, rank = _matches(evidence)
+    is_many = audited.ranking.matches.sum() > MOST_MATCHES
+    most = max(DEPTH, MOST_MATCHES // min(len(experiment.query), MOST_QUERIES)) if is_many else MOST_MATCHES
+    query, gallery, rank = _matches(evidence, most)
     first_rank = np.zeros(len(experiment.query), np.int64)
     matched, firsts = np.unique(query, return_index=True)
     first_rank[matched] = rank[firsts]
@@ -31,10 +34,7 @@ def ranked_lists(evidence: Evidence) -> RankedLists:
 
     position = np.full(len(experiment.query), -1)
     position[rows] = np.arange(len(rows))
-    kept = position[query] >= 0
-    if np.count_nonzero(kept) > MOST_MATCHES:
-        kept &= np.arange(len(query)) - np.searchsorted(query, query) < max(DEPTH, MOST_MATCHES // len(rows))
-    slots = np.flatnonzero(kept)
+    slots = np.flatnonzero(position[query] >= 0)
     slots = slots[np.argsort(position[query[slots]], kind="stable")]
     matches = position[query[slots]], gallery[slots], rank[slots]
     top = _top(evidence.scorer.best_misses(audited.protocol)[rows], matches)
@@ -53,14 +53,16 @@ def ranked_lists(evidence: Evidence) -> RankedLists:
     )
 
 
-def _matches(evidence: Evidence) -> _Listed:
-    """Every match that the protocol scores, by query and best first. Tied ones are spread evenly."""
-    counts = evidence.audited.counts
-    slots = np.flatnonzero(evidence.truth.counted(evidence.protocol)[counts.pairs])
+def _matches(evidence: Evidence, most: int) -> _Listed:
+    """Each query's `most` best matches that the protocol scores, best first. Tied ones are spread evenly."""
+    counts, truth = evidence.audited.counts, evidence.truth
+    slots = first_of_each(truth.counted(evidence.protocol)[counts.pairs], truth.pair_edges, most)
     query, gallery = counts.layout.query[slots], counts.layout.gallery[counts.pairs[slots]]
     rank = np.zeros(len(slots), np.int64)
     is_found = ~counts.failed[query] & ~np.isnan(counts.scores[slots])
-    rank[is_found] = evidence.audited.ranking.in_order("even").before + 1
+    # Untying the groups can make more of them.
+    untied = evidence.audited.ranking.first_groups(most).in_order("even")
+    rank[is_found] = untied.first_groups(most).before + 1
     return query, gallery, rank
 
 

@@ -1,8 +1,9 @@
 """How many threads or processes to work with."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,6 +24,13 @@ def threaded(work: Callable[[Job], T], jobs: Sequence[Job]) -> Generator[T, None
         return
     pool = ThreadPoolExecutor(worker_count())
     try:
-        yield from pool.map(work, jobs)
+        # Results may be large, so only a few are computed ahead of the caller.
+        pending: deque[Future[T]] = deque()
+        for job in jobs:
+            pending.append(pool.submit(work, job))
+            if len(pending) > 4 * worker_count():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
