@@ -13,7 +13,7 @@ _SLACK = 2
 # In recall: how much better a curve or a displacement must fit than a straight line of rows.
 _CLEARLY = 0.1
 # A curve follows the median of this many sampled queries on either side,
-# in steps of at most this share of the route.
+# in steps that are nearly all at most this share of the route.
 _NEIGHBOURS, _LONGEST_STEP = 4, 0.03
 
 
@@ -53,7 +53,7 @@ def route_offset(truth: Truth, audited: Result, task: Task) -> Offset | None:
     start, end = round(shifts[0]), round(shifts[-1])
     in_rows = f"a steady {start:+} rows" if start == end else f"drifting from {start:+} to {end:+} rows"
     curve = _running_median(offsets)
-    is_smooth = np.abs(np.diff(curve)).max() <= max(2 * _SLACK, _LONGEST_STEP * scores.shape[1])
+    is_smooth = np.quantile(np.abs(np.diff(curve)), 0.95) <= max(2 * _SLACK, _LONGEST_STEP * scores.shape[1])
     if is_smooth and recall(curve) > max(recall(shifts), recall(0 * curve) + _CLEARLY) + _CLEARLY:
         shifts, in_rows = curve, f"drifting between {round(curve.min()):+} and {round(curve.max()):+} rows"
     standing, shifted = recall(0 * shifts), recall(shifts)

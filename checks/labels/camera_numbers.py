@@ -17,15 +17,17 @@ LIKELY, SURE = 2.5, 8
 def cameras_numbered_on_each_side(
     experiment: Experiment, truth: Truth, alignment: Alignment
 ) -> Iterator[Finding]:
-    # A side that lacks a camera and counts the rest without a gap is the usual way for this to happen.
     cameras = experiment.codes("camera")
     fewer, more = sorted((np.unique(cameras.query), np.unique(cameras.gallery)), key=len)
     counts_up = np.array_equal(fewer, np.arange(len(fewer))) and all(map(str.isdecimal, cameras.names))
-    if experiment.query.named or not counts_up or not 1 < len(fewer) < len(more) <= MOST_CAMERAS:
+    if experiment.query.named or not counts_up or not 1 < len(fewer) <= len(more) <= MOST_CAMERAS:
         return
     pairs = np.flatnonzero(truth.matching)
-    pairs = np.random.default_rng(0).permutation(pairs)[:SAMPLED_PAIRS]
+    pairs = np.random.default_rng(0).choice(pairs, min(len(pairs), SAMPLED_PAIRS), replace=False)
     query, gallery = (rows[pairs] for rows in truth.pairs)
+    # Where no match is from the query's own camera, the most alike are just those from a similar one.
+    if not cameras.same(query, gallery).any():
+        return
     similarities = alignment.similarities(query, gallery)
     usable = np.isfinite(similarities) & (cameras.query[query] >= 0) & (cameras.gallery[gallery] >= 0)
     partners = dict(
@@ -37,9 +39,9 @@ def cameras_numbered_on_each_side(
     ):
         swaps = (f"{cameras.names[own]} with {cameras.names[other]}" for own, (other, _) in partners.items())
         yield warning(
-            f"The cameras seem numbered for each side on its own: one side has {len(fewer)} and the other "
-            f"{len(more)}, and matches look most alike where query and gallery have different numbers "
-            f"({listing(swaps)}). If so, the camera rule lets the easiest matches in. They were kept.",
+            "The cameras seem numbered for each side on its own: matches look most alike where the query's "
+            f"camera and the gallery's have different numbers ({listing(swaps)}). If so, the camera rule "
+            "lets the easiest matches in, and the figures are too high. Nothing was renumbered.",
             NUMBER_ONCE,
         )
 

@@ -125,7 +125,7 @@ def _batch_that_shares_the_change(one: Side, other: Side, rows: Ints) -> int | N
     found: list[tuple[float, int]] = []
     for side, numbers in zip((one, other), rows, strict=True):
         order = np.argsort(numbers)[:_SAMPLE]
-        change = other.unit_rows(rows[1, order]) - one.unit_rows(rows[0, order])
+        change: Floats = other.unit_rows(rows[1, order]) - one.unit_rows(rows[0, order])
         change = _unit(change - change.mean(axis=0))
         alike, later_row = np.vecdot(change[:-1], change[1:]), numbers[order][1:]
         ids, are_neighbours = side.column("id")[numbers[order]], np.diff(numbers[order]) == 1

@@ -85,6 +85,22 @@ def test_cameras_numbered_on_each_side(missing, renumbered):
     assert alarms(run.audit()) == ({"labels": "warning"} if is_wrong else {})
 
 
+def test_cameras_in_another_order_on_one_side():
+    run = make_run(people=60, queries=3, gallery=8)
+    run.gallery.columns["camera"] = np.array([0, 3, 1, 4, 2])[run.gallery.columns["camera"]]
+    assert "1 with 3, 2 with 1, 3 with 4 and 4 with 2" in said(run.audit(), "labels")
+
+
+def test_pairs_of_similar_cameras_are_not_blamed_on_numbering():
+    run = make_run(people=60, queries=1, gallery=8, cameras=2)
+    # Cameras 1 and 2 share a view, as do 3 and 4. No match is from the query's own camera.
+    run.query.columns["camera"] = 2 * run.query.columns["camera"] - run.query.columns["id"] // 2 % 2
+    run.gallery.columns["camera"] = (
+        2 * run.gallery.columns["camera"] - (run.gallery.columns["id"] // 2 + 1) % 2
+    )
+    assert alarms(run.audit()) == {}
+
+
 @pytest.mark.parametrize("part", ["features", "columns"])
 @pytest.mark.parametrize("source", ["query", "gallery"])
 def test_one_array_saved_as_both_sides_of_different_sizes(part, source):
