@@ -68,7 +68,7 @@ class PieceReader:
         pieces = [self._in_bundle(name, key, meaning) for key in arrays]
         known = [piece for piece in pieces if piece.part != OTHER]
         is_lone_array = len(known) == 1 and known[0].side not in SIDES
-        if meaning.other_words and (is_lone_array or name.lower().endswith(".json")):
+        if (meaning.other_words and is_lone_array) or name.lower().endswith(".json"):
             return [replace(piece, is_vague=True) for piece in pieces]
         return pieces
 
@@ -113,11 +113,12 @@ class PieceReader:
     def _read_arrays(self, name: str) -> Mapping[str, Array]:
         if not name.lower().endswith(".json"):
             return read_arrays(self.root / name)
-        # A single value is a setting or a result, unless it is the number of queries.
+        # A single value is a setting or a result. Only a file that is named as labels may count the queries.
+        may_count = not file_meaning(name).other_words
         return {
             key: cells
             for key, cells in json_lists(self.root / name, self._encoding).items()
-            if len(cells) > _LONGEST_SETTING or meaning_of(key).part == "num_query"
+            if len(cells) > _LONGEST_SETTING or (may_count and meaning_of(key).part == "num_query")
         }
 
     def _is_json_bundle(self, name: str) -> bool:

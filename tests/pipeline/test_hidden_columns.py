@@ -106,7 +106,12 @@ def test_dates_in_file_names_are_not_cameras(tmp_path):
 def test_traits_and_chance_do_not_divide_one_set(people):
     side, random = make_run(people=people).gallery, np.random.default_rng(people)
     ids, rows = side.columns["id"], np.arange(len(side.features))
-    columns = {"sex": ids % 2, "flank": rows % 2, "annotator": rows * 3 // len(rows) + (rows > 7)}
+    columns = {
+        "sex": ids % 2,
+        "flank": rows % 2,
+        "turn": rows % 3,
+        "annotator": rows * 3 // len(rows) + (rows > 7),
+    }
     columns |= {f"coin{at}": random.random(len(rows)) < at / 40 for at in range(1, 40)}
     assert not alarms(reid_audit.audit(features=side.features, meta=side.columns | columns))
 
@@ -172,3 +177,20 @@ def test_a_data_frame_of_distances_is_aligned_by_its_names():
 def test_a_claim_as_powershell_writes_it(tmp_path):
     claim = json.dumps({"mAP": f"{100 * EXPECTED['mAP']:.2f} ± 0.4", "precision": 16}).encode("utf-16")
     assert reid_audit.audit(write(RUN.write(tmp_path), {"claim.json": claim})).claim.status == "confirmed"
+
+
+def test_settings_in_json_do_not_divide_one_set(tmp_path):
+    files = one_set() | {"train_args.json": '{"n_query": 15}'}
+    assert report(write(tmp_path, files))["queries"]["total"] == len(IS_QUERY)
+
+
+@pytest.mark.parametrize(("marks", "flag"), [([1, 0], "is_query=part"), (["q", "db"], "split=part")])
+def test_places_whose_sides_are_in_an_unknown_column(marks, flag, tmp_path):
+    easting = np.tile(500_000 + 20.0 * np.arange(40), 2)
+    labels = {"easting": easting, "northing": np.full(80, 4e6), "part": np.repeat(marks, 40)}
+    descriptors = np.tile(np.random.default_rng(0).standard_normal((40, 8)), (2, 1))
+    descriptors += 0.3 * np.random.default_rng(1).standard_normal((80, 8))
+    assert f"--column {flag}" in refusal(
+        write(tmp_path, {"descriptors.npy": descriptors, "labels.csv": labels})
+    )
+    assert report(tmp_path, "--column", flag)["queries"]["total"] == 40
