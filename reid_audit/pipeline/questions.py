@@ -214,5 +214,5 @@ def _ask_about_missing_cameras(evidence: Evidence) -> None:
 
 
 def _lift(result: Result, other: Result) -> float:
-    """By how much the larger of the two headline figures' differences is in favour of `result`."""
+    """The largest lead of `result` over `other` in a headline figure."""
     return max(result.metric(name) - other.metric(name) for name in headline_names(result.metrics))

@@ -206,4 +206,6 @@ def _figures(rows: dict[Row, Cell], name: str, digits: int) -> dict[Row, Text]:
 def _mark(cell: Cell) -> str:
     if cell.comparable is False:
         return "†"
-    return "‡" if cell.other_protocol else "?" if cell.comparable is None else ""
+    if cell.other_protocol:
+        return "‡"
+    return "?" if cell.comparable is None else ""
