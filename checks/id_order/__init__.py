@@ -47,7 +47,7 @@ from .row_orders import RowOrder, better_order
 REMEDY = (
     "Take labels and features from one loop over the data, unshuffled, and write them with reid_audit.save."
 )
-# Below the first coherence, a side's own namesakes are hardly more alike than strangers.
+# Below the first coherence, a side's images of one id are hardly more alike than strangers.
 INCOHERENT, COHERENT = 0.65, 0.8
 
 

@@ -50,7 +50,11 @@ class Breakdowns:
         query, failures = evidence.experiment.query, self._failures if "failures" in self.by_name else None
         views = {key: replace(view, rows=query.file_rows(view.rows)) for key, view in self._views.items()}
         on_the_ground = []
-        if failures and evidence.task.name == "places" and evidence.protocol.truth != "frames":
+        if (
+            failures
+            and evidence.task.position_columns(evidence.experiment)
+            and evidence.protocol.truth != "frames"
+        ):
             on_the_ground = areas(evidence.experiment, evidence.audited.matched, failures.failed)
         for at, area in enumerate(on_the_ground):
             title = f"Wrong at rank 1{area.name and f' in city {area.name}'}"

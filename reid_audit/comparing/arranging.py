@@ -36,7 +36,7 @@ def place_runs(runs: Sequence[Run], paths: Sequence[Parts], names: Sequence[str]
     arrangements.append(
         [Place(method, _name_of_split(run)) for run, method in zip(runs, methods, strict=True)]
     )
-    tables = [each for each in arrangements if _is_table(runs, each, is_named=bool(names))]
+    tables = [each for each in arrangements if _is_table(each, is_named=bool(names))]
     if not tables:
         return [Place(method) for method in methods]
     # The best has the fewest runs that were measured otherwise than the rest of their column.
@@ -91,7 +91,7 @@ def _name_of_split(run: Run) -> str:
     return run.benchmark.official.name if run.benchmark else f"split {run.split[:6]}"
 
 
-def _is_table(runs: Sequence[Run], places: Sequence[Place], is_named: bool) -> bool:
+def _is_table(places: Sequence[Place], is_named: bool) -> bool:
     columns = defaultdict(set)
     for place in places:
         columns[place.data_set].add(place.method)

@@ -90,7 +90,7 @@ def _stage_fields(run: Run, paper: Paper) -> list[Field]:
     if is_two_stage:
         return [Field("ranked-lists", "different", f"the paper has a second stage, and {run.name} has none")]
     is_vague = paper.settings.get("rerank") == "yes" and "rerank-with" not in paper.settings
-    if is_vague and run.task.name == "places" and not run.protocol.is_post_processed:
+    if is_vague and run.task.takes_ranked_lists and not run.protocol.is_post_processed:
         detail = "the paper re-ranks, which for places means a second stage unless it gives rerank-with"
         return [Field("rerank", "different", detail)]
     return []
@@ -103,7 +103,7 @@ def compare_papers(first: Paper, later: Paper) -> Pair:
     fields += [each for paper in (first, later) for each in _unstated(paper)]
     reranked = all(paper.settings.get("rerank") == "yes" for paper in (first, later))
     task = first.task or TASKS["identities"]
-    rules = rules_of(Protocol("radius" if task.name == "places" else "id", rerank=reranked))
+    rules = rules_of(Protocol(task.usual_truth, rerank=reranked))
     fields += [
         _between_papers(each, first, later)
         for each in rule_fields(first.settings, later.settings)
@@ -149,10 +149,8 @@ def _with_split(fields: list[Field], one: str, other: str) -> list[Field]:
 
 
 def _unknown_fields(run: Run, paper: Paper) -> list[Field]:
-    fields = _unstated(paper)
-    if run.task.name != "places":
-        return fields
-    stated = {name: paper.settings.get(name, "none") for name in ("radius", "tolerance")}
+    fields, settings = _unstated(paper), run.protocol.settings_of_task()
+    stated = {name: paper.settings.get(name, "none") for name in ("radius", "tolerance") if name in settings}
     official = run.benchmark.official if run.benchmark and run.benchmark.by == "hash" else None
     if official is not None and official.tolerance is not None and "radius" not in run.active_rules:
         # A preset's radius means nothing on a route that has no positions.

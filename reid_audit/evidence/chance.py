@@ -157,7 +157,8 @@ class Chance:
         surprise = (by_identity.mean() - elsewhere.mean()) / error
         if len(by_identity) < _FEWEST_IDENTITIES // 2 or surprise < _SURPRISING:
             return None
-        # Both sides are often sorted by id, so both show the run. In the faulty one, namesakes differ too.
+        # Both sides are often sorted by id, so both show the run. On the faulty side, images with one id are
+        # also unlike each other.
         coherence = self.coherence(name, slice(start, end))
         return 0.75 if coherence is None else coherence, LostRun(
             name, start, end, self._failing_group(within)
@@ -180,7 +181,7 @@ class Chance:
         return None
 
     def coherence(self, name: SideName, rows: slice = slice(None)) -> float | None:
-        """How often a row is more like a namesake on its own side than like a random row; None if unknown."""
+        """How often a row is more like another of its id and side than like a random row. None if unknown."""
         side, ids = self._experiment.side(name), getattr(self._experiment.codes("id"), name)
         order = np.arange(len(side))[rows][np.argsort(ids[rows], kind="stable")]
         pairs = np.flatnonzero(ids[order[1:]] == ids[order[:-1]])
@@ -188,11 +189,11 @@ class Chance:
             return None
         random = np.random.default_rng(0)
         pairs = random.choice(pairs, 1024)
-        own, namesake, other = (
+        own, partner, other = (
             side.unit_rows(each)
             for each in (order[pairs], order[pairs + 1], random.integers(len(side), size=1024))
         )
-        return float(np.mean(np.vecdot(own, namesake) >= np.vecdot(own, other)))
+        return float(np.mean(np.vecdot(own, partner) >= np.vecdot(own, other)))
 
     @property
     def is_explained(self) -> bool:

@@ -35,14 +35,14 @@ class Processes:
 
 
 def numbered_per_process(experiment: Experiment, alignment: Alignment) -> Processes | None:
-    own, namesake, rival = _cases(experiment)
-    wins = alignment.wins(own, namesake, rival) if own.size else np.empty(0)
+    own, partner, rival = _cases(experiment)
+    wins = alignment.wins(own, partner, rival) if own.size else np.empty(0)
     # One side may be at fault alone, so pairs with no, one and two gallery images are judged apart.
-    gallery_rows = np.sum([own >= len(experiment.query), namesake >= len(experiment.query)], axis=0)
+    gallery_rows = np.sum([own >= len(experiment.query), partner >= len(experiment.query)], axis=0)
     kinds = [gallery_rows == number for number in range(3)]
     found = []
     for count, sharing, process in _sharings(experiment):
-        same = process[own] == process[namesake]
+        same = process[own] == process[partner]
         by_kind = [(wins[kind & same], wins[kind & ~same]) for kind in kinds]
         if (surety := max(_surety(*each) for each in by_kind)) < _SURE:
             continue
@@ -60,7 +60,10 @@ def _surety(within: Floats, across: Floats) -> float:
 
 
 def _cases(experiment: Experiment) -> tuple[Ints, Ints, Ints]:
-    """Rows, a namesake of each, and a random rival, counting queries first. A matrix has only some pairs."""
+    """Rows, another row with the id of each, and a random rival.
+
+    Queries count first. A matrix has only some pairs.
+    """
     ids, cut = experiment.codes("id"), len(experiment.query)
     rows = np.flatnonzero((ids.both != BLANK) & ~np.concatenate(ids.named(JUNK_ID)))
     own, others = (rows, rows) if experiment.matrix is None else (rows[rows < cut], rows[rows >= cut])
@@ -71,12 +74,12 @@ def _cases(experiment: Experiment) -> tuple[Ints, Ints, Ints]:
     random = np.random.default_rng(0)
     own = random.choice(own, _SAMPLE)
     first, last = (np.searchsorted(ids.both[others], ids.both[own], end) for end in ("left", "right"))
-    own, namesake = np.unique([own, others[random.integers(first, last)]], axis=1)
-    apart = own != namesake
+    own, partner = np.unique([own, others[random.integers(first, last)]], axis=1)
+    apart = own != partner
     for codes in (experiment.codes(column).both for column in _CIRCUMSTANCES):
         if len(np.unique(codes)) > 1:
-            apart &= (codes[own] != codes[namesake]) | (codes[own] == BLANK)
-    return own[apart], namesake[apart], random.choice(others, np.count_nonzero(apart))
+            apart &= (codes[own] != codes[partner]) | (codes[own] == BLANK)
+    return own[apart], partner[apart], random.choice(others, np.count_nonzero(apart))
 
 
 def _sharings(experiment: Experiment) -> Iterator[tuple[int, str, Ints]]:

@@ -67,7 +67,7 @@ class PairedTest:
     p: float
 
 
-def intervals(trials: Sequence[tuple[Measured, Grouped]], names: Sequence[str] | None = None) -> Intervals:
+def intervals(trials: Sequence[tuple[Measured, Grouped]]) -> Intervals:
     """Intervals for the mean of the trials. A group that several trials share is resampled once for all.
 
     A pooled metric has none, since each resample would need a threshold, and so a pass, of its own.
@@ -78,7 +78,7 @@ def intervals(trials: Sequence[tuple[Measured, Grouped]], names: Sequence[str] |
     bounds = {}
     if len(scored) > 1:
         draws = _draws(min(len(scored), _MOST_UNITS))
-        for name in filterfalse(is_pooled, names or results[0].metric_names):
+        for name in filterfalse(is_pooled, results[0].metric_names):
             values, weights = zip(*(result.weighted(name) for result in results), strict=True)
             # Each trial weighs the same, however many queries it has.
             equalised = [each * (weights[0].sum() / each.sum()) for each in weights]

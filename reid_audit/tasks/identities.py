@@ -27,6 +27,7 @@ def has_one_camera(experiment: Experiment) -> bool:
 class IdentityTask(Task):
     name = "identities"
     match_noun = "id"
+    usual_truth = "id"
     lead_metric = "mAP"
     rank_name = "rank-{}"
     has_cameras = True

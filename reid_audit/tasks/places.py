@@ -24,6 +24,7 @@ from reid_audit.tasks.windows import ranked_units
 class PlaceTask(Task):
     name = "places"
     match_noun = "place"
+    usual_truth = "radius"
     lead_metric = "recall@1"
     rank_name = "recall@{}"
     has_cameras = False

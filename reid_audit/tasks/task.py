@@ -29,6 +29,8 @@ class Task(ABC):
     name: TaskName
     # What a query and its matches have in common: "id" or "place".
     match_noun: str
+    # The value of the setting `truth` that most of its benchmarks use.
+    usual_truth: str
     lead_metric: str
     # The name of a point on the CMC curve, with `{}` for its rank.
     rank_name: str
