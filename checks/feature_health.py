@@ -1,8 +1,9 @@
 """Features or scores that are broken.
 
 NaN, Inf and all-zero rows; ids or cameras saved as a column of the features; features that have collapsed to
-one point; and scores no better than chance from features that show no clusters. A broken query counts as a
-miss and a broken gallery row ranks last, so the failure stays in the figure.
+one point; and scores no better than chance from features that show no clusters (a warning on under 30
+queries). A broken query counts as a miss and a broken gallery row ranks last, so the failure stays in the
+figure.
 
 Nearly dead features are found by their mAP, beside that of a random ranking. Under 2% and five times that is
 an error. Under 2% and fifteen times, under 10% and twice, or under 5% on Market-1501, DukeMTMC-reID or
@@ -45,6 +46,8 @@ from reid_audit.plugin import (
 CHECK_THE_MODEL = (
     "Check that the weights were loaded, that the model is in eval mode, and that the inputs are the images."
 )
+# On fewer queries than this, a weak model may be at chance by bad luck.
+FEWEST_QUERIES = 30
 # Below this mAP and this multiple of a random ranking's, features are nearly dead.
 NEARLY_DEAD = ((0.02, 5, error), (0.02, 15, warning), (0.1, 2, warning))
 # Models that were trained for re-identification, on any data, score well above this mAP on these.
@@ -155,7 +158,7 @@ def collapse_or_noise(
         )
         yield error(message, CHECK_THE_MODEL, *copies.by_side(np.flatnonzero(crowded)))
     elif chance.at_chance and chance.structureless and not chance.is_explained:
-        yield error(
+        yield (error if len(experiment.query) >= FEWEST_QUERIES else warning)(
             f"The scores are at chance: {chance.depth:.0%} of the wrong answers outrank the average match, "
             "and the features show no more clusters than noise does.",
             CHECK_THE_MODEL,

@@ -110,7 +110,10 @@ def shared_folders(experiment: Experiment) -> SharedIdentities:
     assert experiment.train is not None
     sides = [experiment.train, experiment.query, experiment.gallery]
     on_disk = all(side.folder for side in sides)
-    folders, names = encode([_folders(side, on_disk) for side in sides])
+    trained = _folders(experiment.train, on_disk)
+    if len(set(trained.tolist())) < 2:
+        return SharedIdentities([], *(np.zeros(len(side), bool) for side in sides[1:]))
+    folders, names = encode([trained, *(_folders(side, on_disk) for side in sides[1:])])
     codes = np.setdiff1d(np.intersect1d(folders[0], np.concatenate(folders[1:])), [BLANK])
     # MSMT17's lists leave out the folders train/ and test/, and both count their people from 0000.
     lacks_roots = not on_disk and any(side.named and side.named.grammar == "MSMT17" for side in sides)

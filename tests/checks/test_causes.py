@@ -188,3 +188,11 @@ def test_many_gallery_only_ids_are_people(sizes, notes):
     strangers = make_run(seed=1, people=200, gallery=4).gallery[: sum(sizes)]
     strangers.columns["id"] = np.repeat(100 + np.arange(len(sizes)), sizes)
     assert said(Run(run.query, run.gallery + strangers).audit(), "junk").count("may be junk") == notes
+
+
+@pytest.mark.parametrize(("people", "level"), [(12, "warning"), (40, "error")])
+def test_chance_on_few_queries_may_be_bad_luck(people, level):
+    run, random = make_run(people=people), np.random.default_rng(0)
+    for side in run.sides.values():
+        side.features = random.standard_normal(side.features.shape)
+    assert alarms(run.audit()) == {"feature-health": level}
