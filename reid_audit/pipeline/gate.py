@@ -20,6 +20,8 @@ def judge(
 
     `undecided` means that it ran but could not tell; `require` counts that as a skip.
     """
+    # One part of a check may be for the other task, while the rest runs.
+    findings = [each for each in findings if "applies_to" not in each.details] or findings
     skipped = bool(findings) and all(each.level == Status.SKIPPED for each in findings)
     findings = sorted(_with_waivers(check_id, findings, gate), key=lambda each: -each.level.gravity)
     status = findings[0].level if findings else Status.PASS

@@ -19,7 +19,8 @@ from reid_audit.report.rendering.quantities import moment
 
 MOST_THUMBNAILS = 600
 _LARGEST_THUMBNAIL = (192, 192)
-_BETWEEN_DATE_AND_TIME = re.compile(r"(?<=\d)T(?=\d)")
+# Where an ISO time gets a space: after the date, and before the zone.
+_BETWEEN_PARTS = re.compile(r"(?<=\d)T(?=\d)|(?<=:\d\d)(?=[+-]\d\d:?\d\d$)")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Tiles:
     def time_at(self, side: SideName, row: int) -> str:
         images = self.images[side]
         if math.isnan(images.epochs[row]):
-            return _BETWEEN_DATE_AND_TIME.sub(" ", images.times[row])
+            return _BETWEEN_PARTS.sub(" ", images.times[row])
         return moment(images.epochs[row])
 
     def link_to(self, side: SideName, folder: str) -> str:
