@@ -51,7 +51,7 @@ def verify(
     file: LockPath = _LOCK_FILE,
     format: FormatOption = Format.TERMINAL,
 ) -> None:
-    """Hold the locked runs to their figures. Exits 1 if one has changed."""
+    """Check that the locked runs still give their figures. Exits 1 if one has changed."""
     from reid_audit.locking.verify import verify as verify_runs
 
     show_progress()

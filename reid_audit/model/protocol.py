@@ -139,7 +139,7 @@ class Protocol:
     rerank: bool = _setting(False, "Apply k-reciprocal re-ranking.", tries=())
     rerank_with: Reranking = _setting(  # noqa: RUF009
         Reranking(),
-        "The parameters of --rerank. POWER is the power of the distance.",
+        f"The parameters of --rerank, as in {spell(Reranking())}. POWER is the power of the distance.",
         read=values.read_reranking,
         expects=f"k1:k2:lambda:power, as in {spell(Reranking())}, and then perhaps :fast-reid or :layumi",
         placeholder="K1:K2:LAMBDA:POWER[:FORM]",
