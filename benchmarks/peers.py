@@ -1,4 +1,4 @@
-"""What a researcher would run without reid-audit. Each function is one cold process: peers.py NAME FOLDER"""
+"""What a researcher would run without reid-audit. Each is one cold process: peers.py NAME FOLDER..."""
 
 import importlib.util
 import sys
@@ -48,9 +48,40 @@ def evaluate(folder: Path) -> None:
 
 def multiply(folder: Path) -> None:
     """The floor: no evaluator can take less than loading and one product."""
-    query, gallery, _ = load_people(folder)
+    if (folder / "query.txt").exists():
+        query, gallery, _ = load_people(folder)
+    else:
+        query, gallery = (np.load(folder / f"{side}_descriptors.npy") for side in ("queries", "database"))
     for start in range(0, len(query), 512):
         query[start : start + 512] @ gallery.T
+
+
+def accept_rate(folder: Path) -> None:
+    from sklearn.metrics import roc_curve
+
+    query, gallery, (query_ids, ids, query_cameras, cameras) = load_people(folder)
+    same = query_ids[:, None] == ids
+    kept = ~(same & (query_cameras[:, None] == cameras))
+    false_accepts, true_accepts, _ = roc_curve(same[kept], (query @ gallery.T)[kept])
+    print(f"tar@0.001={100 * true_accepts[false_accepts <= 0.001].max():.2f}")
+
+
+def plain_rank(distmat: Any, q_pids: Any, g_pids: Any, q_camids: Any, g_camids: Any) -> tuple[Any, float]:
+    """An evaluator as toolboxes write it, for `capture` and `probe` to find."""
+    curves, precisions = [], []
+    for distances, person, camera in zip(distmat, q_pids, q_camids, strict=True):
+        order = np.argsort(distances)
+        order = order[(g_pids[order] != person) | (g_camids[order] != camera)]
+        if (ranks := 1 + np.flatnonzero(g_pids[order] == person)).size:
+            curves.append(np.arange(1, 21) >= ranks[0])
+            precisions.append(np.mean(np.arange(1, ranks.size + 1) / ranks))
+    return np.mean(curves, axis=0), float(np.mean(precisions))
+
+
+def toolbox(folder: Path) -> None:
+    query, gallery, labels = load_people(folder)
+    cmc, mean_ap = plain_rank(1 - query @ gallery.T, *labels)
+    print(f"mAP={100 * mean_ap:.2f} rank-1={100 * cmc[0]:.2f}")
 
 
 def rerank(folder: Path) -> None:
@@ -93,6 +124,6 @@ def images(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    {each.__name__: each for each in (evaluate, multiply, rerank, places, images)}[sys.argv[1]](
-        Path(sys.argv[2])
-    )
+    scripts = evaluate, multiply, accept_rate, toolbox, rerank, places, images
+    for argument in sys.argv[2:]:
+        {each.__name__: each for each in scripts}[sys.argv[1]](Path(argument))

@@ -1,246 +1,191 @@
-"""Times reid-audit beside its peers, in turns, and prints the ratios. See docs/reference/performance.md.
+"""Times reid-audit, its peers and the floor, and prints one table. See docs/reference/performance.md.
 
-Usage: python -m benchmarks.speed --data REFERENCE_DATA --work FOLDER [--crops MARKET_FOLDER] [CASE ...]
+Usage: python -m benchmarks.speed --work FOLDER [--market FOLDER] [--crops FOLDER] [--seed N] [GROUP ...]
 """
 
 import argparse
-import os
-import re
-import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+import reid_audit
 from benchmarks import peers, synthetic
+from benchmarks.timing import HEADER, Row, Work, call, process
+
+# Queries, gallery rows, identities and dimensions; and what else `synthetic.people` takes.
+SHAPES: dict[str, tuple[tuple[int, int, int, int], dict[str, float]]] = {
+    "tiny": ((50, 300, 25, 64), {}),
+    "many identities": ((3400, 20_000, 750, 512), {}),
+    "8 identities": ((2000, 40_000, 8, 512), {"noise": 3}),
+    "300 cameras": ((3000, 30_000, 900, 512), {"cameras": 300}),
+    "long features": ((3400, 20_000, 750, 2048), {}),
+    "short features": ((3400, 20_000, 750, 32), {"noise": 0.7}),
+    "binary codes, many ties": ((3400, 20_000, 750, 64), {"noise": 0.7, "binary": True}),
+}
+MSMT17 = 11_659, 82_161, 3060, 768
+PITTS30K = 6816, 10_000, 4096
 
 
-@dataclass(frozen=True)
-class Timing:
-    seconds: float
-    # Peak resident memory, with and without mapped files; 0 for a call within this process.
-    megabytes: tuple[float, float] = (0, 0)
-    output: str = ""
+def ours(*arguments: object, cache: Path | None = None) -> Work:
+    return partial(process, "-m", "reid_audit", *arguments, cache=cache)
 
 
-Work = Callable[[], Timing]
+def audit(folder: Path, *flags: str, cache: Path | None = None) -> Work:
+    return ours("run", folder, "--format", "json", *flags, cache=cache)
 
 
-def process(*arguments: object, cache: Path | None = None) -> Timing:
-    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as output:
-        environment = os.environ | {"REID_AUDIT_CACHE": str(cache or scratch)}
-        start = time.perf_counter()
-        child = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], stdout=output, cwd=scratch, env=environment
-        )
-        with ThreadPoolExecutor(1) as watcher:
-            memory = watcher.submit(_peak_memory, child)
-            code, seconds = child.wait(), time.perf_counter() - start
-        if code not in (0, 1):
-            raise SystemExit(f"{arguments} exited {code}")
-        output.seek(0)
-        return Timing(seconds, memory.result(), output.read())
+def peer(name: str, *folders: Path) -> Work:
+    return partial(process, peers.__file__, name, *folders)
 
 
-def _peak_memory(child: subprocess.Popen[bytes]) -> tuple[float, float]:
-    """From /proc, since the usage that `wait4` reports starts at the parent's own peak."""
-    peaks = {"VmHWM": 0.0, "RssAnon": 0.0}
-    while child.returncode is None:
-        with suppress(OSError):
-            status = Path(f"/proc/{child.pid}/status").read_text()
-            for name, kilobytes in re.findall(r"(VmHWM|RssAnon):\s+(\d+)", status):
-                peaks[name] = max(peaks[name], int(kilobytes) / 1024)
-        time.sleep(0.02)
-    return peaks["VmHWM"], peaks["RssAnon"]
+def beside_peer(title: str, work: Work, folders: Sequence[Path], script: str = "evaluate") -> Row:
+    return Row(title, work, peer(script, *folders), peer("multiply", *folders))
 
 
-def call(function: Callable[..., object], *arguments: object) -> Timing:
-    start = time.perf_counter()
-    function(*arguments)
-    return Timing(time.perf_counter() - start)
+class Groups:
+    """Each public method yields rows of the table."""
 
+    def __init__(self, work: Path, market: Path | None, crops: Path | None, seed: int) -> None:
+        self._work, self._crops, self._seed = work.resolve() / f"seed-{seed}", crops and crops.resolve(), seed
+        self._market = market.resolve() if market else self._shape("many identities")
 
-def peer(name: str, folder: Path) -> Work:
-    return partial(process, peers.__file__, name, folder)
+    def _drawn(self, sizes: Sequence[int]) -> list[int]:
+        """Seed 0 keeps the sizes. Any other moves each by up to a fifth."""
+        factors = np.random.default_rng([self._seed, *sizes]).uniform(0.8, 1.2, len(sizes))
+        return [
+            round(size * (factor if self._seed else 1)) for size, factor in zip(sizes, factors, strict=True)
+        ]
 
-
-def audit(folder: Path, *flags: str) -> Work:
-    return partial(process, "-m", "reid_audit", "run", folder, *flags)
-
-
-def right_claim(theirs: Work) -> list[str]:
-    return ["--format", "json", *(f"--claim={figure}" for figure in theirs().output.split())]
-
-
-def race(title: str, ours: Work, theirs: Work, rounds: int) -> None:
-    runs = [(ours(), theirs()) for _ in range(rounds)]
-    cells = []
-    seconds = [statistics.median(run[side].seconds for run in runs) for side in (0, 1)]
-    for side in (0, 1):
-        resident, own = max(run[side].megabytes for run in runs)
-        memory = f", {resident:,.0f} MB" + (f" ({own:,.0f} not mapped)" if resident > 2 * own > 400 else "")
-        cells.append(f"{seconds[side]:.3g} s" + (memory if resident else ""))
-    print(f"| {title} | {cells[0]} | {cells[1]} | {seconds[1] / seconds[0]:.3g} |", flush=True)
-
-
-class Cases:
-    """Each public method yields a title, our work, the peer's, and the number of rounds."""
-
-    def __init__(self, data: Path, work: Path, crops: Path | None) -> None:
-        self._data, self._work, self._crops = data.resolve(), work.resolve(), crops and crops.resolve()
-        self._market = self._data / "market-osnet"
-
-    def _msmt(self, noise: float = 1.25) -> Path:
-        return synthetic.people(self._work / f"msmt-{noise}", 11_659, 82_161, 3060, 768, noise)
-
-    def start(self) -> Iterator[tuple[str, Work, Work, int]]:
-        floor = partial(process, "-c", "import numpy, typer")
-        yield (
-            "`--help`, against `import numpy, typer`",
-            partial(process, "-m", "reid_audit", "--help"),
-            floor,
-            15,
-        )
-        yield (
-            "`from reid_audit import save`, the same",
-            partial(process, "-c", "from reid_audit import save"),
-            floor,
-            15,
+    def _people(self, sizes: Sequence[int], name: str = "", **options: Any) -> Path:
+        folder = self._work / (name or "-".join(map(str, [*sizes, *options.values()])))
+        queries, gallery, identities, dimensions = sizes
+        return synthetic.people(
+            folder, queries, gallery, identities, dimensions, **{"seed": self._seed} | options
         )
 
-    def market(self) -> Iterator[tuple[str, Work, Work, int]]:
-        script = peer("evaluate", self._market)
-        confirmed = audit(self._market, *right_claim(script))
-        yield "Whole audit, Market-1501", confirmed, script, 7
-        yield "The same, against loading and one product", confirmed, peer("multiply", self._market), 7
-        yield "The same with the terminal and HTML reports", audit(self._market), script, 5
+    def _shape(self, title: str) -> Path:
+        sizes, options = SHAPES[title]
+        return self._people(self._drawn(sizes), **options)
 
-    def claims(self) -> Iterator[tuple[str, Work, Work, int]]:
-        """Claims that nothing explains, against a confirmed one."""
-        confirmed = audit(self._market, *right_claim(peer("evaluate", self._market)))
-        for title, figures in {
-            "below the audited figure": ("mAP=17.3", "rank-1=39.3"),
-            "above it": ("mAP=31.4", "rank-1=62.2"),
-            "between the figures of k1=20": ("mAP=35.9", "rank-1=55.2"),
-            "beside those of k1=50, the slowest known": ("mAP=32.8", "rank-1=50.6"),
-        }.items():
-            unexplained = audit(self._market, "--format", "json", *(f"--claim={each}" for each in figures))
-            yield f"An unexplained claim {title}", unexplained, confirmed, 9
+    def shapes(self) -> Iterator[Row]:
+        yield beside_peer("Market-1501", audit(self._market), [self._market])
+        for title, (sizes, _) in SHAPES.items():
+            (queries, gallery, _, dimensions), folder = self._drawn(sizes), self._shape(title)
+            yield beside_peer(f"{queries:,} x {gallery:,} x {dimensions:,}, {title}", audit(folder), [folder])
+        trials = [self._people((3800, 3000, 96, 512), f"trials/trial{at}", seed=at) for at in range(10)]
+        yield beside_peer("10 trials of 3,800 x 3,000 x 512", audit(trials[0].parent), trials)
+        queries, gallery, dimensions = self._drawn(PITTS30K)
+        folder = synthetic.places(self._work / "places", queries, gallery, dimensions, self._seed)
+        yield beside_peer(
+            f"{queries:,} x {gallery:,} x {dimensions:,}, places", audit(folder), [folder], "places"
+        )
 
-    def msmt(self) -> Iterator[tuple[str, Work, Work, int]]:
-        script = peer("evaluate", self._msmt())
-        confirmed = audit(self._msmt(), *right_claim(script))
-        yield "Whole audit, MSMT17 size", confirmed, script, 1
-        yield "The same, against loading and one product", confirmed, peer("multiply", self._msmt()), 1
+    def msmt(self) -> Iterator[Row]:
+        """The peer needs 20 GB."""
+        yield beside_peer("MSMT17's size", audit(self._people(MSMT17)), [self._people(MSMT17)])
 
-    def growth(self) -> Iterator[tuple[str, Work, Work, int]]:
-        """Against loading and one product, since the peer's matrix would not fit in memory."""
-        sizes = {
-            "1,000 x 100,000": (1000, 100_000, 900),
-            "1,000 x 1,000,000": (1000, 1_000_000, 9000),
-            "500 x 50,000 in five identities": (500, 50_000, 5),
-        }
-        for title, (queries, gallery, identities) in sizes.items():
-            folder = synthetic.people(
-                self._work / f"{queries}x{gallery}", queries, gallery, identities, 512, 1.2
-            )
-            yield f"Whole audit, {title}", audit(folder, "--format", "json"), peer("multiply", folder), 1
+    def growth(self) -> Iterator[Row]:
+        for sizes in [(500, 20_000, 200), (5000, 20_000, 200), (500, 200_000, 2000), (500, 20_000, 20)]:
+            folder, title = self._people((*sizes, 512)), "{:,} x {:,} x 512, {:,} identities".format(*sizes)
+            yield Row(title, audit(folder), floor=peer("multiply", folder))
 
-    def ranks(self) -> Iterator[tuple[str, Work, Work, int]]:
-        from reid_audit import evaluate_rank
+    def claims(self) -> Iterator[Row]:
+        """Claims that nothing explains lie a fifth below the right figures, and a fifth above."""
+        right = dict(each.split("=") for each in peer("evaluate", self._market)().output.split())
+        for title, factor in {"a right claim": 1, "a claim far below": 0.8, "a claim far above": 1.2}.items():
+            claims = (f"--claim={name}={min(factor * float(value), 99):.2f}" for name, value in right.items())
+            yield beside_peer(f"`run` with {title}", audit(self._market, *claims), [self._market])
 
-        folders = {
-            "Market-1501": (self._market, 9),
-            "2,000 x 30,000, poor model": (
-                synthetic.people(self._work / "poor", 2000, 30_000, 900, 128, 2.5),
-                5,
-            ),
-            "2,000 x 30,000, 64-bit codes": (
-                synthetic.people(self._work / "codes", 2000, 30_000, 900, 64, 0.7, binary=True),
-                5,
-            ),
-            "MSMT17 size": (self._msmt(), 1),
-        }
-        for title, (folder, rounds) in folders.items():
+    def commands(self) -> Iterator[Row]:
+        market, one, start = self._market, [self._market], partial(process, "-c", "import numpy, typer")
+        yield Row("`--help`", ours("--help"), floor=start)
+        yield Row("`explain`", ours("explain", "ties"), floor=start)
+        yield Row("`demo`", ours("demo"), floor=start)
+        yield beside_peer("`run`, with the terminal and HTML reports", ours("run", market), one)
+        yield beside_peer(
+            "`run --measure tar@0.001`", audit(market, "--measure=tar@0.001"), one, "accept_rate"
+        )
+        yield beside_peer("`run --rerank`", audit(market, "--rerank"), one, "rerank")
+        yield beside_peer("`fix`", ours("fix", market, "--out", "fixed"), one)
+        program = sys.executable, peers.__file__, "toolbox", market
+        yield beside_peer(
+            "`capture`, beside its program alone", ours("capture", "--", *program), one, "toolbox"
+        )
+        yield Row("`probe`", ours("probe", f"{peers.__file__}:plain_rank"), floor=start)
+
+    def tables(self) -> Iterator[Row]:
+        noises = np.linspace(1.2, 1.5, 10).round(2).tolist()
+        runs = [self._people(SHAPES["many identities"][0], noise=noise) for noise in noises]
+        for count in (2, 10):
+            yield beside_peer(f"`compare`, {count} runs", ours("compare", *runs[:count]), runs[:count])
+        lock = "--lock", self._work / "reid-audit.lock"
+        yield beside_peer("`lock`, 2 runs", ours("lock", *runs[:2], *lock), runs[:2])
+        yield beside_peer("`verify`, 2 runs", ours("verify", *lock), runs[:2])
+        yield beside_peer("`verify --receipts`, 2 runs", ours("verify", "--receipts", *lock), runs[:2])
+
+    def functions(self) -> Iterator[Row]:
+        """Within this process. `compare`, `lock` and `verify` do the work of their commands."""
+        folders = {title: self._shape(title) for title in ("8 identities", "binary codes, many ties")}
+        for title, folder in ({"Market-1501": self._market} | folders).items():
             query, gallery, labels = peers.load_people(folder)
             distances = np.negative(query) @ gallery.T
-            ours = partial(call, evaluate_rank, distances, *labels)
-            yield (
+            theirs = partial(call, peers.compiled_evaluator(), distances, *labels, 50, False)
+            yield Row(
                 f"`evaluate_rank`, {title}",
-                ours,
-                partial(call, peers.compiled_evaluator(), distances, *labels, 50, False),
-                rounds,
+                partial(call, reid_audit.evaluate_rank, distances, *labels),
+                theirs,
             )
-
-    def rerank(self) -> Iterator[tuple[str, Work, Work, int]]:
-        yield (
-            "Audit with re-ranking, Market-1501",
-            audit(self._market, "--rerank", "--format", "json"),
-            peer("rerank", self._market),
-            1,
+        steps = reid_audit.audit, peers.evaluate, peers.multiply
+        yield Row("`audit`", *(partial(call, each, self._market) for each in steps))
+        query, gallery, labels = peers.load_people(self._market)
+        names = (
+            "query_features",
+            "gallery_features",
+            "query_ids",
+            "gallery_ids",
+            "query_cameras",
+            "gallery_cameras",
+        )
+        arrays: dict[str, Any] = dict(zip(names, [query, gallery, *labels], strict=True))
+        yield Row(
+            "`save`, beside `numpy.savez`",
+            partial(call, partial(reid_audit.save, self._work / "saved", overwrite=True, **arrays)),
+            floor=partial(call, partial(np.savez, self._work / "saved.npz", **arrays)),
         )
 
-    def places(self) -> Iterator[tuple[str, Work, Work, int]]:
-        folder = synthetic.places(self._work / "pitts", self._data / "lists/pitts30k/pitts30k_test.npz")
-        yield (
-            "Whole audit, Pitts30k, 4,096-d",
-            audit(folder, *right_claim(peer("places", folder))),
-            peer("places", folder),
-            5,
-        )
-
-    def images(self) -> Iterator[tuple[str, Work, Work, int]]:
+    def images(self) -> Iterator[Row]:
         if self._crops is None:
             return
-        code = (
-            "from pathlib import Path\nfrom reid_audit.evidence.images import "
-            f"measure\nmeasure(sorted(Path({str(self._crops)!r}).glob('*/*.jpg')))"
-        )
-        loop, cache = peer("images", self._crops), self._work / "cache"
-        with_crops = self._work / "market-with-crops"
-        with_crops.mkdir(parents=True, exist_ok=True)
+        folder, loop = self._work / "with-crops", peer("images", self._crops)
+        folder.mkdir(parents=True, exist_ok=True)
         for target in (*self._market.iterdir(), self._crops / "query", self._crops / "bounding_box_test"):
-            (with_crops / target.name).unlink(missing_ok=True)
-            (with_crops / target.name).symlink_to(target)
-
-        def added(cache: Path | None = None) -> Timing:
-            whole, without = (
-                process("-m", "reid_audit", "run", folder, "--format", "json", cache=cache)
-                for folder in (with_crops, self._market)
-            )
-            return Timing(whole.seconds - without.seconds)
-
-        for title, work in (
-            ("Measuring Market-1501's crops", partial(process, "-c", code)),
-            ("What the image checks add to its audit", added),
-        ):
-            yield title, work, loop, 3
-            cached = partial(work, cache=cache)
-            cached()
-            yield "The same from the cache", cached, loop, 3
+            (folder / target.name).unlink(missing_ok=True)
+            (folder / target.name).symlink_to(target)
+        yield Row("Market-1501 with its crops", audit(folder), loop)
+        cached = audit(folder, cache=self._work / "cache")
+        cached()
+        yield Row("The same from the cache", cached, loop)
 
 
 def main(arguments: Sequence[str]) -> None:
-    names = [name for name in vars(Cases) if not name.startswith("_")]
+    names = [name for name in vars(Groups) if not name.startswith("_")]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the reference data")
     parser.add_argument("--work", type=Path, required=True, help="where to keep the synthetic inputs")
+    parser.add_argument("--market", type=Path, help="real Market-1501 features, in place of synthetic ones")
     parser.add_argument("--crops", type=Path, help="a folder with Market-1501's query and bounding_box_test")
-    parser.add_argument("cases", nargs="*", default=names, help=", ".join(names))
+    parser.add_argument("--seed", type=int, default=0, help="draws fresh shapes and features")
+    parser.add_argument("--seconds", type=float, default=30, help="how long to repeat each row")
+    parser.add_argument("groups", nargs="*", default=names, help=", ".join(names))
     options = parser.parse_args(arguments)
-    cases = Cases(options.data, options.work, options.crops)
-    print("| Work | reid-audit | Peer | Times faster |\n|---|---|---|---|")
-    for name in options.cases:
-        for case in getattr(cases, name)():
-            race(*case)
+    groups = Groups(options.work, options.market, options.crops, options.seed)
+    print(HEADER)
+    for name in options.groups:
+        for row in getattr(groups, name)():
+            print(row.measured(options.seconds), flush=True)
 
 
 if __name__ == "__main__":

@@ -14,15 +14,16 @@ def people(
     gallery: int,
     identities: int,
     dimensions: int,
-    noise: float,
+    noise: float = 1.25,
     cameras: int = 15,
     binary: bool = False,
+    seed: int = 0,
 ) -> Path:
     """Clusters in a low-dimensional subspace, as embeddings are, under Market-style names."""
     if (folder / "gallery.txt").exists():
         return folder
     folder.mkdir(parents=True, exist_ok=True)
-    random, latent = np.random.default_rng(0), min(dimensions, 96)
+    random, latent = np.random.default_rng(seed), min(dimensions, 96)
     centres = random.standard_normal((identities, latent), np.float32)
     basis = random.standard_normal((latent, dimensions), np.float32)
     for side, rows in (("query", queries), ("gallery", gallery)):
@@ -40,19 +41,19 @@ def people(
     return folder
 
 
-def places(folder: Path, coordinates: Path, dimensions: int = 4096) -> Path:
-    """Unit descriptors that vary smoothly over the ground, at the positions in a Patch-NetVLAD file."""
+def places(folder: Path, queries: int, gallery: int, dimensions: int, seed: int = 0) -> Path:
+    """Unit descriptors that vary smoothly along a street, with 24 views of each spot as in Pitts30k."""
     if (folder / "ground_truth.npz").exists():
         return folder
     folder.mkdir(parents=True, exist_ok=True)
-    truth, random = np.load(coordinates), np.random.default_rng(0)
+    random, positions, length = np.random.default_rng(seed), {}, 8 * gallery / 24
     waves, phases = random.normal(0, 1 / 15, (2, dimensions)), random.uniform(0, 2 * np.pi, dimensions)
-    for side, key in (("queries", "utmQ"), ("database", "utmDb")):
-        descriptors = np.cos(truth[key] @ waves + phases).astype(np.float32)
+    for side, key, rows in (("queries", "utmQ", queries), ("database", "utmDb", gallery)):
+        spots = np.column_stack([np.sort(random.uniform(0, length, rows)), random.normal(0, 3, rows)])
+        positions[key] = spots[np.arange(rows) // 24 * 24] + (585_000, 4_477_000)
+        descriptors = np.cos(positions[key] @ waves + phases).astype(np.float32)
         descriptors += 3.5 * random.standard_normal(descriptors.shape, np.float32)
-        np.save(
-            folder / f"{side}_descriptors.npy",
-            descriptors / np.linalg.norm(descriptors, axis=1, keepdims=True),
-        )
-    (folder / "ground_truth.npz").write_bytes(coordinates.read_bytes())
+        descriptors /= np.linalg.norm(descriptors, axis=1, keepdims=True)
+        np.save(folder / f"{side}_descriptors.npy", descriptors)
+    np.savez(folder / "ground_truth.npz", utmQ=positions["utmQ"], utmDb=positions["utmDb"], posDistThr=25)
     return folder

@@ -13,9 +13,10 @@ from reid_audit.claims.mistakes import BEST_EPOCH
 from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
 from reid_audit.claims.trials import steps_for_trials
 from reid_audit.claims.variants import Variant
-from reid_audit.metrics.definitions import BALANCED, metric_named, rank_of
+from reid_audit.metrics.definitions import BALANCED, figures, metric_named, rank_of
 from reid_audit.model.claim import ARITHMETIC_SLACK, Claim
 from reid_audit.model.finding import Effect
+from reid_audit.support.progress import display, track
 
 DEEPEST = 3
 # A wrong claim is taken to fall anywhere within 15 points of the truth.
@@ -169,10 +170,12 @@ class ClaimSearch:
 
     def _search(self, unexplained: Verdict) -> Verdict:
         claim, tried = unexplained.claim, list[Recipe]()
-        for recipes, find in self._rounds(claim):
-            tried += recipes
-            if fitting := find(recipes, claim):
-                return self._explained(unexplained, fitting, tried)
+        with display.get()(None, f"Audited {figures(unexplained.audited)}. Explanations tried") as advance:
+            for recipes, find in self._rounds(claim):
+                tried += recipes
+                if fitting := find(recipes, claim):
+                    return self._explained(unexplained, fitting, tried)
+                advance(len(recipes))
         untried = self._costly.is_too_large
         return replace(unexplained, nearest=self._nearest(claim), reranking_untried=untried)
 
@@ -252,7 +255,8 @@ class ClaimSearch:
 
     def _fitting(self, recipes: list[Recipe], claim: Claim) -> list[Recipe]:
         fitting = set()
-        for recipe in sorted(recipes, key=lambda recipe: recipe.variant.lists_key):
+        by_lists = sorted(recipes, key=lambda recipe: recipe.variant.lists_key)
+        for recipe in track(by_lists, len(recipes), "Trying more"):
             if self._fitter.fits(recipe, claim):
                 fitting.add(recipe)
             elif _may_be_nearest(recipe):

@@ -121,8 +121,8 @@ class _Counter:
         ]
 
     def count(self, rows: Ints) -> None:
-        # A related pair takes about as much working memory as eight scores.
-        few_lines = parts(np.cumsum(np.append(0, self.lengths[rows] + self.scores.shape[1] // 8)))
+        # A related pair takes about as much working memory as 16 scores.
+        few_lines = parts(np.cumsum(np.append(0, self.lengths[rows] + self.scores.shape[1] // 16)))
         for at, block in enumerate(self.scores.blocks(rows, self.metrics)):
             self.counts[at].failed[rows] = self.scores.failed(rows, block, self.metrics[at])
             self.own_scores.setdefault(at, np.empty(len(self.layout.query), block.dtype))

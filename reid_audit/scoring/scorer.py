@@ -84,7 +84,7 @@ class Scorer:
 
     def best_misses(self, protocol: Protocol) -> Ints:
         """For each query, the gallery rows of the first wrong answers in its list."""
-        counts = self.score(protocol).counts
+        counts = self._counts(protocol, self.scores(protocol))
         noted = counts.layout.miss_rule
         if counts.misses is None or noted is None or noted.protocol != ranking_settings(protocol):
             layout = replace(self._layout(None, distractors=False), miss_rule=self._miss_rule(protocol))

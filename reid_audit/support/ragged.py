@@ -10,7 +10,7 @@ import numpy as np
 
 from reid_audit.support.arrays import Array, Bools, Ints
 
-ITEMS_AT_A_TIME = 1 << 17
+ITEMS_AT_A_TIME = 1 << 16
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
