@@ -17,7 +17,7 @@ from benchmarks import peers, synthetic
 from benchmarks.timing import HEADER, Row, Work, call, process
 
 # Queries, gallery rows, identities and dimensions; and what else `synthetic.people` takes.
-SHAPES: dict[str, tuple[tuple[int, int, int, int], dict[str, float]]] = {
+SHAPES: dict[str, tuple[tuple[int, int, int, int], dict[str, Any]]] = {
     "tiny": ((50, 300, 25, 64), {}),
     "many identities": ((3400, 20_000, 750, 512), {}),
     "8 identities": ((2000, 40_000, 8, 512), {"noise": 3}),
@@ -63,9 +63,8 @@ class Groups:
     def _people(self, sizes: Sequence[int], name: str = "", **options: Any) -> Path:
         folder = self._work / (name or "-".join(map(str, [*sizes, *options.values()])))
         queries, gallery, identities, dimensions = sizes
-        return synthetic.people(
-            folder, queries, gallery, identities, dimensions, **{"seed": self._seed} | options
-        )
+        options.setdefault("seed", self._seed)
+        return synthetic.people(folder, queries, gallery, identities, dimensions, **options)
 
     def _shape(self, title: str) -> Path:
         sizes, options = SHAPES[title]

@@ -71,7 +71,7 @@ class Chance:
         for queries, gallery in self._ranking.map_parts(totals):
             by_query.append(queries)
             by_gallery += gallery
-        means = {}
+        means: dict[SideName, tuple[Ints, Floats]] = {}
         for name, (total, sizes) in zip(SIDES, (np.hstack(by_query), by_gallery), strict=True):
             rows = np.flatnonzero(sizes)
             means[name] = rows, total[rows] / sizes[rows]

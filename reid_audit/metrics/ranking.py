@@ -93,10 +93,8 @@ class Ranking:
         def on_part(part: tuple[slice, slice]) -> T:
             queries, groups = part
             edges = self.edges[queries.start : queries.stop + 1] - groups.start
-            columns = self.before, self.size, self.hits, self.gallery, self.nearly_tied
-            before, size, hits, gallery, nearly_tied = (column[groups] for column in columns)
-            matches, length = self.matches[queries], self.length[queries]
-            return work(Ranking(edges, before, size, hits, gallery, nearly_tied, matches, length))
+            columns = self._columns(groups)
+            return work(Ranking(edges, *columns, self.matches[queries], self.length[queries]))
 
         return threaded(on_part, parts(self.edges))
 
@@ -118,9 +116,8 @@ class Ranking:
     def reversed(self) -> "Ranking":
         """Worst first."""
         order = self.for_groups(self.edges[:-1] + self.edges[1:] - 1) - np.arange(len(self.hits))
-        before = self.for_groups(self.length) - self.before - self.size
-        columns = before, self.size, self.hits, self.gallery, self.nearly_tied
-        before, size, hits, gallery, nearly_tied = (column[order] for column in columns)
+        ahead, size, hits, gallery, nearly_tied = self._columns(order)
+        before = self.for_groups(self.length) - ahead - size
         return Ranking(self.edges, before, size, hits, gallery, nearly_tied, self.matches, self.length)
 
     def without_first(self, queries: Bools) -> "Ranking":
@@ -142,6 +139,10 @@ class Ranking:
         group, place = self.match_places
         ones = np.ones_like(group)
         return self._regrouped(group, self.before[group] + place + misses_ahead, ones, ones)
+
+    def _columns(self, groups: Ints | slice) -> tuple[Ints, Ints, Ints, Ints, Bools]:
+        before, size, hits = self.before[groups], self.size[groups], self.hits[groups]
+        return before, size, hits, self.gallery[groups], self.nearly_tied[groups]
 
     def _regrouped(self, group: Ints, before: Ints, size: Ints, hits: Ints) -> "Ranking":
         """From these groups, in ascending order."""

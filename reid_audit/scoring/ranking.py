@@ -9,7 +9,7 @@ import numpy as np
 from reid_audit.metrics.ranking import Ranking
 from reid_audit.scoring.counting import RankCounts
 from reid_audit.scoring.sorted_lines import BETTER, EQUAL
-from reid_audit.support.arrays import Bools, Floats, Ints
+from reid_audit.support.arrays import Array, Bools, Floats, Ints
 from reid_audit.support.cores import threaded
 from reid_audit.support.ragged import edges_of, narrowest, parts, run_starts, sums
 
@@ -43,7 +43,7 @@ class _Lists:
     match: Bools
 
     def taken(self, rows: Ints, edges: Ints, rivals: Ints) -> "_Lists":
-        columns = self.gallery, self.scores, self.nearly_tied, self.listed, self.match
+        columns: tuple[Array, ...] = self.gallery, self.scores, self.nearly_tied, self.listed, self.match
         gallery, scores, nearly_tied, listed, match = (column.take(rows) for column in columns)
         return _Lists(edges, gallery, scores, rivals.take(rows, axis=1), nearly_tied, listed, match)
 
@@ -60,7 +60,7 @@ def rank(counts: RankCounts, rules: Rules) -> Ranking:
     def of_part(queries: slice, pairs: slice, lists: _Lists, ignored: Ints) -> Ranking:
         return _tie_groups(lists, counts.failed[queries], length[queries] - ignored)
 
-    return _joined(_map_parts(counts, rules, of_part), np.count_nonzero(rules.match))
+    return _joined(_map_parts(counts, rules, of_part), int(np.count_nonzero(rules.match)))
 
 
 def measure_within_strata(
@@ -149,7 +149,8 @@ def _joined(rankings: Iterator[Ranking], most_groups: int) -> Ranking:
     before, gallery = (np.empty(most_groups, np.int32) for _ in range(2))
     size, hits = (np.empty(most_groups, narrowest(1)) for _ in range(2))
     nearly_tied, end = np.empty(most_groups, bool), 0
-    edges, matches, length = [np.zeros(1, np.int64)], [], []
+    edges: list[Ints] = [np.zeros(1, np.int64)]
+    matches, length = [], []
     for part in rankings:
         if (dtype := np.promote_types(size.dtype, narrowest(part.size.max(initial=0)))) != size.dtype:
             size, hits = size.astype(dtype), hits.astype(dtype)

@@ -22,6 +22,8 @@ from reid_audit.support.ragged import spans
 SHARD_BYTES = 200 << 20
 # A block of this many columns still has enough rows to multiply at full speed.
 SHARD_ROWS = 1 << 17
+# A product of one pair takes as long as this many within a block. So shards suit only sparse pairs.
+PAIR_COST = 50
 # Gives some rows of the gallery's features, wherever it is called.
 ReadRows = Callable[[], Array]
 
@@ -59,7 +61,8 @@ cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 def count_features(scores: FeatureScores, layout: Layout, metrics: Sequence[str]) -> list[RankCounts]:
     workers, rows = cluster.get(), scores.shape[1]
-    if workers is None and scores.is_held and rows <= SHARD_ROWS:
+    is_dense = len(layout.query) * PAIR_COST > scores.shape[0] * rows
+    if workers is None and (is_dense or (scores.is_held and rows <= SHARD_ROWS)):
         return count_ranks(scores, layout, metrics)
     factors, stored = scores.factors, scores.gallery.stored
     size = min(

@@ -28,7 +28,7 @@ def edges_of(owners: Ints, lists: int) -> Ints:
 
 def sums(values: Array, edges: Ints, dtype: type) -> Array:
     """The sum of each list."""
-    totals = np.zeros(len(edges) - 1, dtype)
+    totals: Array = np.zeros(len(edges) - 1, dtype)
     # In parts, since `reduceat` first copies all values into the new type.
     for lists, items in parts(edges):
         filled = lists.start + np.flatnonzero(np.diff(edges[lists.start : lists.stop + 1]))

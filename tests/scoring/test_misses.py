@@ -19,6 +19,7 @@ RULES = {
 @pytest.mark.parametrize("with_misses", [True, False])
 def test_the_best_misses_equal_a_full_sort(monkeypatch, tmp_path, rule, people, shard_rows, with_misses):
     monkeypatch.setattr(shards, "SHARD_ROWS", shard_rows)
+    monkeypatch.setattr(shards, "PAIR_COST", 0)
     run = make_run(people=people, queries=1, noise=1.6, junk=people)
     scorer = Scorer(open_experiment(run.write(tmp_path)).loaded.experiment, with_misses=with_misses)
     query_ids, gallery_ids, query_cameras, gallery_cameras = run.labels

@@ -24,8 +24,7 @@ def test_a_report_is_the_same_in_parts_of_any_size(items, settings, monkeypatch)
     matrix = (1 + run.distances()).round(1)
 
     def report():
-        found = run.audit({"distances": matrix}, **settings).to_dict()
-        return leaves([found[key] for key in ("metrics", "breakdowns", "checks")])
+        return leaves(run.audit({"distances": matrix}, **settings).to_dict())
 
     whole = report()
     monkeypatch.setattr(ragged, "ITEMS_AT_A_TIME", items)

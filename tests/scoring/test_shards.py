@@ -38,6 +38,7 @@ def test_shards_of_any_size_give_the_whole_gallerys_figures(rows, settings, monk
     monkeypatch.setattr(features, "SMALL_PRODUCT", 0)
     whole = awkward_run().audit(**settings)
     monkeypatch.setattr(shards, "SHARD_ROWS", rows)
+    monkeypatch.setattr(shards, "PAIR_COST", 0)
     for module in (features, experiment):
         monkeypatch.setattr(module, "HELD_BYTES", 0)
     sharded = awkward_run().audit(**settings)
