@@ -23,6 +23,9 @@ class Format(StrEnum):
     HTML = "html"
 
 
+_BY_SUFFIX = {".json": Format.JSON, ".md": Format.MARKDOWN, ".tex": Format.LATEX, ".html": Format.HTML}
+
+
 @with_protocol_options
 def compare(
     sources: Annotated[
@@ -38,7 +41,9 @@ def compare(
             help="One for each argument, in their order. Runs of one name are one method.",
         ),
     ] = None,
-    format: Annotated[Format, typer.Option(help="What to print.")] = Format.TERMINAL,
+    format: Annotated[
+        Format | None, typer.Option(help="What to print. By default, the suffix of --out decides.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it to this file.")] = None,
     **options: Any,
 ) -> None:
@@ -51,6 +56,7 @@ def compare(
     from reid_audit.writing.outputs import require_safe_outputs
 
     show_progress()
+    format = format or _BY_SUFFIX.get(out.suffix.lower() if out else "", Format.TERMINAL)
     if out is not None:
         for source in sources:
             require_safe_outputs([out], [source], source if source.is_dir() else None)

@@ -89,7 +89,7 @@ def read_papers(path: Path) -> list[Paper]:
     papers: list[Paper] = []
     for number, table in enumerate(tables, 1):
         own, source = shared | _plain_keys(table), f"{path}, result {number}"
-        if "name" not in own:
+        if not str(own.get("name", "")).strip():
             raise InputError(source, "it has no name", 'Write name = "Their method".')
         papers.append(_beside_earlier(replace(_paper(own, path, source), is_listed=True), papers))
     return papers

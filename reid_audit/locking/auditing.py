@@ -29,8 +29,8 @@ from reid_audit.support.progress import track
 
 # Each holds a whole experiment in memory.
 _MOST_CHILDREN = 4
-# The least that rounding is allowed to move a figure, as a fraction.
-_ROUNDING = 2e-5
+# How far rounding is allowed to move a figure, as fractions. One query's share may be more than the most.
+_LEAST_ROUNDING, _MOST_ROUNDING = 2e-5, 5e-4
 
 
 @dataclass(frozen=True)
@@ -133,15 +133,18 @@ def _reason(check: CheckOutcome) -> str:
 
 def _rounding(ranks: Ranks, name: str) -> float:
     """The change if every match that ties or nearly ties with a neighbour moved by one place."""
+    one_query = 1 / int(np.count_nonzero(ranks.weights))
     if name in ranks.stored_figures:
-        return _ROUNDING + 1 / np.count_nonzero(ranks.weights)
+        return _LEAST_ROUNDING + one_query
     ranking = ranks.ranking
     step = ranking.nearly_tied | (ranking.size > ranking.hits)
     better, worse = (
         replace(ranks, ranking=replace(ranking, before=before)).from_ranking(name)
         for before in (np.maximum(ranking.before - step, ranking.hits_before), ranking.before + step)
     )
-    return _ROUNDING + float(np.average(np.abs(better - worse), weights=ranks.weighted(name)[1]))
+    change = float(np.average(np.abs(better - worse), weights=ranks.weighted(name)[1]))
+    # Binary codes tie everywhere, and that must not hide a regression.
+    return _LEAST_ROUNDING + min(change, max(_MOST_ROUNDING, one_query))
 
 
 def _sha256(path: Path) -> str:

@@ -80,8 +80,11 @@ def _recorded_options(options: Mapping[str, Any], root: Path) -> dict[str, Any]:
 
 def _outcome(path: str, audited: Audited, old: LockedRun | None) -> RunOutcome:
     failures = [*audited.crashes, *audited.errors]
-    if len(audited.receipt) > receipt_file.MAX_MEGABYTES * 2**20:
-        failures.append(f"Its receipt would be larger than the limit of {receipt_file.MAX_MEGABYTES} MB.")
+    if not failures:
+        try:
+            receipt_file.parse_receipt(audited.receipt, Path(path))
+        except InputError as problem:
+            failures.append(f"Its receipt could not be read back, since {problem.cause}.")
     notes = [f"Waived: {listing(audited.waived)}."] if audited.waived else []
     if old and audited.metrics:
         notes += [

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED
+from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED, EXIT_UNUSABLE
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class RunOutcome:
     failures: Sequence[str] = ()
     notes: Sequence[str] = ()
     crashed: bool = False
+    has_damaged_receipt: bool = False
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class LockOutcome:
     def exit_code(self) -> int:
         if any(each.crashed for each in self.runs):
             return EXIT_CRASHED
+        if any(each.has_damaged_receipt for each in self.runs):
+            return EXIT_UNUSABLE
         return EXIT_FINDINGS if any(each.failures for each in self.runs) else EXIT_PASSED
 
     def to_dict(self) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from reid_audit.tasks.truth import Groups
 
 SUFFIX = ".receipt"
 MAX_MEGABYTES = 64
+_MOST_STEPS = 200_000_000
 _REMEDY = "Restore it from version control, or write it again with `reid-audit lock`."
 
 T = TypeVar("T")
@@ -122,15 +123,12 @@ def packed(content: bytes) -> bytes:
 
 
 def unpacked(path: Path) -> bytes:
-    limit = MAX_MEGABYTES * 2**20
+    """It stops just past the limit, at which `parse_receipt` refuses."""
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(read_bytes(path, MAX_MEGABYTES))) as file:
-            content = file.read(limit + 1)
+            return file.read(MAX_MEGABYTES * 2**20 + 1)
     except (OSError, EOFError, zlib.error) as problem:
         raise InputError(path, f"it is damaged, or is no receipt ({problem})", _REMEDY) from problem
-    if len(content) > limit:
-        raise InputError(path, f"it unpacks to more than the limit of {MAX_MEGABYTES} MB", _REMEDY)
-    return content
 
 
 def read_receipt(path: Path) -> Receipt:
@@ -138,16 +136,26 @@ def read_receipt(path: Path) -> Receipt:
 
 
 def parse_receipt(content: bytes, path: Path) -> Receipt:
+    if len(content) > MAX_MEGABYTES * 2**20:
+        raise InputError(path, f"it unpacks to more than the limit of {MAX_MEGABYTES} MB", _REMEDY)
     stored = validated(_Receipt, content, path, _REMEDY)
     settings, split = parse_signature(stored.signature, str(path))
     protocol = Protocol(**settings)
     try:
         trials = [_ranks(each, stored.metrics, protocol.ap) for each in stored.trials]
+        _require(sum(map(_steps, trials)) <= _MOST_STEPS, "it has too many metrics and ranks together")
         _require(split == joint_split(each.split for each in trials), "its signature names another split")
         _require(TASKS[protocol.task_name].lead_metric in stored.metrics, "it lacks the leading metric")
     except ValueError as problem:
         raise InputError(path, f"it is damaged ({problem})", _REMEDY) from problem
     return Receipt(stored.signature, set(stored.idle_settings), _recognition(stored.benchmark), trials)
+
+
+def _steps(ranks: Ranks) -> int:
+    """About how many values are computed for its figures. A small file can ask for very many."""
+    ranking = ranks.ranking
+    each_metric = len(ranking.matches) + len(ranking.size) + (ranking.before + ranking.size).max(initial=0)
+    return int(len(ranks.metric_names) * each_metric + ranking.size.sum() // 10)
 
 
 def _recognition(stored: _Benchmark | None) -> Recognition | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,7 +53,7 @@ def _of_receipt(locked: LockedRun, root: Path) -> RunOutcome:
         content = unpacked(path)
         receipt = parse_receipt(content, path)
     except InputError as problem:
-        return RunOutcome(locked.path, failures=[str(problem)])
+        return RunOutcome(locked.path, failures=[str(problem)], has_damaged_receipt=True)
     failures = []
     if hashlib.sha256(content).hexdigest() != locked.receipt_sha256:
         failures.append(f"{locked.receipt} is not the receipt that was locked.")
@@ -76,12 +77,15 @@ def _of_receipt(locked: LockedRun, root: Path) -> RunOutcome:
 
 
 def _with_run(outcome: RunOutcome, locked: LockedRun, audited: "Audited", root: Path) -> RunOutcome:
-    if not os.path.exists(root / locked.path):
-        missing = "The run is missing. `reid-audit verify --receipts` needs no features."
-        return RunOutcome(locked.path, failures=[*outcome.failures, missing])
+    """`outcome` is that of its receipt."""
+    outcome = replace(outcome, figures=figures(audited.metrics), notes=[], crashed=bool(audited.crashes))
     if not audited.metrics:
-        reasons = audited.crashes or [f"It cannot be audited. {audited.unusable}"]
-        return RunOutcome(locked.path, failures=[*outcome.failures, *reasons], crashed=bool(audited.crashes))
+        is_there = os.path.exists(root / locked.path)
+        reasons = audited.crashes or [
+            f"It cannot be audited. {audited.unusable}" if is_there else "The run is missing."
+        ]
+        notes = [] if audited.crashes else ["`reid-audit verify --receipts` needs no features."]
+        return replace(outcome, failures=[*outcome.failures, *reasons], notes=notes)
     changes = [
         *changed_setup(locked, audited.signature, audited.trials),
         *changed_figures(locked, audited.metrics, audited.rounding),
@@ -95,4 +99,4 @@ def _with_run(outcome: RunOutcome, locked: LockedRun, audited: "Audited", root: 
         notes.append(f"Newly waived: {listing(waived)}.")
     errors = [f"New error in {each}" for each in audited.errors]
     failures = [*outcome.failures, *changes, *errors, *audited.crashes]
-    return RunOutcome(locked.path, figures(audited.metrics), failures, notes, bool(audited.crashes))
+    return replace(outcome, failures=failures, notes=notes)

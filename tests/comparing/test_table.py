@@ -186,6 +186,6 @@ def test_an_output_never_replaces_an_input(folders, tmp_path):
     labels = folders[0] / "query.csv"
     before = labels.read_bytes()
     assert (cli("compare", *folders[:2], "--out", labels).returncode, labels.read_bytes()) == (2, before)
-    done = cli("compare", *folders[::3], "--format", "latex", "--out", tmp_path / "table.tex")
+    done = cli("compare", *folders[::3], "--out", tmp_path / "table.tex")
     assert (done.returncode, r"\bottomrule" in (tmp_path / "table.tex").read_text()) == (0, True)
     assert "On alpha, ours scores" in done.stdout

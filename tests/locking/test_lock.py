@@ -107,6 +107,20 @@ def test_a_near_tie_may_fall_either_way():
     assert "rank-1 was" in failures()
 
 
+def test_ties_everywhere_hide_no_regression():
+    codes = changed(make_run(people=100, dimensions=12, noise=0.6), np.sign)
+    assert lock(codes.write("run"), metric="dot", ranks="1").exit_code == 0
+    codes.query.features[:30, :3] *= -1
+    codes.write("run")
+    assert "rank-1 was" in failures()
+
+
+def test_a_damaged_receipt_is_unusable_input(locked):
+    Path("reid-audit-receipts/runs--ours.receipt").write_text("edited")
+    assert (verify().exit_code, verify(receipts=True).exit_code) == (2, 2)
+    assert (lock().exit_code, failures()) == (0, "")
+
+
 def test_a_run_with_errors_is_refused_unless_they_are_waived():
     folder = RUN.write("run")
     (folder / "claim.json").write_text(json.dumps(as_claim(noisier(RUN).naive())))

@@ -90,6 +90,11 @@ def in_trial(**changes):
     return change
 
 
+def with_endless_work(document):
+    document["metrics"] += [f"rank-{each}" for each in range(30, 900)]
+    document["trials"][0]["before"][-1] = 10**7
+
+
 @pytest.fixture(scope="module")
 def packed(tmp_path_factory):
     root = tmp_path_factory.mktemp("locked")
@@ -104,6 +109,7 @@ def packed(tmp_path_factory):
         (lambda document: document.update(metrics=["mAP", "__import__('os')"]), "not a metric"),
         (lambda document: document.update(metrics=["mAP", "auc"]), "stored figures"),
         (lambda document: document.update(trials=[]), "damaged"),
+        (with_endless_work, "too many"),
         (in_trial(before=lambda each: each[1:]), "differ in length"),
         (in_trial(before=lambda each: [0] * len(each)), "no ranked list"),
         (in_trial(before=lambda each: [*each[:-1], 10**12]), "damaged"),
