@@ -35,7 +35,8 @@ def ask_if_unclear(evidence: Evidence) -> None:
         _ask_about_classes(evidence)
     if evidence.original.one_set and not evidence.declaration.stated.get("leave_one_out"):
         _ask_about_sides(evidence)
-        _ask_about_side_like_columns(evidence)
+        if not evidence.protocol.loop_closure:
+            _ask_about_side_like_columns(evidence)
     if lacks_camera_rule(evidence):
         _ask_about_camera_like_columns(evidence, "there are no cameras")
         _ask_about_missing_cameras(evidence)

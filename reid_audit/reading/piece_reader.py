@@ -12,6 +12,7 @@ import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.formats.arrays import ARRAY_SUFFIXES, NamedMatrix, read_arrays, read_matrix
+from reid_audit.formats.figures.claim_files import OWN_REPORT
 from reid_audit.formats.tables.columns import holds_images
 from reid_audit.formats.tables.feature_tables import feature_table
 from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES, json_lists
@@ -25,6 +26,7 @@ from reid_audit.formats.tables.sniffing import (
     shows_results,
 )
 from reid_audit.formats.tables.text_rows import LIST_SUFFIXES
+from reid_audit.formats.text import read_bytes
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.names import labels_from_names
 from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, part_by_type
@@ -125,9 +127,12 @@ class PieceReader:
         """Whether it names its lists as a bundle does, as in {"q_pids": [...]}, and so is no one table."""
         try:
             keys = self._arrays(name) if name.lower().endswith(".json") else ()
+            if keys and OWN_REPORT.search(read_bytes(self.root / name)):
+                return False
         except InputError:
             return False
-        meanings = [each for each in map(meaning_of, keys) if each.part or each.other_words]
+        # With more words, a name is that of a result, as in `errors/per_camera/query`.
+        meanings = [each for each in map(meaning_of, keys) if 0 < bool(each.part) + len(each.other_words) < 3]
         is_only_count = [each.part for each in meanings] == ["num_query"]
         return is_only_count or {each.side for each in meanings} >= set(SIDES)
 

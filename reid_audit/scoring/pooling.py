@@ -58,7 +58,7 @@ def as_bits(experiment: Experiment) -> Experiment:
     stored = {name: side.features for name, side in experiment.sides() if side.features is not None}
     is_packed = any(map(may_be_packed, stored.values()))
     for name, features in stored.items():
-        bits = features > 0
+        bits: Array = features > 0
         if is_packed:
             codes = features.astype(np.uint8) if features.dtype.kind == "f" else features
             bits = np.unpackbits(np.ascontiguousarray(codes).view(np.uint8), axis=1)

@@ -31,7 +31,7 @@ from layouts import (
     write,
 )
 
-from reid_audit.reading import opening
+from reid_audit.reading import piece_reader
 from reid_audit.reading.opening import open_experiment
 
 TORCH_FILES = FIXTURES / "formats"
@@ -142,8 +142,8 @@ def test_our_own_outputs_change_nothing(tmp_path):
 def test_series_of_files_are_not_opened_one_by_one(tmp_path, monkeypatch):
     write(tmp_path, PLAIN | {f"net_{epoch}.pth": CHECKPOINT for epoch in range(15)})
     write(tmp_path, {f"feat_{row}.npy": np.ones(4) for row in range(300)})
-    opened, read = [], opening.read_arrays
-    monkeypatch.setattr(opening, "read_arrays", lambda path: opened.append(path.name) or read(path))
+    opened, read = [], piece_reader.read_arrays
+    monkeypatch.setattr(piece_reader, "read_arrays", lambda path: opened.append(path.name) or read(path))
     assert_right(tmp_path)
     assert len(opened) == 4
 
