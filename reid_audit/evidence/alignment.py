@@ -23,6 +23,7 @@ _WORKING = 0.7
 _SMALLEST_GAIN, _FEWEST_QUERIES = 0.015, 10
 # With no more pairs than this, one matrix product is faster than gathering rows for every order.
 _FEW_PAIRS = 2_000_000
+_VALUES_AT_A_TIME = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +129,13 @@ class Alignment:
         keeps_sides = (query < cut).all() and (others >= cut).all()
         if keeps_sides and cut * len(self._experiment.gallery) <= _FEW_PAIRS:
             return self._all_cosines[query, others - cut]
+        # A few rows at a time stay in the cache.
+        step = _VALUES_AT_A_TIME // self._experiment.query.stored.shape[1] + 1
+        parts = (slice(start, start + step) for start in range(0, max(len(query), 1), step))
+        return np.hstack([self._cosines(query[part], others[:, part]) for part in parts])
+
+    def _cosines(self, query: Ints, others: Ints) -> Floats:
+        """Times the query's length."""
         own = self._vectors(query)
         return np.stack(
             [np.vecdot(own, each) / np.sqrt(np.vecdot(each, each)) for each in map(self._vectors, others)]
