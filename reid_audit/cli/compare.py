@@ -47,7 +47,7 @@ def compare(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it to this file.")] = None,
     **options: Any,
 ) -> None:
-    """Make a table of methods by data sets, and test each against the first.
+    """Make a table of methods by data sets, and test the differences.
 
     Exits 1 if one is not comparable, or if published figures are impossible.
     """

@@ -98,6 +98,10 @@ def p_text(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def _p_clause(p: float) -> str:
+    return f"p {'' if p < 0.001 else '= '}{p_text(p)}"
+
+
 def _tests(comparison: Comparison) -> list[tuple[Cell, MethodTest]]:
     return [(cell, cell.test) for cell in comparison.table if cell.test]
 
@@ -114,7 +118,7 @@ def _test_sentence(comparison: Comparison, cell: Cell, test: MethodTest) -> str:
     evidence = ["no paired test is possible"]
     if test.interval and test.p is not None:
         low, high = (points(each, digits) for each in test.interval)
-        evidence = [f"95% interval {low} to {high}", f"p {'' if test.p < 0.001 else '= '}{p_text(test.p)}"]
+        evidence = [f"95% interval {low} to {high}", _p_clause(test.p)]
     if test.verdict == "unclear":
         evidence.insert(0, f"{points(test.delta, digits)} {test.metric} points")
     if max(test.seeds) > 1:
@@ -140,6 +144,8 @@ def _difference(comparison: Comparison, pair: Pair) -> str:
         return ""
     text = _scores(pair.later, pair.first, pair.delta, pair.metric, decimals(comparison))
     text += " under the paper's protocol" if pair.rescored else ""
+    if pair.p is not None:
+        text += f" ({_p_clause(pair.p)})"
     if pair.metric in pair.within:
         text += f", which is {'within' if pair.within[pair.metric] else 'outside'} the run's 95% interval"
     return f"{text}."
