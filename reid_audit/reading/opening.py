@@ -150,7 +150,9 @@ def _from_trials(path: Path, folders: list[Path], options: Options) -> Opened:
 def _load(path: Path, config: Config, options: Options) -> Opened:
     config = options.applied_to(with_logged_arguments(config, path))
     loaded = load_path(path, config, options)
-    return _with_claim(Opened(loaded, config.settings, config, options, captured=read_note(path)))
+    # The folder of `capture --out` holds its result one level down.
+    captured = read_note(loaded.score_folder or path) if os.path.isdir(path) else None
+    return _with_claim(Opened(loaded, config.settings, config, options, captured=captured))
 
 
 def _with_claim(opened: Opened) -> Opened:

@@ -42,6 +42,11 @@ def test_features_metric_and_claim_are_saved_and_the_first_finding_names_the_eva
     assert "eval_func (metrics.py:9), called at test.py:4" in report.findings()[0][1].message
 
 
+def test_the_output_folder_of_one_result_names_the_evaluator_too():
+    report = assert_confirmed(only_folder(PLAIN).parent, "euclidean")
+    assert "eval_func (metrics.py:9)" in report.findings()[0][1].message
+
+
 def test_the_metric_stays_declared_beside_a_given_config():
     Path("strict.toml").write_text('fail-on = "warning"')
     assert "metric=euclidean" in audit(only_folder(PLAIN), config="strict.toml").audited.signature
