@@ -32,7 +32,7 @@ def _with_options_of_run(command: Command) -> Command:
 @_with_options_of_run
 def capture(
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="Your own command, as in: python test.py")
+        list[str], typer.Argument(metavar="-- COMMAND", help="Your own command, as in: python test.py")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to save the results.")] = DEFAULT_OUT,
     function: Annotated[

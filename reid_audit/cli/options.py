@@ -35,7 +35,11 @@ def _shared_options() -> Iterator[inspect.Parameter]:
     column_help = "The column, array or folder level that plays a part, as in camera=view; repeatable."
     yield _option("columns", list[str], "PART=HEADER", column_help, flag="column")
     yield _option("encoding", str, "NAME", "The encoding of text files that are not UTF-8, such as gbk.")
-    yield _option("protocol", str, "PRESET|SIGNATURE", f"A signature, or one of: {', '.join(PRESETS)}.")
+    protocol_help = (
+        f"A signature, or one of: {', '.join(PRESETS)}. The settings below override it. "
+        "Where they list values, the first is the default."
+    )
+    yield _option("protocol", str, "PRESET|SIGNATURE", protocol_help)
     for name, setting in SETTINGS.items():
         if isinstance(getattr(Protocol, name), bool):
             yield _option(name, bool, None, setting.help)

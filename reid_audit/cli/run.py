@@ -105,7 +105,9 @@ def demo(html: Annotated[Path, _file("Where to write the HTML report.")] = DEFAU
     code = audit_and_print(opened, Format.TERMINAL, html, thumbnails=True).exit_code
     if code == EXIT_CRASHED:
         raise typer.Exit(code)
-    print("\nThe sample is flawed on purpose. Audit your own with: reid-audit run FOLDER")
+    print("\nThe sample is flawed on purpose.")
+    print("To audit your own test script: reid-audit capture -- python test.py")
+    print("To audit saved features:       reid-audit run FOLDER")
 
 
 def parse_claim(texts: list[str], experiment: Path) -> Claim | Path | None:

@@ -119,7 +119,10 @@ class Protocol:
         only="identities",
     )
     unmatched: str = _setting(
-        "drop", "Leave out the queries that have no match, or count them as zero.", "drop", "zero"
+        "drop",
+        "Leave out the queries that have no match, or count them as zero. Places usually count them.",
+        "drop",
+        "zero",
     )
     gallery: str = _setting(
         "all",
