@@ -101,10 +101,11 @@ def renumbered_without_names(chance: Chance) -> Iterator[Finding]:
 @check("labels", only="identities")
 def renumbered_per_process(chance: Chance) -> Iterator[Finding]:
     if found := chance.renumbered_per_process:
+        sharing = f", as by {found.sharing}" if found.sharing else ""
         yield error(
-            f"The ids seem numbered by each of {found.count} processes on its own, which took "
-            f"{found.sharing}. An image with the same id outranks a random one {found.within:.0%} of the "
-            f"time if one process labelled both, and {found.across:.0%} otherwise (chance is 50%). "
+            f"The ids seem numbered by each process on its own{sharing}. An image with the same id outranks "
+            f"a random one {found.within:.0%} of the time if one process labelled both, and "
+            f"{found.across:.0%} otherwise (chance is 50%). "
             "The figures are far too low, and without file names this cannot be repaired.",
             "Number the ids once for all processes, from sorted(set(names)) over the whole test set. "
             "The order of a set differs between processes.",

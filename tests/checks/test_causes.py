@@ -60,7 +60,19 @@ def test_ids_numbered_per_process(sharing, count, joined, matrix):
         side.columns["id"] = numberings[own, side.columns["id"]]
     report = run.audit({"distances": run.distances()} if matrix else None)
     assert alarms(report) == {"labels": "error"}
-    assert f"each of {count} processes on its own, which took {sharing}" in said(report, "labels")
+    assert f"{count} processes that took {sharing}" in said(report, "labels")
+
+
+@pytest.mark.parametrize("sharing", ["one row at a time", "one block of rows"])
+def test_each_process_counts_the_ids_that_it_sees(sharing):
+    run, random = make_run(people=150, queries=5, gallery=14), np.random.default_rng(0)
+    run = Run(*(side[random.random(len(side.features)) < 0.6] for side in run.sides.values()))
+    for side in run.sides.values():
+        ids = side.columns["id"]
+        for process in range(4):
+            own = SHARINGS[sharing](len(ids), 4) == process
+            ids[own] = np.unique(ids[own], return_inverse=True)[1]
+    assert "numbered by each process on its own" in said(run.audit(), "labels")
 
 
 def test_a_model_that_knows_only_its_own_camera_is_not_blamed_on_processes():
