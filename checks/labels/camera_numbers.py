@@ -6,6 +6,7 @@ import numpy as np
 
 from reid_audit.plugin import Alignment, Experiment, Finding, Floats, Ints, Truth, check, listing, warning
 
+from .numbering import agreement_of_shifted_rows
 from .relabelling import NUMBER_ONCE
 
 SAMPLED_PAIRS, FEWEST_PAIRS, MOST_CAMERAS = 2048, 6, 64
@@ -37,6 +38,9 @@ def cameras_numbered_on_each_side(
     if len({partner for partner, _ in partners.values()}) > 1 and sureties.sum() > SURE * np.sqrt(
         len(partners)
     ):
+        # Shifted rows move the cameras too, and `id-order` reports those.
+        if agreement_of_shifted_rows(experiment, alignment) > alignment.standing.mean + 0.01:
+            return
         swaps = (f"{cameras.names[own]} with {cameras.names[other]}" for own, (other, _) in partners.items())
         yield warning(
             "The cameras seem numbered for each side on its own: matches look most alike where the query's "

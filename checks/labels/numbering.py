@@ -45,7 +45,7 @@ def ids_counted_two_ways(experiment: Experiment, alignment: Alignment) -> Iterat
         relabel = partial(_with_queries_shifted, "id", query, step)
         agreement = alignment.of(relabel(experiment)).standing
         # With one image for each id, rows that are shifted by one look much the same.
-        if gain == 0 and agreement.mean < _agreement_of_shifted_rows(experiment, alignment) + 0.02:
+        if gain == 0 and agreement.mean < agreement_of_shifted_rows(experiment, alignment) + 0.02:
             continue
         if agreement.rescues(alignment.standing, share=0.3):
             yield error(
@@ -129,7 +129,7 @@ def _with_queries_shifted(column: str, numbers: set[int], step: int, experiment:
     return experiment.with_columns("query", renamed(experiment.query, column, new_names))
 
 
-def _agreement_of_shifted_rows(experiment: Experiment, alignment: Alignment) -> float:
+def agreement_of_shifted_rows(experiment: Experiment, alignment: Alignment) -> float:
     query, gallery = experiment.by_side(np.arange(len(experiment.query) + len(experiment.gallery)))
     return max(
         alignment.under(np.concatenate([np.roll(query, one), len(query) + np.roll(gallery, other)])).mean
