@@ -193,7 +193,8 @@ class Rescorer:
             }
             sources = self.scorer.sources if view.keeps_scores else None
             experiment = view.make(self.scorer.experiment)
-            self._view_scorers[view] = Scorer(experiment, sources=sources, for_search=True)
+            is_combined = any(step.variant.view == view for step in self.steps)
+            self._view_scorers[view] = Scorer(experiment, sources=sources, for_search=is_combined)
         scorer = self._view_scorers[view]
         viewed, audited = scorer.experiment, self.scorer.experiment
         if view is WITHOUT_MATRIX:

@@ -159,9 +159,10 @@ class Scorer:
             return done.counts
         metrics, is_first = [protocol.metric], not any(self._passes.values())
         is_features, any_site = isinstance(scores, FeatureScores), site or self._likely_site(protocol)
+        pools_queries = protocol.multi_query and not protocol.is_post_processed
         if self._is_heavy:
             self._keep_first_pass_only()
-        elif passes or (is_first and self._for_search):
+        elif passes or (self._for_search if is_first else pools_queries):
             # A second pass means that a claim is being explained, so count all that the search may want.
             site, distractors = any_site, True
             metrics += [each for each in FEATURE_METRICS if is_features and each != protocol.metric]
