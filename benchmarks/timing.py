@@ -47,13 +47,21 @@ def process(*arguments: object, cache: Path | None = None) -> Timing:
 
 def _peak_memory(child: subprocess.Popen[bytes]) -> float:
     """From /proc, since the usage that `wait4` reports starts at the parent's own peak."""
-    peak = 0.0
+    kibibytes = 0
     while child.returncode is None:
         with suppress(OSError):
-            for kibibytes in re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{child.pid}/status").read_text()):
-                peak = max(peak, int(kibibytes) * 1024 / 1e9)
-        time.sleep(0.02)
-    return peak
+            kibibytes = max(kibibytes, _peaks_of(str(child.pid)))
+        time.sleep(0.05)
+    return kibibytes * 1024 / 1e9
+
+
+def _peaks_of(pid: str) -> int:
+    """The sum for a process and those that it has started, in KiB."""
+    own = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    children = [
+        each for path in Path(f"/proc/{pid}/task").glob("*/children") for each in path.read_text().split()
+    ]
+    return sum(map(int, own)) + sum(map(_peaks_of, children))
 
 
 def call(function: Callable[..., object], *arguments: object) -> Timing:
