@@ -50,18 +50,17 @@ def _peak_memory(child: subprocess.Popen[bytes]) -> float:
     kibibytes = 0
     while child.returncode is None:
         with suppress(OSError):
-            kibibytes = max(kibibytes, _peaks_of(str(child.pid)))
+            kibibytes = max(kibibytes, _family_peak(child.pid))
         time.sleep(0.05)
     return kibibytes * 1024 / 1e9
 
 
-def _peaks_of(pid: str) -> int:
+def _family_peak(pid: int) -> int:
     """The sum for a process and those that it has started, in KiB."""
-    own = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    children = [
-        each for path in Path(f"/proc/{pid}/task").glob("*/children") for each in path.read_text().split()
-    ]
-    return sum(map(int, own)) + sum(map(_peaks_of, children))
+    later = (path for path in Path("/proc").iterdir() if path.name.isdecimal() and int(path.name) >= pid)
+    statuses = ((path / "status").read_text() for path in later)
+    family = "".join(each for each in statuses if re.search(rf"^P?Pid:\s+{pid}$", each, re.MULTILINE))
+    return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", family)))
 
 
 def call(function: Callable[..., object], *arguments: object) -> Timing:

@@ -63,7 +63,7 @@ def encode(columns: Sequence[Texts]) -> tuple[list[Ints], list[str]]:
     """Number the canonical labels of several columns together, in an order that ignores row order."""
     cells = [column.tolist() for column in columns]
     canonical = {cell: canonical_label(cell) for cell in set().union(*cells)}
-    names = sorted(set(canonical.values()) - {""}, key=lambda name: (len(name), name))
+    names = sorted(sorted(set(canonical.values()) - {""}), key=len)
     numbers = {name: code for code, name in enumerate(names)} | {"": BLANK}
     lookup = {cell: numbers[name] for cell, name in canonical.items()}
     return [np.fromiter(map(lookup.__getitem__, column), np.int64, len(column)) for column in cells], names
