@@ -96,7 +96,9 @@ class Groups:
         """Claims that nothing explains lie a fifth below the right figures, and a fifth above."""
         right = dict(each.split("=") for each in peer("evaluate", self._market)().output.split())
         for title, factor in {"a right claim": 1, "a claim far below": 0.8, "a claim far above": 1.2}.items():
-            claims = (f"--claim={name}={min(factor * float(value), 99):.2f}" for name, value in right.items())
+            claims = (
+                f"--claim={name}={min(factor * float(value), 100):.2f}" for name, value in right.items()
+            )
             yield beside_peer(f"`run` with {title}", audit(self._market, *claims), [self._market])
 
     def commands(self) -> Iterator[Row]:
