@@ -4,7 +4,7 @@ Such a part stands between `<!-- generated: NAME -->` and `<!-- end -->`, where 
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from reid_audit.catalog.benchmarks import BENCHMARKS, Benchmark
@@ -104,7 +104,7 @@ def metrics(are_pooled: bool) -> str:
     return table(["Name", "Meaning"], [(as_code(each.general_names), each.meaning) for each in chosen])
 
 
-SECTIONS = {
+SECTIONS: dict[str, Callable[[], str]] = {
     "checks": checks,
     "deviations": deviations,
     "settings": lambda: settings(of_places=False),
