@@ -27,7 +27,7 @@ def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]
         evidence.audited.metrics,
         np.random.default_rng(seed),
     )
-    (claim_check,) = [each for each in installed_checks() if each.id == "claim"]
+    (claim_check,) = [each for each in installed_checks() if each.function.__name__ == "claimed_figures"]
     fates: dict[str, Counter[str]] = {}
     for kind, invented in KINDS.items():
         fates[kind] = Counter()
