@@ -60,7 +60,8 @@ def compare(*sources: Source, names: Sequence[str] | None = None, **options: Any
     quoted = Claim({name: each for paper in papers for name, each in paper.written.figures.items()}, "papers")
     runs, by_rows = _read_runs({titles[own]: sources[at] for own, at in enumerate(of_runs)}, options, quoted)
     # A run that is compared only with itself gets two rows. Among others, it would be one seed given twice.
-    places = place_runs(runs, paths, titles[:2] if paths == paths[:1] * 2 else run_methods)
+    is_given_twice = len(paths) == 2 and paths[0] == paths[1]
+    places = place_runs(runs, paths, titles[:2] if is_given_twice else run_methods)
     first_runs: dict[str, Run] = {}
     for run, place in zip(runs, places, strict=True):
         first_runs.setdefault(place.data_set, run)
