@@ -33,7 +33,8 @@ def route_offset(truth: Truth, audited: Result, task: Task) -> Offset | None:
     """None unless the rows follow a route, and an offset along it costs recall."""
     if not task.follows_a_route:
         return None
-    queries = np.flatnonzero(audited.matched)
+    # A query with no scores has no best match.
+    queries = np.flatnonzero(audited.matched & ~audited.counts.failed)
     if len(queries) < 20 or truth.experiment.one_set or truth.dropped_site(audited.protocol):
         return None
     scores = audited.identities.scores
