@@ -55,7 +55,7 @@ def write_videos(
 
 
 def _frame(ground, coat, random):
-    x, y = random.integers(0, 3, 2)
+    x, y = random.integers(0, 3, 2).tolist()
     picture, body = ground.crop((x, y, x + 52, y + 36)), Image.new("L", (28, 20))
     ImageDraw.Draw(body).ellipse((0, 0, 27, 19), 255)
     picture.paste(

@@ -63,7 +63,9 @@ def test_sysu_has_its_camera_rule_and_ranks_identities(spelling):
 def test_other_cameras_with_sysus_counts_are_not_sysu():
     run = made(spread(3803, 96, (1, 2, 3)), spread(301, 96, (1, 2, 3, 4)))
     report = run.audit()
-    assert (report.benchmark, "cmc=first-match" in report.audited.signature) == (None, True)
+    assert report.benchmark is None
+    assert "cmc=" not in report.audited.signature
+    assert "sysu" not in report.audited.signature
 
 
 @pytest.mark.parametrize(("queries", "gallery"), [(7166, 702), (702, 8680)])
