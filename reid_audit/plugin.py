@@ -10,7 +10,7 @@ from reid_audit.evidence.alignment import CHANCE, Agreement, Alignment
 from reid_audit.evidence.chance import Chance
 from reid_audit.evidence.copies import Copies, connect, distinct_in_group, resolved_paths
 from reid_audit.evidence.examples import worst_first
-from reid_audit.evidence.groupings import Grouping, column_groupings, frame_groupings, path_groupings
+from reid_audit.evidence.groupings import Grouping, column_groupings, name_groupings
 from reid_audit.evidence.health import Health
 from reid_audit.evidence.images import Images, measure_files
 from reid_audit.evidence.occlusion import Occlusion
@@ -23,7 +23,7 @@ from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment, Side, SideName
 from reid_audit.model.finding import Excuse, Finding, Status, Unavailable, error, note, passed, warning
 from reid_audit.model.labels import BLANK, DISTRACTOR_ID, JUNK_ID, Codes, differ, encode, means_no_value
-from reid_audit.model.names import natural_key, times_in_names
+from reid_audit.model.names import natural_order, times_in_names
 from reid_audit.model.protocol import Protocol
 from reid_audit.model.repairs import Change, Repair, StrictRule
 from reid_audit.model.settings import Limits
@@ -49,7 +49,7 @@ __all__ = [  # noqa: RUF022
     "warning", "Change", "Repair", "StrictRule", "InputError",
     # The experiment and its labels.
     "SIDES", "Experiment", "Side", "SideName", "BLANK", "DISTRACTOR_ID", "JUNK_ID", "Codes", "differ",
-    "encode", "means_no_value", "natural_key", "times_in_names", "TimeKind", "Times", "parse_times",
+    "encode", "means_no_value", "natural_order", "times_in_names", "TimeKind", "Times", "parse_times",
     "Bools", "Floats", "Ints", "Table", "Texts",
     # The types of the evidence.
     "Trial", "Benchmark", "ForeignCameras", "Recognition", "ClaimStatus", "Verdict", "CHANCE", "Agreement",
@@ -61,8 +61,7 @@ __all__ = [  # noqa: RUF022
     "connect", "distinct_in_group", "resolved_paths", "measure_files", "BATCH_SIZES", "GPU_COUNTS",
     "gathered_positions", "repadded", "worst_first",
     # Ways to group the rows that the protocol does not use.
-    "Grouping", "column_groupings", "frame_groupings", "path_groupings", "FRAME_BLOCK",
-    "FRAME_RUN", "NAME_START",
+    "Grouping", "column_groupings", "name_groupings", "FRAME_BLOCK", "FRAME_RUN", "NAME_START",
     # Modules for coordinates, prediction files and the hashes that `save` records.
     "geography", "record", "predicted",
     # Metrics, claims and wording.

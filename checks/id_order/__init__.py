@@ -68,13 +68,7 @@ def swapped_sides(experiment: Experiment) -> Iterator[Finding]:
 
 @check("id-order", Stage.RECORD)
 def against_the_record(experiment: Experiment) -> Iterator[Finding]:
-    hashes = {
-        name: {"labels": record.label_sha256(record.label_lines(side.table))}
-        for name, side in experiment.sides()
-    }
-    for name, side in experiment.sides():
-        if side.features is not None:
-            hashes[name]["features"] = record.feature_sha256(side.features)
+    hashes = record.sha256s({name: (side.table, side.features) for name, side in experiment.sides()})
     drifts = {name: drift for name in SIDES if (drift := compare_with_record(experiment, name, hashes[name]))}
     agreed = experiment.record is not None and not drifts
     yield passed(

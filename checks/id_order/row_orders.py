@@ -18,7 +18,7 @@ from reid_audit.plugin import (
     SideName,
     Task,
     gathered_positions,
-    natural_key,
+    natural_order,
 )
 
 # Any scrambled order gives far less agreement than this, so above it only shifts are tried.
@@ -49,15 +49,15 @@ class BetterOrder:
 
 def better_order(experiment: Experiment, alignment: Alignment, task: Task) -> BetterOrder | None:
     standing = alignment.standing
-    if not standing.wins.size:
+    if not standing.wins.size or standing.cannot_be_beaten:
         return None
     # Neighbouring frames show one place, so `id-order` looks for their offset in another way.
     candidates = [] if task.follows_a_route else list(_shifts(experiment))
     if standing.mean < _UNSCRAMBLED:
         screened: list[tuple[float, RowOrder]] = []
         for each in _scrambles(experiment, task):
-            screened.append((alignment.under(each.order, _SCREENING_CASES).mean, each))
-            screened = sorted(screened, key=lambda entry: -entry[0])[:6]
+            if (agreement := alignment.under(each.order, _SCREENING_CASES)).may_beat(standing):
+                screened = sorted([*screened, (agreement.mean, each)], key=lambda entry: -entry[0])[:6]
         candidates += [each for _, each in screened]
     if not candidates:
         return None
@@ -148,9 +148,7 @@ def _sortings(side: Side) -> dict[str, Ints]:
         names = [path.rpartition("/")[2] for path in paths]
         for what, texts in {"path": paths, "name": names}.items() if names != paths else [("name", names)]:
             sortings[f"in the text order of their {what}s (1, 10, 2)"] = positions(texts)
-            sortings[f"in the natural order of their {what}s (1, 2, 10)"] = positions(
-                [*map(natural_key, texts)]
-            )
+            sortings[f"in the natural order of their {what}s (1, 2, 10)"] = np.argsort(natural_order(texts))
     ids = side.column("id").tolist()
     return sortings | {
         "in the text order of their ids (1, 10, 2)": positions(ids),

@@ -33,8 +33,8 @@ from .identities import Identities
 from .suspects import Suspect, one_individual, two_individuals, wrong_ids
 
 FEWEST_IMAGES = 20
-# The effect is measured on at most this many of the queries that it concerns.
-MOST_QUERIES = 400
+# The effect is measured on samples of the queries. Each has at most so many queries, and so many matches.
+MOST_QUERIES, MOST_MATCHES = 200, 200_000
 _WORDS = {
     "wrong id": ("image", "", "to show another id"),
     "one individual": ("pair", " of ids", "to be one individual"),
@@ -118,21 +118,29 @@ def _summary(suspects: Sequence[Suspect]) -> str:
 def _effect(
     experiment: Experiment, audited: Result, what_if: WhatIf, rows: Sequence[Ints], new_ids: Sequence[str]
 ) -> tuple[str, float]:
-    """Only the queries of the identities that lose or gain an image are scored again."""
+    """Only the queries of the identities that lose or gain an image are scored again.
+
+    A query that gets a new id changes far more than the others, so the two kinds are sampled apart.
+    """
     old = np.concatenate([side.column("id") for _, side in experiment.sides()])
     new, ids = old.copy(), experiment.codes("id")
     for own, name in zip(rows, new_ids, strict=True):
         new[own] = name
     gaining = np.flatnonzero(np.isin(ids.names, new_ids))
-    concerned = np.flatnonzero(np.isin(ids.query, np.concatenate([ids.both[new != old], gaining])))
-    metric = audited.metric_names[0]
-    if not concerned.size:
+    concerned = np.isin(ids.query, np.concatenate([ids.both[new != old], gaining]))
+    metric, is_renamed = audited.metric_names[0], (new != old)[: len(concerned)]
+    if not concerned.any():
         return metric, 0.0
-    queries = concerned[:: (len(concerned) - 1) // MOST_QUERIES + 1]
-    corrected, scale = what_if.result(columns={"id": new}, queries=queries), len(concerned) / len(queries)
+    # How many queries each sampled one stands for.
+    scale = np.zeros(len(concerned))
+    for kind in filter(len, map(np.flatnonzero, (is_renamed, concerned & ~is_renamed))):
+        step = max((len(kind) - 1) // MOST_QUERIES, audited.ranking.matches[kind].sum() // MOST_MATCHES) + 1
+        scale[kind[::step]] = len(kind) / len(kind[::step])
+    queries = np.flatnonzero(scale)
+    corrected = what_if.result(columns={"id": new}, queries=queries)
     (before, weights), (after, new_weights) = audited.weighted(metric), corrected.weighted(metric)
-    total = before @ weights + scale * (after @ new_weights - before[queries] @ weights[queries])
-    weight = weights.sum() + scale * (new_weights.sum() - weights[queries].sum())
+    total = before @ weights + scale[queries] @ (after * new_weights - (before * weights)[queries])
+    weight = weights.sum() + scale[queries] @ (new_weights - weights[queries])
     return metric, float(total / max(weight, 1e-9) - audited.metric(metric))
 
 

@@ -21,9 +21,8 @@ from reid_audit.plugin import (
     WhatIf,
     check,
     column_groupings,
-    frame_groupings,
+    name_groupings,
     passed,
-    path_groupings,
 )
 
 from .borders import border_finding
@@ -48,7 +47,7 @@ def shortcut(
     is_official = has_camera_rule and benchmark is not None and benchmark.fit == "exact"
     groupings = list(column_groupings(truth, audited))
     if not is_official:
-        groupings += [*path_groupings(truth, audited), *frame_groupings(truth, audited)]
+        groupings += name_groupings(truth, audited)
     findings = list(shared_value_findings(groupings, truth, audited, what_if))
     if images_if_any is not None:
         remedy = findings[0].remedy if findings else SPLIT_BY_RECORDING
@@ -57,7 +56,7 @@ def shortcut(
         yield border_finding(
             images_if_any, audited, what_if, remedy, Excuse.BENCHMARK if is_official else None
         )
-    elif not groupings:
+    elif not groupings and (is_official or not truth.experiment.has("image")):
         raise Unavailable("Supply the images, or a column that names each image's video or site.")
     else:
         yield passed("Borders were not scored, as there are no images.")

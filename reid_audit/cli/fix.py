@@ -43,7 +43,7 @@ def fix(
     require_new_folder(out)
     corrections = read_corrections(review, options.get("encoding")) if review else []
     # The claim has no bearing on the repairs, and is not carried over.
-    audits, report = run_audit(open_experiment(experiment, claim=False, **options))
+    audits, report = run_audit(open_experiment(experiment, claim=False, **options), expects_page=False)
     if report.exit_code == EXIT_CRASHED:
         typer.echo(f"{report.headline} Nothing was written.", err=True)
         raise typer.Exit(EXIT_CRASHED)

@@ -151,7 +151,7 @@ def audit_and_print(
         html = None
     outputs = [path for path in (html, per_query, per_image, review) if path]
     require_safe_outputs(outputs, opened.files, opened.folder, review)
-    audits, report = run_audit(opened)
+    audits, report = run_audit(opened, expects_page=html is not None)
     if review:
         write_text(review, review_text(audits))
     for target, table in ((per_query, row_tables.per_query), (per_image, row_tables.per_image)):

@@ -24,7 +24,6 @@ from reid_audit.pipeline.registry import Stage, installed_checks
 from reid_audit.pipeline.steps import FindingLog, repair, score
 from reid_audit.pipeline.trials import require_one_protocol
 from reid_audit.reading.opening import Opened, Source, open_experiment
-from reid_audit.scoring.scorer import Scorer
 from reid_audit.tasks import TASKS
 from reid_audit.tasks.task import Task
 
@@ -141,8 +140,6 @@ def _scored(opened: Opened) -> tuple[Evidence, FindingLog]:
     # With no record to check, that stage would only hash the features for the report.
     idle = (Stage.RESULT,) if original.record else (Stage.RESULT, Stage.RECORD)
     repaired, found = repair(original, opened.settings, [each for each in checks if each.stage not in idle])
-    # The audit's own scorer also ranks within each camera, for breakdowns that are not wanted here.
-    repaired.scorer = Scorer(repaired.experiment)
     evidence = score(repaired)
     for check in checks:
         if evidence.is_scored and check.stage == Stage.RESULT and check.id in _RESULT_CHECKS:

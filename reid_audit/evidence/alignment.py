@@ -38,6 +38,14 @@ class Agreement:
     def mean(self) -> float:
         return float(self.wins.mean()) if self.wins.size else CHANCE
 
+    @property
+    def cannot_be_beaten(self) -> bool:
+        return self.mean + _SMALLEST_GAIN >= 1
+
+    def may_beat(self, standing: "Agreement") -> bool:
+        """For a small sample: whether the whole one could still show this order to be the better."""
+        return bool(self.mean + _SURE * 0.5 / np.sqrt(len(self.wins)) > max(standing.mean, _WORKING))
+
     def deviations_from_chance(self, independent_rows: int | None = None) -> float:
         """How many standard errors it lies above chance.
 

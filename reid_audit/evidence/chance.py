@@ -47,7 +47,10 @@ class Chance:
         self._experiment = experiment = scorer.experiment
         self._truth = scorer.truth
         self._task, self._health = task_of(experiment), health
-        plain = replace(audited.protocol, camera_rule="off", sequence_rule="keep")
+        # Without sequences, these are the lists that `camera-overlap` has already ranked.
+        plain = replace(audited.protocol, camera_rule="off")
+        if experiment.has("sequence"):
+            plain = replace(plain, sequence_rule="keep")
         self._ranking = (scorer.score(plain) if self._task.has_cameras else audited).ranking
 
     def _depths_of(self, ranking: Ranking) -> tuple[Floats, Bools]:

@@ -12,8 +12,8 @@ from reid_audit.evidence.camera_like import acts_like_a_camera, copies_the_ids
 from reid_audit.evidence.copies import distinct_in_group
 from reid_audit.evidence.what_if import WhatIf
 from reid_audit.formats.tables.columns import COLUMN_PARTS
-from reid_audit.model.labels import BLANK, Codes
-from reid_audit.reading.frame_runs import frame_groups
+from reid_audit.model.labels import BLANK, Codes, encode
+from reid_audit.reading.frame_runs import frame_groups, shortest_starts
 from reid_audit.reading.image_folders import path_columns
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Bools, Ints, Table, Texts
@@ -25,6 +25,9 @@ _RECORDING_VALUE = re.compile(_RECORDING + r"[ _-]?\d|\.(mp4|avi|mov|mkv)|^v\d+$
 _NEARLY_ALL = 0.9
 _NAME_PART = "part of the file names"
 _MOST_VALUES, _MOST_ONE_SIDED = 200, 8
+_SAMPLED_HITS, _SAMPLED_MATCHES = 300, 600
+# If this share of the sampled hits have something in common, over half of all hits may have.
+_MAYBE_MOST = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +53,7 @@ class Grouping:
     @cached_property
     def names_recordings(self) -> bool:
         """Its header, or most of its values, speak of videos, bursts or the like."""
-        sample = self.cells[:: len(self.cells) // 50 + 1].tolist()
-        named = sum(_RECORDING_VALUE.search(cell) is not None for cell in sample)
-        return _RECORDING_HEADER.search(self.name) is not None or 2 * named > len(sample)
+        return _names_recordings(self.name, self.cells)
 
     @cached_property
     def divides_identities(self) -> bool:
@@ -92,10 +93,39 @@ def path_groupings(truth: Truth, audited: Result) -> Iterator[Grouping]:
             yield Grouping(name, kind, np.concatenate([query[name], gallery[name]]), truth, audited)
 
 
-def frame_groupings(truth: Truth, audited: Result) -> Iterator[Grouping]:
-    for name, cells in frame_groups([side.table for _, side in truth.experiment.sides()]).items():
-        if any(cells):
-            yield Grouping(name, _NAME_PART, cells, truth, audited)
+def name_groupings(truth: Truth, audited: Result) -> Iterator[Grouping]:
+    """By paths and by frame numbers. Cutting up every name is slow, so a sample of the pairs goes first."""
+    hit_rows = audited.ranking.leading
+    hits = _images_of(truth, *(rows[:: len(rows) // _SAMPLED_HITS + 1] for rows in hit_rows))
+    sample = truth.sampled(truth.counted(audited.protocol), _SAMPLED_MATCHES)
+    of_matches = path_columns(_images_of(truth, *(rows[sample] for rows in truth.pairs)))
+    for name, cells in path_columns(hits).items():
+        # All matches share their id, and that says nothing. If they all share a video, it does.
+        is_idle = name in of_matches and _shared(of_matches[name]) == 1 and not _names_recordings(name, cells)
+        if _shared(cells) > _MAYBE_MOST and not is_idle:
+            yield from path_groupings(truth, audited)
+            break
+    if _shared(shortest_starts(hits)) > _MAYBE_MOST:
+        for name, cells in frame_groups([side.table for _, side in truth.experiment.sides()]).items():
+            if any(cells):
+                yield Grouping(name, _NAME_PART, cells, truth, audited)
+
+
+def _images_of(truth: Truth, query_rows: Ints, gallery_rows: Ints) -> Texts:
+    query, gallery = (side.column("image") for _, side in truth.experiment.sides())
+    return np.concatenate([query[query_rows], gallery[gallery_rows]])
+
+
+def _shared(cells: Texts) -> float:
+    """The share of pairs that agree, given their queries' cells and then their gallery rows'."""
+    query, gallery = np.split(encode([cells])[0][0], 2)
+    return float(np.mean(query == gallery)) if cells.size else 0.0
+
+
+def _names_recordings(header: str, cells: Texts) -> bool:
+    sample = cells[:: len(cells) // 50 + 1].tolist()
+    named = sum(_RECORDING_VALUE.search(cell) is not None for cell in sample)
+    return _RECORDING_HEADER.search(header) is not None or 2 * named > len(sample)
 
 
 def _only_in(table: Table, other: Table) -> list[str]:

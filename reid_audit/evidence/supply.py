@@ -26,7 +26,7 @@ from reid_audit.model.protocol import Protocol
 from reid_audit.model.settings import Limits, Settings, Threshold
 from reid_audit.model.trials import Trial, joint_split
 from reid_audit.scoring.result import Result
-from reid_audit.scoring.scorer import Scorer
+from reid_audit.scoring.scorer import Gather, Scorer
 from reid_audit.tasks import task_of
 from reid_audit.tasks.task import Task
 from reid_audit.tasks.truth import Truth
@@ -62,7 +62,9 @@ class Evidence:
     # Every trial of the result, this one included. Most results have one. Empty for the data checks.
     trials: Sequence[Trial]
 
-    def __init__(self, experiment: Experiment, settings: Settings, earlier: "Evidence | None" = None) -> None:
+    def __init__(
+        self, experiment: Experiment, settings: Settings, gather: Gather, earlier: "Evidence | None" = None
+    ) -> None:
         self.experiment = experiment
         self.original = earlier.original if earlier else experiment
         self.task = task_of(experiment)
@@ -70,13 +72,17 @@ class Evidence:
         self.declaration = settings.declaration
         self.verdict = None
         self.trials = ()
-        self._settings = settings
+        self._settings, self._gather = settings, gather
         self._images: ImageStore = earlier._images if earlier else ImageStore()
         self._provided: dict[str, object] = {}
 
     def about(self, experiment: Experiment) -> "Evidence":
         """The evidence about a later state of the experiment. Images are not measured again."""
-        return self if experiment is self.experiment else Evidence(experiment, self._settings, self)
+        return (
+            self
+            if experiment is self.experiment
+            else Evidence(experiment, self._settings, self._gather, self)
+        )
 
     def with_benchmark_rules(self) -> "Evidence":
         """A copy in which the recognised benchmark's rules apply, wherever the user states nothing else."""
@@ -84,7 +90,9 @@ class Evidence:
         if found is None or found.id is None or not found.official.rules:
             return self
         declaration = replace(self.declaration, from_benchmark=found.official.rules)
-        ruled = Evidence(self.experiment, replace(self._settings, declaration=declaration), self)
+        ruled = Evidence(
+            self.experiment, replace(self._settings, declaration=declaration), self._gather, self
+        )
         ruled.benchmark = found
         return ruled
 
@@ -132,7 +140,7 @@ class Evidence:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.experiment, by_camera=self.task.has_cameras, with_misses=True)
+        return Scorer(self.experiment, gather=self._gather)
 
     @property
     def truth(self) -> Truth:

@@ -166,12 +166,12 @@ class Ranking:
             group, place = self.match_places
             share = (place + 1) / (self.hits[group] + 1)
             return self.untied(np.rint((self.size - self.hits)[group] * share).astype(np.int64))
+        before, tied = self.before, self.tied
+        if order == "worst":
+            before = before.copy()
+            before[tied] += self.size[tied] - self.hits[tied]
         # A group of matches alone has but one order.
-        return replace(
-            self,
-            size=self.hits,
-            before=self.before + (self.size - self.hits) if order == "worst" else self.before,
-        )
+        return replace(self, size=self.hits, before=before)
 
     def in_random_order(self, random: np.random.Generator) -> "Ranking":
         """Ties broken as a shuffled gallery breaks them: a row that wins one query's tie wins the others'."""

@@ -1,7 +1,7 @@
 """What file names say: benchmark labels, times of capture, and their natural order."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -119,13 +119,15 @@ def bare_name(path: str) -> str:
     return file_name(path).partition(".")[0]
 
 
-def natural_key(name: str) -> tuple[str | tuple[int, str], ...]:
-    """A sort key that puts `2.jpg` before `10.jpg`."""
-    parts = re.split(r"([0-9]+)", name)
-    # Digits are compared by length and then as text. That is their numeric order, at any length.
-    return tuple(
-        (len(part.lstrip("0")), part.lstrip("0")) if index % 2 else part for index, part in enumerate(parts)
-    )
+def natural_order(names: Sequence[str]) -> list[int]:
+    """The positions of the names, sorted so that `2.jpg` comes before `10.jpg`."""
+    # One search of all names is quicker than one for each.
+    pieces = re.split(r"([0-9]+)", "\n".join(name.replace("\n", " ") for name in names))
+    # After its length, a number's text order is its numeric order. The zero byte ends the word
+    # before it, so that `a1` comes before `a-1`.
+    marked = {each: f"\0{len(each.lstrip('0')):09}{each.lstrip('0')}" for each in set(pieces[1::2])}
+    pieces[1::2] = map(marked.__getitem__, pieces[1::2])
+    return sorted(range(len(names)), key="".join(pieces).split("\n").__getitem__)
 
 
 def _file_names(images: Texts) -> str:

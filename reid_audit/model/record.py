@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,11 +57,23 @@ def label_sha256(lines: list[bytes]) -> str:
 
 
 def feature_sha256(features: Array) -> str:
-    # A part at a time, so that nothing large is copied and Ctrl-C is heard.
+    # A part at a time, so that nothing large is copied.
     digest, step = hashlib.sha256(), (1 << 22) // features.shape[1] + 1
     for start in range(0, len(features), step):
         digest.update(np.ascontiguousarray(features[start : start + step]).data)
     return digest.hexdigest()
+
+
+def sha256s(sides: Mapping[str, tuple[Table, Array | None]]) -> dict[str, dict[str, str]]:
+    """By side, then "labels" or "features". The features are hashed in threads, beside the labels."""
+    with ThreadPoolExecutor() as pool:
+        of_features = {
+            name: pool.submit(feature_sha256, rows) for name, (_, rows) in sides.items() if rows is not None
+        }
+        hashes = {name: {"labels": label_sha256(label_lines(table))} for name, (table, _) in sides.items()}
+    for name, digest in of_features.items():
+        hashes[name]["features"] = digest.result()
+    return hashes
 
 
 def row_hashes(rows: Iterable[bytes] | Array) -> Ints:

@@ -10,24 +10,27 @@ from reid_audit.pipeline.trials import require_one_protocol, trial_of
 from reid_audit.reading.opening import Opened
 from reid_audit.report.report import Report
 from reid_audit.scoring.cluster import on_cluster
+from reid_audit.scoring.scorer import Gather
 
 
-def run_audit(opened: Opened) -> tuple[list[Audit], Report]:
+def run_audit(opened: Opened, expects_page: bool = True) -> tuple[list[Audit], Report]:
     """Returns one `Audit` for each trial, and the report. Most results have only one trial."""
     checks = installed_checks()
     with on_cluster(opened.options.scheduler):
-        audits = audit_trials(opened, checks)
+        audits = audit_trials(opened, checks, Gather.MISSES if expects_page else Gather.CAMERAS)
         return audits, build_report(audits, opened, documentation_by_id(checks))
 
 
-def audit_trials(opened: Opened, checks: Sequence[Check]) -> list[Audit]:
-    """Every step but the report."""
+def audit_trials(opened: Opened, checks: Sequence[Check], gather: Gather = Gather.RANKS) -> list[Audit]:
+    """Every step but the report. `gather` is for the first trial, the only one whose details are shown."""
     claim, trials = opened.settings.claim, opened.trials or {"": opened}
     for trial in trials.values():
         require_valid_thresholds(trial.settings.thresholds, checks)
     audits = [
-        repair_and_score(name, trial.loaded.experiment, trial.settings, checks)
-        for name, trial in trials.items()
+        repair_and_score(
+            name, trial.loaded.experiment, trial.settings, checks, Gather.RANKS if at else gather
+        )
+        for at, (name, trial) in enumerate(trials.items())
     ]
     require_one_protocol({audit.name: audit.evidence for audit in audits})
     audits = with_claimed_metrics(audits, claim)

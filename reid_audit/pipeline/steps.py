@@ -19,7 +19,7 @@ from reid_audit.pipeline.questions import ask_if_unclear
 from reid_audit.pipeline.registry import Check, Stage
 from reid_audit.pipeline.severities import Findings, assign_severities
 from reid_audit.pipeline.trials import own_claim_findings
-from reid_audit.scoring.scorer import Scorer
+from reid_audit.scoring.scorer import Gather, Scorer
 from reid_audit.tasks.validation import require_consistent_shapes, require_matches, require_protocol_inputs
 
 EVERY_REPAIR = "no repair made"
@@ -45,10 +45,12 @@ class Audit:
         return Rescorer(self.evidence.scorer, self.evidence.audited, self.unrepaired, self.repaired)
 
 
-def repair_and_score(name: str, experiment: Experiment, settings: Settings, checks: Sequence[Check]) -> Audit:
+def repair_and_score(
+    name: str, experiment: Experiment, settings: Settings, checks: Sequence[Check], gather: Gather
+) -> Audit:
     """The steps for one trial that come before the claim is looked at."""
     require_known_checks(settings.gate, {each.id for each in checks})
-    repaired, data_findings = repair(experiment, settings, checks)
+    repaired, data_findings = repair(experiment, settings, checks, gather)
     evidence = score(repaired)
     findings: Findings = {each.id: [] for each in checks}
     for check_id, finding in data_findings:
@@ -58,13 +60,13 @@ def repair_and_score(name: str, experiment: Experiment, settings: Settings, chec
 
 
 def repair(
-    experiment: Experiment, settings: Settings, checks: Sequence[Check]
+    experiment: Experiment, settings: Settings, checks: Sequence[Check], gather: Gather = Gather.RANKS
 ) -> tuple[Evidence, FindingLog]:
     """Runs the data checks in their stages. Each check sees the repairs of those before it.
 
     They run even when the user ignores them, since the audited figure must not depend on what is reported.
     """
-    evidence, found = Evidence(experiment, settings), FindingLog()
+    evidence, found = Evidence(experiment, settings, gather), FindingLog()
     for stage in Stage:
         if stage == Stage.LABELS:
             require_consistent_shapes(evidence.experiment)

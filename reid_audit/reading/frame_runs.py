@@ -27,7 +27,7 @@ def frame_groups(tables: Sequence[Table]) -> Table:
     paths = [image.split("/") for image in joined_column(tables, "image").tolist()]
     folders = ["" if len(path) < 2 or path[-2].lower() in _SIDE_FOLDERS else path[-2] for path in paths]
     series = np.array(folders, object)
-    starts, numbers = _starts_and_numbers([path[-1].rpartition(".")[0] or path[-1] for path in paths], series)
+    starts, numbers = _starts_and_numbers([_stem(path[-1]) for path in paths], series)
     for header in (each for each in tables[0] if _FRAME_HEADER.fullmatch(bare_header(each))):
         numbers = joined_column(tables, header)
     known = np.array([each.isdecimal() and len(each) <= 18 for each in numbers.tolist()])
@@ -37,6 +37,16 @@ def frame_groups(tables: Sequence[Table]) -> Table:
         runs, blocks = _runs(codes, numbers[known].astype(np.int64))
         groups[FRAME_RUN][known], groups[FRAME_BLOCK][known] = runs.astype(str), blocks.astype(str)
     return {NAME_START: starts} | groups
+
+
+def shortest_starts(images: Texts) -> Texts:
+    """Images that differ in this part of their names share none of the frame groups."""
+    names = (_stem(image.rpartition("/")[2]) for image in images.tolist())
+    return np.array(["".join(_NUMBER.split(name)[: -2 * _LAST_NUMBERS]) for name in names], object)
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] or name
 
 
 def _starts_and_numbers(names: list[str], folders: Texts) -> tuple[Texts, Texts]:

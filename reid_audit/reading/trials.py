@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reid_audit.model.claim import Claim, Figure
-from reid_audit.model.names import natural_key
+from reid_audit.model.names import natural_order
 from reid_audit.reading.folder import Folder
 
 _TRIAL = re.compile(r"(?i)(trial|split|fold|draw|repeat)[-_ ]?\d{1,4}")
@@ -14,7 +14,7 @@ _TRIAL = re.compile(r"(?i)(trial|split|fold|draw|repeat)[-_ ]?\d{1,4}")
 def trial_folders(path: Path) -> list[Path]:
     """The trials' folders, in the order of their numbers. Empty unless there are at least two."""
     names = [name for name in Folder(path).folders if _TRIAL.fullmatch(name)] if path.is_dir() else []
-    return [path / name for name in sorted(names, key=natural_key)] if len(names) > 1 else []
+    return [path / names[at] for at in natural_order(names)] if len(names) > 1 else []
 
 
 def mean_claim(claims: Sequence[Claim | None]) -> Claim | None:

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Job = TypeVar("Job")
 
-# Memory is bounded by the blocks in flight. Matrix products need about a hundred rows to run at full speed.
+# Memory is bounded by the blocks in flight. Matrix products need some hundreds of rows to run at full speed.
 BYTES_IN_FLIGHT = 400 << 20
-PRODUCT_ROWS = 256
+PRODUCT_ROWS = 512
 COPY_BYTES = 4 << 20
 
 

@@ -23,7 +23,6 @@ _CHUNK_VALUES = 1 << 21
 class Factors:
     """What turns the queries' products with some gallery rows into scores."""
 
-    # Negated, since lower is better.
     queries: Floats
     # A power of two that keeps products within float32's range.
     scale: float
@@ -41,16 +40,16 @@ class Factors:
     def finish(
         self, products: Floats, metric: str, columns: Ints | slice = slice(None), out: Floats | None = None
     ) -> Floats:
-        """The last axis of `products` runs over these gallery rows."""
+        """The last axis of `products` runs over these gallery rows. Negates them, since lower is better."""
         norms = self.gallery_norms[columns]
         broken = _broken(norms, metric)
         scaled = np.where(broken, 1, norms * self.scale)
         scores: Floats
         if metric == "euclidean":
-            scores = np.add(products, (scaled**2 / 2).astype(products.dtype), out=out)
+            scores = np.subtract((scaled**2 / 2).astype(products.dtype), products, out=out)
         else:
             scores = np.multiply(
-                products, (1 / scaled).astype(products.dtype) if metric == "cosine" else 1, out=out
+                products, (-1 / scaled).astype(products.dtype) if metric == "cosine" else -1, out=out
             )
         scores[..., np.flatnonzero(broken)] = np.inf
         return scores
@@ -86,7 +85,7 @@ class FeatureScores:
         dtype = np.dtype(np.float64) if self._is_small else np.result_type(query.precision, gallery.precision)
         scale = _safe_scale(np.concatenate([query.norms[query.usable], gallery.norms[gallery.usable]]))
         typed = Factors(np.empty(0, dtype), scale, query.norms, gallery.norms)
-        self.factors = Factors(-typed.prepared(query.vectors, query.norms), scale, query.norms, gallery.norms)
+        self.factors = Factors(typed.prepared(query.vectors, query.norms), scale, query.norms, gallery.norms)
         self.first_twin = first_twins([gallery.stored])
         self._twins = np.flatnonzero(self.first_twin != np.arange(self.shape[1]))
         self.block_rows = rows_per_block(2 * dtype.itemsize * self.shape[1])
@@ -102,7 +101,7 @@ class FeatureScores:
         return self.factors.blocks(self.row_products(rows), metrics)
 
     def row_products(self, rows: Ints) -> Floats:
-        """The negated products of these queries with the whole gallery. The caller may overwrite them."""
+        """The products of these queries with the whole gallery. The caller may overwrite them."""
         queries = self.factors.queries[rows]
         if self._held is not None:
             products = queries @ self._held.T
@@ -130,7 +129,7 @@ class FeatureScores:
         """These rows as they are multiplied, but in float32 where float64 would be slow."""
         shape = len(queries) + len(gallery), self.factors.queries.shape[1]
         rows = np.empty(shape, np.float64 if self._is_small else np.float32)
-        rows[: len(queries)] = -self.factors.queries[queries]
+        rows[: len(queries)] = self.factors.queries[queries]
         for start in range(0, len(gallery), self._step):
             part = slice(start, start + self._step)
             rows[len(queries) :][part] = self._prepared(gallery[part])

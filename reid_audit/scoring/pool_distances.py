@@ -29,10 +29,8 @@ class Pool:
         self._gallery_squares[self.gallery_rows] = self._squares[self.point[len(self.query_rows) :]]
 
     def products(self, down: slice, across: slice) -> Floats:
-        """The negated products of two runs of points."""
-        # Negated last, so that NumPy sees when both runs are one, and multiplies only half.
+        """The products of two runs of points. NumPy sees when both are one run, and multiplies only half."""
         products: Floats = self._vectors[down] @ self._vectors[across].T
-        products *= -1
         return products
 
     def distances(self, products: Floats, down: slice, across: slice, metric: str) -> Floats:
@@ -51,18 +49,18 @@ class Pool:
         for start in range(0, len(one), step):
             part = slice(start, start + step)
             np.vecdot(self._vectors[one[part]], self._vectors[other[part]], out=products[part])
-        distances = _distances(-products, self._squares[one], self._squares[other], metric)
+        distances = _distances(products, self._squares[one], self._squares[other], metric)
         return np.where(one == other, 0, distances.clip(0))
 
 
 def _distances(products: Floats, squares: Floats, other_squares: Floats, metric: str) -> Floats:
-    """From negated products and squared lengths. Rounding can take a distance just below zero."""
+    """From products and squared lengths. Rounding can take a distance just below zero."""
     if metric == "cosine":
-        distances = products * (2 / np.sqrt(other_squares)).astype(products.dtype)
+        distances = products * (-2 / np.sqrt(other_squares)).astype(products.dtype)
         distances *= (1 / np.sqrt(squares)).astype(products.dtype)
         distances += 2
     else:
-        distances = products * 2
+        distances = products * -2
         distances += other_squares.astype(products.dtype)
         distances += squares.astype(products.dtype)
     return distances.astype(np.float32, copy=False)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from reid_audit.scoring.result import Result
 from reid_audit.scoring.shards import count_features
 from reid_audit.scoring.sources import Sources, SourcesOfSome
 from reid_audit.support.arrays import Bools, Ints
-from reid_audit.tasks import truth_of
+from reid_audit.tasks import task_of, truth_of
 from reid_audit.tasks.truth import Search
 
 SETTINGS_AFTER_RANKING = ("ap", "cmc", "unmatched", "gallery", "balanced", "ranks", "measure")
@@ -30,6 +31,16 @@ FEATURE_METRICS = ("cosine", "euclidean", "dot")
 MANY_PAIRS = 1 << 20
 _KEPT_RANKINGS = 4
 _Ranked = tuple[Ranking, RankCounts, IdentityPass]
+
+
+class Gather(IntEnum):
+    """What the first pass over the scores finds. Each level includes those before it."""
+
+    RANKS = 0
+    # Each match's rank within its own gallery camera, for the breakdown by camera pair.
+    CAMERAS = 1
+    # Each query's best wrong answers, for the HTML page. Otherwise they take a pass of their own.
+    MISSES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,28 +61,25 @@ class Scorer:
         self,
         experiment: Experiment,
         removable: Sequence[Bools] = (),
-        by_camera: bool = False,
+        gather: Gather = Gather.RANKS,
         reach: float = 0,
         sources: Sources | None = None,
         for_search: bool = False,
-        with_misses: bool = False,
     ) -> None:
         """`removable` lists sets of gallery rows that `score` may be asked to leave out.
 
-        With `by_camera`, the first pass also ranks each match within its own gallery camera.
         `sources` are another scorer's, if the scores are the same.
         With `for_search`, the first pass already counts all that explaining a claim may want.
-        With `with_misses`, the first pass already finds what `best_misses` gives.
         """
         self.experiment = experiment
         self.truth = truth_of(experiment, reach)
-        self._removable, self._by_camera = removable, by_camera
+        self._removable, self._gather = removable, gather
         self.sources = sources or Sources(experiment)
         self._passes: defaultdict[Scores, list[_Pass]] = defaultdict(list)
         self._narrowed: dict[tuple[Scores, Search], Scores] = {}
         self._recent: dict[tuple[Protocol, tuple[int, ...]], _Ranked] = {}
         self._wider: Scorer | None = None
-        self._for_search, self._with_misses = for_search, with_misses
+        self._for_search = for_search
 
     def score(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Result:
         """`without` picks sets from `removable`."""
@@ -170,10 +178,15 @@ class Scorer:
         # The last bits of a product depend on its block, which must not depend on what else is counted.
         if any_site and (site or is_features):
             layout = replace(layout, order=np.argsort(self.truth.sites(any_site).query, kind="stable"))
-        if self._by_camera and is_first and self.experiment.has("camera"):
+        gather = self._gather if is_first else Gather.RANKS
+        if (
+            gather >= Gather.CAMERAS
+            and task_of(self.experiment).has_cameras
+            and self.experiment.has("camera")
+        ):
             cameras = self.experiment.codes("camera").gallery
             layout = replace(layout, strata=np.where(self._dropped(protocol), -1, cameras))
-        if self._with_misses and is_first:
+        if gather >= Gather.MISSES:
             layout = replace(layout, miss_rule=self._miss_rule(protocol))
         counted = _count(scores, layout, metrics)
         for source in dict.fromkeys([scores, whole_scores(scores)]):

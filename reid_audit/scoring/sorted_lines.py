@@ -62,10 +62,12 @@ def rivals_between(block: Floats, first: Ints, last: Ints, own: Floats) -> Ints:
 
 def _search(flat: Floats, first: Ints, last: Ints, values: Floats, precedes: np.ufunc) -> Ints:
     """A binary search in many stretches at once: the first position that does not precede the value."""
-    position = first - 1
+    # Narrow positions, and a `take` that checks no bounds, make this a third faster.
+    whole = np.int32 if flat.size < 1 << 30 else np.int64
+    position, last = first.astype(whole) - 1, last.astype(whole)
     for bit in reversed(range(int((last - position).max(initial=0)).bit_length())):
-        probed = flat.take(np.minimum(position + (1 << bit), last))
-        position += precedes(probed, values) * (1 << bit)
+        step = whole(1 << bit)
+        position += precedes(flat.take(np.minimum(position + step, last), mode="wrap"), values) * step
     past: Ints = np.minimum(position, last) + 1
     return past
 

@@ -37,6 +37,16 @@ class IdentityTruth(Truth):
     def is_match(self, query_rows: Ints, gallery_rows: Ints) -> Bools:
         return self.experiment.codes("id").same(query_rows, gallery_rows) & ~self.junk[gallery_rows]
 
+    def same(self, column: str) -> Bools:
+        # Apart from copies of one image, pairs are related by their id alone.
+        if column == "id" and self.experiment.same_image is None:
+            return self._every_pair
+        return super().same(column)
+
+    @cached_property
+    def _every_pair(self) -> Bools:
+        return np.ones(len(self.pairs[0]), bool)
+
     def _matching_pairs(self) -> Bools:
         return self.same("id") & ~self.junk_pairs
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.io import loadmat
 
 from reid_audit.formats.tables.label_tables import read_table
-from reid_audit.model.names import labels_from_names, natural_key, times_in_names
+from reid_audit.model.names import labels_from_names, natural_order, times_in_names
 
 
 def texts(*cells):
@@ -97,7 +97,7 @@ def test_a_counter_after_a_date_is_not_a_time(counters):
 
 @given(st.lists(st.integers(0, 10**30)))
 def test_natural_order_follows_the_numbers(numbers):
-    assert sorted((f"a{n}.jpg" for n in numbers), key=natural_key) == [f"a{n}.jpg" for n in sorted(numbers)]
+    assert [numbers[at] for at in natural_order([f"a{n}.jpg" for n in numbers])] == sorted(numbers)
 
 
 def test_cuhk03_names_agree_with_the_official_labels(reference_data):

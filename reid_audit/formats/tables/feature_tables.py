@@ -14,7 +14,7 @@ from reid_audit.formats.arrays.refusals import Refusal
 from reid_audit.formats.tables.columns import is_image_name, name_columns
 from reid_audit.formats.tables.layout import Headers
 from reid_audit.formats.tables.sniffing import first_lines
-from reid_audit.model.names import natural_key
+from reid_audit.model.names import natural_order
 from reid_audit.support.arrays import Array, Table
 
 _FEATURE = re.compile(r"(?:[defv]|feats?|features?|emb|embedding|desc|descriptor|dim|col)?\d{1,6}")
@@ -82,5 +82,4 @@ def feature_table(path: Path, renames: Mapping[str, str], encoding: str | None =
 
 def _numbered(headers: list[str]) -> list[int]:
     names = [re.sub(r"[ _]", "", header.lower()) for header in headers]
-    positions = [at for at, name in enumerate(names) if _FEATURE.fullmatch(name)]
-    return sorted(positions, key=lambda at: natural_key(names[at]))
+    return [at for at in natural_order(names) if _FEATURE.fullmatch(names[at])]
