@@ -143,6 +143,7 @@ CONVENTIONS: tuple[Deviation, ...] = (
         "Market-1501's multi-query setting and layumi's baseline",
         Variant.setting(multi_query=True),
         applies=when.has_views_to_pool,
+        at_scale=when.is_raised,
         only="identities",
     ),
     _other_forms(

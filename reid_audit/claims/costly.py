@@ -50,13 +50,18 @@ class CostlySearch:
         return raised or self._pool < SMALL_POOL
 
     def recipes(self, claim: Claim) -> Iterator[list[Recipe]]:
-        """For each form, its combinations with conventions, the simplest first."""
+        """For each form, its combinations with conventions, the simplest first.
+
+        Random galleries come last, since their wide range of figures can hold another form's by luck.
+        """
         if self.is_too_large:
             return
         post_processing = [step for step in self._steps if not step.variant.draws_galleries]
+        is_possible = not self._rescorer.protocol.rerank and self._may_explain(claim)
+        forms = list(self._prepared(post_processing)) if is_possible else []
+        yield from ([each for each in form if not each.variant.draws_galleries] for form in forms)
         yield from ([Recipe((step,))] for step in self._steps if step not in post_processing)
-        if post_processing and not self._rescorer.protocol.rerank and self._may_explain(claim):
-            yield from self._prepared(post_processing)
+        yield from ([each for each in form if each.variant.draws_galleries] for form in forms)
 
     def other_rerankings(self) -> Iterator[list[Recipe]]:
         """If re-ranking is declared, another toolbox's form of it is the likeliest cause of a gap."""

@@ -191,10 +191,10 @@ class Rescorer:
             self._view_scorers = {
                 each: scorer for each, scorer in self._view_scorers.items() if not each.is_large
             }
-            sources = self.scorer.sources if view.keeps_scores else None
             experiment = view.make(self.scorer.experiment)
             is_combined = any(step.variant.view == view for step in self.steps)
-            self._view_scorers[view] = Scorer(experiment, sources=sources, for_search=is_combined)
+            new_scorer = self.scorer.relabelled if view.keeps_scores else Scorer
+            self._view_scorers[view] = new_scorer(experiment, for_search=is_combined)
         scorer = self._view_scorers[view]
         viewed, audited = scorer.experiment, self.scorer.experiment
         if view is WITHOUT_MATRIX:

@@ -212,6 +212,10 @@ class ClaimSearch:
                 yield recipes
 
     def _first_fitting(self, recipes: list[Recipe], claim: Claim) -> list[Recipe]:
+        # The data sets that are scored on random galleries have no camera rule. Elsewhere it takes one
+        # figure more to show such galleries.
+        if len(claim.figures) < (2 if self.rescorer.protocol.camera_rule == "off" else 3):
+            recipes = [each for each in recipes if not each.variant.draws_galleries]
         fitting = (each for each in recipes if self._costly.fits(each, claim))
         return list(islice((each for each in fitting if self._is_telling(each, claim)), 1))
 
@@ -222,12 +226,10 @@ class ClaimSearch:
         return replace(unexplained, status=_status(claim, best), explanations=fitting, luck=min(1.0, luck))
 
     def _is_telling(self, recipe: Recipe, claim: Claim) -> bool:
-        """Random galleries give a wide range of figures, so it takes several figures to show them."""
-        if not recipe.variant.draws_galleries:
-            return True
-        # The data sets that are scored in this way have no camera rule. Elsewhere it takes one figure more.
-        fewest = 2 if self.rescorer.protocol.camera_rule == "off" else 3
-        return len(claim.figures) >= fewest and self._chance_to_fit(recipe, claim) <= _MOST_LUCK_OF_A_RANGE
+        """Random galleries give a wide range of figures, in which a claim can lie by luck."""
+        return (
+            not recipe.variant.draws_galleries or self._chance_to_fit(recipe, claim) <= _MOST_LUCK_OF_A_RANGE
+        )
 
     def _effect(self, recipe: Recipe) -> Effect:
         names = self.rescorer.audited.metric_names

@@ -98,6 +98,8 @@ class Variant:
     def lists_key(self) -> str:
         """Variants with one key share their ranked lists, so they are cheap to score in a row."""
         shaping = sorted(item for item in self.settings if item[0] not in SETTINGS_AFTER_RANKING)
+        # Each metric has a pass of its own, and a large one is kept only until the next.
+        shaping.sort(key=lambda item: item[0] != "metric")
         return repr((self.view.name if self.view else "", shaping, self.worst_first, self.drops_first))
 
     def for_metric(self, metric: Metric) -> "Variant":

@@ -92,5 +92,9 @@ def is_near_zero(claimed: float, audited: float) -> bool:
     return claimed < max(audited / 2, 0.1)
 
 
+def is_raised(claimed: float, audited: float) -> bool:
+    return claimed >= audited
+
+
 def is_near_audited(claimed: float, audited: float) -> bool:
     return abs(claimed - audited) < 0.005

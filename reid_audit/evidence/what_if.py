@@ -72,5 +72,5 @@ class WhatIf:
             stored = side.features if features is None else features[part]
             experiment = experiment.with_side(name, replace(side, table=table, features=stored))
         if features is None:
-            return Scorer(experiment, sources=self._scorer.sources)
+            return self._scorer.relabelled(experiment)
         return Scorer(replace(experiment, matrix=None, predictions=None))

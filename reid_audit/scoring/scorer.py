@@ -1,9 +1,10 @@
 """Scores one experiment under any protocol, with as few passes over the scores as it can."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import chain
 
 import numpy as np
 
@@ -79,6 +80,7 @@ class Scorer:
         self._narrowed: dict[tuple[Scores, Search], Scores] = {}
         self._recent: dict[tuple[Protocol, tuple[int, ...]], _Ranked] = {}
         self._wider: Scorer | None = None
+        self._before_relabelling: Scorer | None = None
         self._for_search = for_search
 
     def score(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Result:
@@ -108,6 +110,12 @@ class Scorer:
     def of_queries(self, rows: Ints) -> "Scorer":
         """A scorer of these queries alone, on the same scores."""
         return Scorer(self.experiment.take("query", rows), sources=SourcesOfSome(self.sources, rows))
+
+    def relabelled(self, experiment: Experiment, for_search: bool = False) -> "Scorer":
+        """A scorer of the same scores under other labels. If the same rows are related, it needs no pass."""
+        scorer = Scorer(experiment, sources=self.sources, for_search=for_search)
+        scorer._before_relabelling = self
+        return scorer
 
     def scores(self, protocol: Protocol, without: tuple[int, ...] = ()) -> Scores:
         scores = self.sources.under(protocol, self._pool(protocol, without))
@@ -163,8 +171,9 @@ class Scorer:
     def _counts(self, protocol: Protocol, scores: Scores) -> RankCounts:
         passes = self._passes[scores]
         site, distractors = self.truth.dropped_site(protocol), protocol.distractors == "drop"
-        if done := next((each for each in passes if each.serves(protocol.metric, site, distractors)), None):
-            return done.counts
+        for done in chain(passes, self._inherited(scores)):
+            if done.serves(protocol.metric, site, distractors):
+                return done.counts
         metrics, is_first = [protocol.metric], not any(self._passes.values())
         is_features, any_site = isinstance(scores, FeatureScores), site or self._likely_site(protocol)
         pools_queries = protocol.multi_query and not protocol.is_post_processed
@@ -196,6 +205,15 @@ class Scorer:
             _Pass(counts, metric, site, distractors) for counts, metric in zip(counted, metrics, strict=True)
         ]
         return counted[0]
+
+    def _inherited(self, scores: Scores) -> Iterator[_Pass]:
+        """The passes made before relabelling, without what they counted by site or for distractors."""
+        if (earlier := self._before_relabelling) is None:
+            return
+        own, theirs = ((*truth.pairs, truth.junk) for truth in (self.truth, earlier.truth))
+        if all(map(np.array_equal, own, theirs)):
+            for each in earlier._passes.get(scores, ()):
+                yield _Pass(replace(each.counts), each.metric, site=None, tells_distractors=False)
 
     def _likely_site(self, protocol: Protocol) -> str | None:
         """The column by which some deviation from the protocol drops rows."""
