@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from reid_audit.claims.recipes import Recipe, Rescorer
-from reid_audit.metrics.definitions import is_pooled, metric_named, rank_of
+from reid_audit.metrics.definitions import is_pooled, rank_of
 from reid_audit.model.claim import Claim, Figure
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Floats
@@ -66,7 +66,7 @@ class Fitter:
         return self._once(_tie_leeway if recipe.variant.any_tie_order else _plain_leeway, recipe, name)
 
     def _once(self, measure: Callable[[Result, str], float], recipe: Recipe, name: str) -> float:
-        key = measure, name, recipe.variant.for_metric(metric_named(name))
+        key = measure, name, recipe.variant_for(name)
         if key not in self._measured:
             results = (trial.result(recipe.variant, name) for trial in self.trials)
             self._measured[key] = np.array([measure(result, name) for result in results])

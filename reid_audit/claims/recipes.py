@@ -1,9 +1,10 @@
 """Combinations of deviations, and the figures that each gives."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, reduce
 from itertools import combinations
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -64,10 +65,17 @@ class Recipe:
     """Deviations that are made together."""
 
     steps: tuple[Step, ...] = ()
+    _by_metric: dict[str, Variant] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def variant(self) -> Variant:
-        return sum((step.variant for step in self.steps), Variant())
+        return reduce(add, (step.variant for step in self.steps)) if self.steps else Variant()
+
+    def variant_for(self, metric: str) -> Variant:
+        """Without the changes that cannot move this metric. A search asks for it again and again."""
+        if metric not in self._by_metric:
+            self._by_metric[metric] = self.variant.for_metric(metric_named(metric))
+        return self._by_metric[metric]
 
     @property
     def ids(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Another way to evaluate the same files: which experiment, which settings, and how the lists are read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -59,21 +59,23 @@ class Variant:
     @cached_property
     def changed(self) -> frozenset[str]:
         """The names of all that it changes: settings, and its other fields."""
-        own = {each.name for each in fields(self) if getattr(self, each.name)} - {"settings"}
+        own = {name for name in _FIELDS if getattr(self, name)} - {"settings"}
         # A wrong formula takes the place of the protocol's.
         names = {"ap" if name == "ap_formula" else name for name in own}
         return frozenset(names | dict(self.settings).keys())
 
     def __add__(self, other: "Variant") -> "Variant":
         """Both variants together. `fits_with` says whether that makes sense."""
-        joined = {each.name: getattr(self, each.name) or getattr(other, each.name) for each in fields(self)}
-        return replace(Variant(**joined), settings=self.settings | other.settings)
+        joined = {name: getattr(self, name) or getattr(other, name) for name in _FIELDS}
+        joined["settings"] = self.settings | other.settings
+        return Variant(**joined)
 
     def fits_with(self, other: "Variant") -> bool:
-        return all(
-            second.changed.isdisjoint(first.changed | (first.view.rules_out if first.view else set()))
-            for first, second in ((self, other), (other, self))
-        )
+        return self.changed.isdisjoint(other._settled) and other.changed.isdisjoint(self._settled)
+
+    @cached_property
+    def _settled(self) -> frozenset[str]:
+        return self.changed | (self.view.rules_out if self.view else set())
 
     @property
     def is_loose(self) -> bool:
@@ -117,3 +119,6 @@ class Variant:
             drops_first=self.drops_first if metric.pooled is None else "",
             metric_form=self.metric_form if self.metric_form in metric.other_forms else "",
         )
+
+
+_FIELDS = [each.name for each in fields(Variant)]

@@ -1,6 +1,6 @@
 """Finds the fewest known deviations that give what an evaluator returned on every case."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import combinations
@@ -84,9 +84,11 @@ class Matcher:
             if is_post_processed and case.is_large:
                 continue
             new = [step for step in self._steps([case]) if _key(step) not in tried]
-            fitting = [each for each in _extended(recipes, new) if self.fits(each, case, figures[case])]
+            fitting = [
+                each for each in _extended(tuple(recipes), tuple(new)) if self.fits(each, case, figures[case])
+            ]
             if not fitting and "mAP" in parts:
-                cut = _extended(recipes, _cuts(case))
+                cut = _extended(tuple(recipes), tuple(_cuts(case)))
                 fitting = [each for each in cut if self.fits(each, case, figures[case])]
             if fitting:
                 recipes, tried = fitting, tried | set(map(_key, new))
@@ -133,13 +135,12 @@ class Matcher:
             for part, keys in _OWN_CHANGES.items()
         }
         shared = [step for step in steps if not any(step in each for each in own.values())]
-        depths = range(len({name for step in shared for name in step.variant.changed}) + 1)
-        recipes = [recipe for depth in depths for recipe in recipes_of(depth, shared)]
+        recipes = list(_all_recipes(tuple(shared)))
         for part in (each for each in _OWN_CHANGES if each in parts):
             of_part = _of_parts(figures, [part])
             recipes = [
                 recipe
-                for recipe in _extended(recipes, own[part])
+                for recipe in _extended(tuple(recipes), tuple(own[part]))
                 if all(self.fits(recipe, case, each) for case, each in of_part.items())
             ]
         return recipes
@@ -223,12 +224,19 @@ def _with_plain_cmc(step: Step) -> Step:
     return replace(step, variant=replace(step.variant, settings=settings))
 
 
-def _extended(recipes: Iterable[Recipe], steps: Sequence[Step]) -> Iterator[Recipe]:
+def _depths(steps: Sequence[Step]) -> range:
+    return range(len({name for step in steps for name in step.variant.changed}) + 1)
+
+
+# Every way to read the results is tried with the same recipes, so these two keep them.
+@lru_cache(maxsize=16)
+def _all_recipes(steps: tuple[Step, ...]) -> tuple[Recipe, ...]:
+    return tuple(recipe for depth in _depths(steps) for recipe in recipes_of(depth, steps))
+
+
+@lru_cache(maxsize=16)
+def _extended(recipes: tuple[Recipe, ...], steps: tuple[Step, ...]) -> list[Recipe]:
     """Each recipe alone, and with every choice of these steps that changes nothing twice."""
-    settings = {name for step in steps for name in step.variant.changed}
-    choices = [each for depth in range(len(settings) + 1) for each in combinations(steps, depth)]
-    for recipe in recipes:
-        for chosen in choices:
-            longer = Recipe(recipe.steps + chosen)
-            if longer.is_consistent:
-                yield longer
+    choices = [each for depth in _depths(steps) for each in combinations(steps, depth)]
+    longer = (Recipe(recipe.steps + chosen) for recipe in recipes for chosen in choices)
+    return [each for each in longer if each.is_consistent]

@@ -101,7 +101,11 @@ def _best_reading(
     """One recipe for all the figures. If there is none, one for each part, so that no part hides another."""
     figures = {each: _without_undefined(each.figures) for each in options}
     for quickly in (True, False):
-        whole = {each: matcher.match(figures[each], list(each.scales), quickly) for each in options}
+        whole = {}
+        for each in options:
+            whole[each] = match = matcher.match(figures[each], list(each.scales), quickly)
+            if not (match.unexplained or match.steps):
+                return each, [match]
         if found := {reading: [match] for reading, match in whole.items() if not match.unexplained}:
             break
     else:
