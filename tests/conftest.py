@@ -1,6 +1,9 @@
+import compileall
+import gc
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -8,6 +11,22 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        return
+    # Many tests start a fresh interpreter. An installed package has its bytecode, and so should this one.
+    for folder in ("reid_audit", "checks"):
+        compileall.compile_dir(config.rootpath / folder, quiet=2)
+    # Each worker has a core of its own, on which further BLAS threads would only spin.
+    if getattr(config.option, "numprocesses", None):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    # Otherwise every garbage collection would go through all the collected tests.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -34,4 +53,4 @@ def old_python():
 def private_cache_and_folder(tmp_path_factory, monkeypatch):
     """Keeps tests out of the user's cache, and their reports out of the checkout."""
     monkeypatch.setenv("REID_AUDIT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
-    monkeypatch.chdir(tmp_path_factory.mktemp("current"))
+    monkeypatch.chdir(tempfile.mkdtemp(prefix="current", dir=tmp_path_factory.getbasetemp()))

@@ -37,6 +37,9 @@ def of_one_list(hits, ranks=(1, 5, 10, 20), ap=step_ap):
 def tie_orders(scores, hits):
     """Every distinct list of hits that some order of the ties gives. All are equally likely."""
     ordered = sorted(zip(scores, hits, strict=True))
+    if len(set(scores)) == len(scores):
+        yield [hit for _, hit in ordered]
+        return
     groups = [[hit for _, hit in group] for _, group in groupby(ordered, key=lambda pair: pair[0])]
     for choice in product(*(set(permutations(group)) for group in groups)):
         yield [hit for group in choice for hit in group]
