@@ -6,6 +6,7 @@ import numpy as np
 
 from reid_audit.claims.recipes import Recipe, Rescorer
 from reid_audit.metrics.definitions import is_pooled, rank_of
+from reid_audit.metrics.ranking import Ranking, in_parts
 from reid_audit.model.claim import Claim, Figure
 from reid_audit.scoring.result import Result
 from reid_audit.support.arrays import Floats
@@ -15,6 +16,10 @@ _CENTRAL = 2.576
 # Toolboxes re-rank in float16, and one swapped neighbour moves many scores.
 _RERANKING_SLACK = 5e-4
 _TIE_ORDERS = 80
+# Near ties lie within about 30 units of float32's last place, and rounding moves a score by about two.
+_SWAPPED_SHARE = 1 / 16
+# If rounding moves mAP by half a printed decimal, it is no longer harmless.
+_MOST_FROM_NEAR_TIES = 5e-4
 # torchreid, open-reid and TransReID average this many random galleries.
 _DRAWS = 10
 
@@ -86,11 +91,27 @@ def _plain_leeway(result: Result, name: str) -> float:
     if result.protocol.rerank:
         return reranking_leeway(result, name)
     if k is None:
-        return 0.0
+        return _leeway_of_near_ties(result) if name == "mAP" and result.protocol.metric != "given" else 0.0
     k += result.rank_shift
     before, size = ranking.before[ranking.first], ranking.size[ranking.first]
     on_the_edge = ranking.nearly_tied[ranking.first] & (before <= k) & (before + size >= k)
     return 1 / max(result.scored, 1) if on_the_edge.any() else 0.0
+
+
+def _leeway_of_near_ties(result: Result) -> float:
+    """Another order of summation can swap a match with a rival that scores nearly the same."""
+    variances = result.ranking.measured(_variance_from_near_ties)
+    spread = float(np.sqrt(variances @ result.weights**2) / (result.weights.sum() or 1))
+    return min(_CENTRAL * spread, _MOST_FROM_NEAR_TIES)
+
+
+@in_parts
+def _variance_from_near_ties(ranking: Ranking) -> Floats:
+    """Of each query's AP, if some such matches move by one place. Exact ties are a deviation."""
+    near = np.flatnonzero(ranking.nearly_tied & (ranking.size == ranking.hits))
+    query, rank = ranking.query[near], ranking.before[near] + 1.0
+    changes = (ranking.hits_before[near] + 1) / (rank * (rank + 1) * ranking.matches[query])
+    return np.bincount(query, changes**2 * _SWAPPED_SHARE, len(ranking.matches)).astype(np.float64)
 
 
 def _worst_order(result: Result, name: str) -> float:

@@ -204,9 +204,14 @@ class Chance:
         is_dead = self._health.is_broken or (self.at_chance and self._health.is_narrow)
         return bool(is_dead or self.renumbered_per_process or self.renumbered_per_side)
 
+    @property
+    def _may_be_renumbered(self) -> bool:
+        """Broken scores say nothing about the ids."""
+        return not (self._task.follows_a_route or self._health.is_broken)
+
     @cached_property
     def renumbered_per_process(self) -> Processes | None:
-        if self._task.follows_a_route or self._experiment.has_predictions or self.depth < _MANY_STRANGERS:
+        if not self._may_be_renumbered or self._experiment.has_predictions or self.depth < _MANY_STRANGERS:
             return None
         return numbered_per_process(self._experiment, Alignment(self._experiment, self._truth))
 
@@ -215,9 +220,7 @@ class Chance:
         """Each side's ids count up from one start and group its own rows well, yet the sides disagree."""
         ids = self._experiment.codes("id")
         numbered = (
-            not self._task.follows_a_route
-            and (ids.both >= 0).all()
-            and all(name.isdecimal() for name in ids.names)
+            self._may_be_renumbered and (ids.both >= 0).all() and all(name.isdecimal() for name in ids.names)
         )
         if not numbered or not (self.at_chance or (self.lost_run and not self.lost_run.failing_group)):
             return False

@@ -1,5 +1,6 @@
 """Causes that have a signature of their own, each beside what must not be blamed on it."""
 
+import naive
 import numpy as np
 import pytest
 from experiments import Run, alarms, make_run
@@ -39,6 +40,19 @@ def test_cosines_near_one_are_an_error_only_if_they_rank_badly(noise, level):
     report = with_offset(make_run(people=60, noise=noise), 6).audit()
     assert alarms(report) == ({"feature-health": level} if level else {})
     assert ("input was scaled twice" in said(report, "feature-health")) == bool(level)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_float32_rounding_of_cosines_near_one_is_no_mistake(seed):
+    run = with_offset(make_run(seed, people=60), 8)
+    query, gallery = (
+        side.features / np.linalg.norm(side.features, axis=1, keepdims=True) for side in run.sides.values()
+    )
+    # Row numbers break the ties, as a stable sort does.
+    distances = (1 - query @ gallery.T).argsort(kind="stable").argsort()
+    mean_ap = 100 * naive.score(distances, *run.labels)["mAP"]
+    assert run.audit(claim={"mAP": f"{mean_ap:.4f}"}).to_dict()["claim"]["status"] == "confirmed"
+    assert run.audit(claim={"mAP": f"{mean_ap + 0.2:.4f}"}).exit_code == 1
 
 
 SHARINGS = {
@@ -130,6 +144,13 @@ def test_one_array_saved_as_both_sides_that_fits_the_shapes(part, gallery):
     report = run.audit()
     assert alarms(report).keys() - {"query-coverage"} == {"id-order"}
     assert "saved as both" in said(report, "id-order")
+
+
+def test_one_array_saved_as_both_sides_is_not_blamed_on_the_numbering():
+    run = make_run(people=80, queries=3, gallery=12)
+    run.gallery = run.gallery[:240]
+    run.gallery.features = run.query.features
+    assert alarms(run.audit()).keys() == {"id-order", "query-coverage"}
 
 
 def test_one_array_saved_as_both_sides_under_the_same_ids():
