@@ -6,18 +6,24 @@ found not comparable. So a run that lost part of its gallery cannot pass as anot
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import combinations_with_replacement
+from pathlib import PurePath
+from statistics import mode
 
 from reid_audit.catalog.benchmarks import benchmarks_named, known_name
-from reid_audit.comparing.naming import Parts, short_names, without_seed
+from reid_audit.comparing.naming import Parts, common_start, differing_parts, short_names, without_seed
 from reid_audit.comparing.papers import Paper
 from reid_audit.comparing.runs import Run
 from reid_audit.errors import InputError
 from reid_audit.support.wording import listing
 
 _WORD = re.compile(r"[^\W_]+")
+_JOINTS = "-_.= "
+_REPEAT = re.compile(r"(?i)[-_. ]?(?<![a-z])(run|rep|repeat)[-_= ]?\d+$|^\d$")
+# The data set's name in a path, and the rest of that path.
+Cut = tuple[str, Parts]
 
 
 @dataclass(frozen=True)
@@ -28,62 +34,87 @@ class Place:
 
 
 def place_runs(runs: Sequence[Run], paths: Sequence[Parts], names: Sequence[str] | None) -> list[Place]:
-    methods = names or [without_seed(each) or "the method" for each in short_names(paths)]
-    paths = _differing_parts(paths)
-    words = _words_of_splits(runs, paths)
-    known = [_naming_benchmarks(path, own) for path, own in zip(paths, words, strict=True)]
-    arrangements = [_by_words(paths, known, names), _by_words(paths, words, names)]
-    arrangements.append(
-        [Place(method, _name_of_split(run)) for run, method in zip(runs, methods, strict=True)]
-    )
-    tables = [each for each in arrangements if _is_table(each, is_named=bool(names))]
-    if not tables:
-        return [Place(method) for method in methods]
-    # The best has the fewest runs that were measured otherwise than the rest of their column.
-    return min(tables, key=lambda places: _mixed(runs, places))
+    """The paths are read in several ways, and the reading that fits the runs' splits best is taken."""
+    if not runs:
+        return []
+    own = _without_repeats(runs, differing_parts([tuple(map(without_seed, path)) for path in paths]))
+    if names or all(own):
+        methods = names or short_names(own)
+    else:
+        methods = [without_seed(each) or "the method" for each in short_names(paths)]
+    # If the paths name only data sets, the folder above them names the method.
+    lone_method = PurePath(*common_start(paths)).name or "the method"
+    readings = [_places(each, names, lone_method) for each in _readings(runs, own)]
+    tables = [each for each in readings if _follows_splits(runs, each) and _is_table(each, bool(names))]
+    if tables:
+        return min(tables, key=lambda places: (_mixed(runs, places), len({each.method for each in places})))
+    by_split = [Place(method, _name_of_split(run)) for run, method in zip(runs, methods, strict=True)]
+    return by_split if _is_table(by_split, bool(names)) else [Place(method) for method in methods]
 
 
-def _differing_parts(paths: Sequence[Parts]) -> list[Parts]:
-    """Without seeds, and without the folders that all paths have."""
-    shared = set.intersection(*map(set, paths)) if paths else set()
-    return [
-        tuple(filter(None, (without_seed(part) for part in path if part not in shared))) for path in paths
-    ]
+def _without_repeats(runs: Sequence[Run], paths: Sequence[Parts]) -> Sequence[Parts]:
+    """`base/run1` and `ours/run1` are seeds. `run1` and `run2` alone may be two methods."""
+    bare = [tuple(filter(None, (_REPEAT.sub("", part) for part in path))) for path in paths]
+    are_all_counted = all(after and after != before for before, after in zip(paths, bare, strict=True))
+    groups = {(path, run.split) for path, run in zip(bare, runs, strict=True)}
+    return differing_parts(bare) if are_all_counted and len(groups) == len(set(bare)) > 1 else paths
 
 
-def _words_of_splits(runs: Sequence[Run], paths: Sequence[Parts]) -> list[list[str]]:
-    """A word can name a data set if runs that were measured alike all have it or all lack it."""
-    words = [_WORD.findall("/".join(path).casefold()) for path in paths]
+def _readings(runs: Sequence[Run], paths: Sequence[Parts]) -> Iterator[list[Cut]]:
+    """The data set is a benchmark's name, or one folder of each path, or the words that go with the split."""
+    yield [_cut_benchmark(path) for path in paths]
+    depth = min(map(len, paths))
+    for at in range(-depth, depth):
+        yield [(path[at], (*path[:at], *path[at:][1:])) for path in paths]
+    words = [set(_WORD.findall("/".join(path).casefold())) for path in paths]
     alike = defaultdict(list)
     for run, own in zip(runs, words, strict=True):
-        alike[run.basis].append(set(own))
+        alike[run.basis].append(own)
     others = {word for each in alike.values() for word in set.union(*each) - set.intersection(*each)}
-    others |= set.intersection(*map(set, words)) if words else set()
-    return [[word for word in own if word not in others] for own in words]
+    others |= set.intersection(*words)
+    cuts = [_cut_words(path, own - others) for path, own in zip(paths, words, strict=True)]
+    # Beside `ours/farm`, the folder `ours-fixed/farm` is another method and not another data set.
+    if len({set(rest) <= set(path) for (_, rest), path in zip(cuts, paths, strict=True)}) == 1:
+        yield cuts
 
 
-def _naming_benchmarks(path: Parts, words: list[str]) -> list[str]:
-    for part in path:
-        own = [word for word in _WORD.findall(part.casefold()) if word in words]
-        if known_name("".join(own)):
-            return own
-    return [word for word in words if known_name(word)]
+def _cut_benchmark(path: Parts) -> Cut:
+    """The longest benchmark's name in the path, and of those the last."""
+    found: Cut = "", path
+    for at, part in enumerate(path):
+        for first, last in combinations_with_replacement(_WORD.finditer(part), 2):
+            name = part[first.start() : last.end()]
+            if len(name) >= len(found[0]) and known_name(name):
+                rest = part[: first.start()].rstrip(_JOINTS) + part[last.end() :]
+                found = name, (*path[:at], rest, *path[at + 1 :])
+    return found
 
 
-def _by_words(paths: Sequence[Parts], words: Sequence[list[str]], names: Sequence[str] | None) -> list[Place]:
-    rest = [_without_words(path, own) for path, own in zip(paths, words, strict=True)]
-    methods = names or (short_names(rest) if all(rest) else ["/".join(each) for each in rest])
-    if not any(methods):
-        methods = ["the method"] * len(methods)
-    return [Place(method, "-".join(own)) for method, own in zip(methods, words, strict=True)]
-
-
-def _without_words(path: Parts, words: list[str]) -> Parts:
+def _cut_words(path: Parts, words: set[str]) -> Cut:
     def kept(found: re.Match[str]) -> str:
         return "" if found[1].casefold() in words else found[0]
 
-    parts = (re.sub(rf"[\W_]?({_WORD.pattern})", kept, part).strip("-_. ") for part in path)
-    return tuple(filter(None, parts))
+    name = "-".join(word for word in _WORD.findall("/".join(path)) if word.casefold() in words)
+    rest = (re.sub(rf"[\W_]?({_WORD.pattern})", kept, part) for part in path)
+    return name, tuple(filter(None, rest))
+
+
+def _places(cuts: Sequence[Cut], names: Sequence[str] | None, lone_method: str) -> list[Place]:
+    rests = differing_parts([tuple(part.strip(_JOINTS) for part in rest) for _, rest in cuts])
+    methods = names or (short_names(rests) if all(rests) else ["/".join(each) for each in rests])
+    if not any(methods):
+        methods = [next(iter(cuts[0][1]), "").strip(_JOINTS) or lone_method] * len(cuts)
+    # `Market-1501` and `market` are one data set.
+    spellings = {_plain(name): name for name, _ in reversed(cuts)}
+    return [Place(method, spellings[_plain(name)]) for method, (name, _) in zip(methods, cuts, strict=True)]
+
+
+def _follows_splits(runs: Sequence[Run], places: Sequence[Place]) -> bool:
+    """Each column has a split of its own. A few of its runs may stray from it."""
+    columns = defaultdict(list)
+    for run, place in zip(runs, places, strict=True):
+        columns[place.data_set].append(run.basis)
+    return len({mode(bases) for bases in columns.values()}) == len(columns)
 
 
 def _name_of_split(run: Run) -> str:
@@ -141,7 +172,9 @@ def _fit(paper: Paper, data_set: str, run: Run) -> int:
     name = _plain(paper.benchmark)
     official = run.benchmark.official if run.benchmark else None
     # A lone data set has no name yet, but a folder of its run may give one.
-    folders = [_plain(each) for each in Path(run.entry.source).parts] if not (data_set or official) else []
+    folders = (
+        [_plain(each) for each in PurePath(run.entry.source).parts] if not (data_set or official) else []
+    )
     signs = [
         bool(name) and name in folders,
         official in benchmarks_named(name),

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from reid_audit.comparing.naming import without_seed
 from reid_audit.errors import EXIT_CRASHED, EXIT_FINDINGS, EXIT_PASSED
 from reid_audit.report.values import SCHEMA
 
@@ -183,7 +184,13 @@ class Comparison:
 
     @property
     def seeds(self) -> list[Seeds]:
-        return [Seeds(each.method, each.runs, each.metrics, each.sd) for each in self.table if each.sd]
+        """Named as their paths are, since one method may have seeds on several data sets."""
+
+        def name(cell: Cell) -> str:
+            stem = without_seed(cell.runs[0])
+            return stem if stem not in ("", cell.runs[0]) else cell.method
+
+        return [Seeds(name(each), each.runs, each.metrics, each.sd) for each in self.table if each.sd]
 
     @property
     def exit_code(self) -> int:

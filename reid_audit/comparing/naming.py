@@ -4,9 +4,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
-from reid_audit.locking.lock_file import FOLDER_MARK
+from reid_audit.locking.lock_file import FOLDER_MARK, RECEIPTS_FOLDER
 from reid_audit.locking.receipt_file import SUFFIX
 from reid_audit.reading.opening import Source
 
@@ -23,7 +24,25 @@ def path_parts(sources: Sequence[Source]) -> list[Parts]:
             return *path.parent.parts, *path.stem.split(FOLDER_MARK)
         return path.parts
 
-    return [(f"run {number}",) if path is None else parts(path) for number, path in enumerate(paths, 1)]
+    found = [(f"run {number}",) if path is None else parts(path) for number, path in enumerate(paths, 1)]
+    # A receipt is a seed like any other, unless it is compared with its own run.
+    of_runs = [tuple(part for part in path if part != RECEIPTS_FOLDER) for path in found]
+    return of_runs if len(set(of_runs)) == len(set(found)) else found
+
+
+def common_start(paths: Sequence[Parts]) -> Parts:
+    return tuple(each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*paths, strict=False)))
+
+
+def differing_parts(paths: Sequence[Parts]) -> list[Parts]:
+    """Without the folders that all paths have. Hydra's `model=a,data=b` counts as two folders."""
+    # The start goes first, since a repository may have the name of a method in it.
+    start = len(common_start(paths))
+    paths = [tuple(each for part in path[start:] for each in part.split(",") if each) for path in paths]
+    shared = set.intersection(*map(set, paths))
+    shorter = [tuple(part for part in path if part not in shared) for path in paths]
+    # `teacher/student` and `student/teacher` have the same folders.
+    return shorter if len(set(shorter)) == len(set(paths)) else [*paths]
 
 
 def short_names(paths: Sequence[Parts]) -> list[str]:

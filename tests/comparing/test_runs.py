@@ -245,6 +245,7 @@ def test_seeds_are_distinct_folders_that_differ_in_nothing_else(run, tmp_path, m
     names = ["base/market/seed1", "ours/market/seed2", "ours/market/seed3"]
     comparison = compare(*(run.write(tmp_path / name) for name in names), names[2])
     assert [(each.method, len(each.runs)) for each in comparison.seeds] == [("ours/market", 2)]
+    assert [each.method for each in comparison.table] == ["base", "ours"]
 
 
 def test_every_row_has_a_name_of_its_own(run):

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,10 +13,14 @@ from experiments import Run, cli, make_run
 
 import reid_audit
 from reid_audit import InputError, compare
+from reid_audit.comparing.arranging import place_runs
+from reid_audit.comparing.naming import path_parts
 from reid_audit.comparing.rendering import sentences
 from reid_audit.comparing.rendering.html import render_html
 from reid_audit.comparing.rendering.latex import render_latex
 from reid_audit.comparing.rendering.markdown import render_markdown
+from reid_audit.comparing.runs import score_run
+from reid_audit.model.claim import Claim
 
 DATA = {"alpha": make_run(people=50, noise=0.6), "beta": make_run(1, people=40, noise=0.6)}
 NOISE = {"base": 1.0, "ours": 0.4}
@@ -96,12 +101,67 @@ def test_a_worse_run_is_said_to_be_so_and_one_seed_shows_no_better_method():
     assert "better" not in " ".join(sentences.headline(better))
 
 
+@pytest.fixture(scope="module")
+def scored():
+    """One scored run for each data set. Arranging looks only at its split and its path."""
+    return [score_run(name, arrays(run), {}, Claim({}, "")) for name, run in DATA.items()]
+
+
+def arranged(scored, paths):
+    """`paths` says which data set each path holds."""
+    places = place_runs([scored[at] for at in paths.values()], path_parts(list(paths)), None)
+    return [(each.method, each.data_set) for each in places]
+
+
 @pytest.mark.parametrize(
-    "pattern", ["{1}/{0}/seed_{2}", "{0}_{1}_seed{2}", "logs/{1}-{0}/seed{2}/eval", "seed{2}/{0}/{1}"]
+    ("pattern", "methods", "data_sets"),
+    [
+        ("{1}/{0}/seed_{2}", NOISE, DATA),
+        ("{0}_{1}_seed{2}", NOISE, DATA),
+        ("logs/{1}-{0}/seed{2}/eval", NOISE, DATA),
+        ("seed{2}/{0}/{1}", NOISE, DATA),
+        ("{0}/{1}/run{2}", NOISE, DATA),
+        ("{0}/{1}/{2}", NOISE, DATA),
+        ("ours/runs/{0}/{1}/seed{2}", NOISE, DATA),
+        ("{0}_{1}_seed{2}", NOISE, ["occluded_duke", "duke"]),
+        ("{0},data={1},seed={2}", NOISE, ["Market-1501", "MSMT17"]),
+        ("{0}/{1}/seed{2}", NOISE, ["market_to_msmt17", "msmt17_to_market"]),
+        ("{0}/{1}/seed{2}", ["vit-a", "vit-b"], ["farm-a", "farm-b"]),
+        ("{0}/{1}/seed{2}", ["ours", "ours-market"], ["market", "msmt17"]),
+        ("{0}/{1}/seed{2}", ["ours"], ["market", "msmt17"]),
+    ],
 )
-def test_other_ways_to_name_the_folders(tmp_path, pattern):
-    paths = [run.write(tmp_path / pattern.format(*key)) for key, run in RUNS.items() if key[2] < 3]
-    assert layout(compare(*paths)) == {(method, name): 2 for method in NOISE for name in DATA}
+def test_other_ways_to_name_the_folders(scored, pattern, methods, data_sets):
+    keys = list(product(methods, data_sets, (1, 2)))
+    paths = {pattern.format(*key): list(data_sets).index(key[1]) for key in keys}
+    assert arranged(scored, paths) == [key[:2] for key in keys]
+
+
+@pytest.mark.parametrize(
+    "paths", [["run1", "run2"], ["base", "depth/1", "depth/2"], ["a/b/x", "b/a/x", "a/b/y"]]
+)
+def test_these_are_methods_and_not_seeds(scored, paths):
+    assert len(set(arranged(scored, dict.fromkeys(paths, 0)))) == len(paths)
+
+
+@pytest.mark.parametrize("stray", ["ours/alpha/seed2", "ours-fixed/alpha/seed1"])
+def test_a_run_on_the_wrong_split_stays_in_the_column_of_its_path(scored, stray):
+    paths = {f"{method}/{name}/seed1": at for method in NOISE for at, name in enumerate(DATA)}
+    assert arranged(scored, paths | {stray: 1})[-1] == (stray.split("/")[0], "alpha")
+
+
+def test_a_receipt_is_a_seed_unless_it_stands_beside_its_own_run(scored):
+    paths = dict.fromkeys(
+        ["reid-audit-receipts/runs--base--seed1.receipt", "runs/base/seed2", "runs/ours/seed1"], 0
+    )
+    assert arranged(scored, paths) == [("base", ""), ("base", ""), ("ours", "")]
+    receipt, *_, own = arranged(scored, paths | {"runs/base/seed1": 0})
+    assert receipt != own
+
+
+def test_numbered_rows_get_a_hint():
+    runs = [arrays(RUNS[method, "alpha", seed]) for method in NOISE for seed in (1, 2)]
+    assert "If they are seeds" in render_markdown(compare(*runs, names=["a1", "a2", "b1", "b2"]))
 
 
 def test_names_group_arrays_by_their_splits():

@@ -1,5 +1,7 @@
 """The headline and the details of a comparison, which every format shares."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -64,6 +66,11 @@ def sections(comparison: Comparison) -> Iterator[Section]:
     if further := _tests(comparison)[_MOST_IN_HEADLINE:]:
         lines = [(str(test.verdict), _test_sentence(comparison, cell, test)) for cell, test in further]
         yield Section("Further tests", "pass", lines)
+    if _may_be_seeds(comparison):
+        advice = "If they are seeds, put them in folders such as seed1, or give a method's runs one `--name`."
+        yield Section(
+            "Rows that differ only in a number were taken for methods", "warning", [("note", advice)]
+        )
     for entry in comparison.entries:
         if entry.kind == "paper" and (entry.errors or entry.doubts):
             lines = [*(("error", each) for each in entry.errors), *(("doubt", each) for each in entry.doubts)]
@@ -84,6 +91,13 @@ def sections(comparison: Comparison) -> Iterator[Section]:
             yield Section(
                 f"{entry.name} has faults", "error" if entry.errors else "warning", [*lines, ("note", advice)]
             )
+
+
+def _may_be_seeds(comparison: Comparison) -> bool:
+    """As in `base-1`, `base-2`, `ours-1` and `ours-2`. The numbers could also be epochs or depths."""
+    methods = {each.method for each in comparison.table if each.kind == "run"}
+    families = Counter(re.sub(r"\d+", "", each) for each in methods)
+    return not comparison.seeds and len(families) > 1 and min(families.values()) > 1
 
 
 def decimals(comparison: Comparison) -> int:
