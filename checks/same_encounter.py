@@ -50,7 +50,8 @@ def close_in_time(
     if audited.protocol.loop_closure and audited.protocol.min_gap is not None:
         yield passed(f"No frame within {duration(audited.protocol.min_gap)} of its query is searched.")
         return
-    close = truth.counted(audited.protocol) & (np.abs(truth.gaps) <= limits.encounter_seconds)
+    close = truth.counted(audited.protocol) & (truth.gaps <= limits.encounter_seconds)
+    close &= truth.gaps >= -limits.encounter_seconds
     when = "on the same day as" if by_day else f"within {duration(limits.encounter_seconds)} of"
     if not close.any():
         yield passed(f"No scored match was taken {when} its query.")

@@ -17,8 +17,8 @@ from reid_audit.plugin import (
     Copies,
     Experiment,
     Finding,
-    Ints,
     Result,
+    Texts,
     Truth,
     Unavailable,
     WhatIf,
@@ -64,10 +64,9 @@ def mislabels(
         f"id {old}{'' if each.identity is None else f' may be id {new}'}: {each.evidence}"
         for each, old, new in zip(suspects, old_ids, new_ids, strict=True)
     ]
-    rows = [
-        np.flatnonzero(np.isin(copies.first, copies.first[people.rows[each.images]])) for each in suspects
-    ]
-    metric, change = _effect(experiment, audited, what_if, rows, new_ids)
+    metric, change = _effect(
+        experiment, audited, what_if, _corrected(experiment, suspects, people, new_ids, copies)
+    )
     yield note(
         f"{_summary(suspects)}. Correcting all would move {metric} by about {100 * change:+z.1f}.",
         "Look at the pairs. `run --review FILE` lists them; `fix --review FILE` applies those you accept.",
@@ -115,20 +114,34 @@ def _summary(suspects: Sequence[Suspect]) -> str:
     )
 
 
-def _effect(
-    experiment: Experiment, audited: Result, what_if: WhatIf, rows: Sequence[Ints], new_ids: Sequence[str]
-) -> tuple[str, float]:
+def _corrected(
+    experiment: Experiment,
+    suspects: Sequence[Suspect],
+    people: Identities,
+    new_ids: Sequence[str],
+    copies: Copies,
+) -> Texts:
+    """Every row's id with all suggestions applied. An image's copies go with it."""
+    by_image = np.full(len(copies.first), "", object)
+    for each, name in zip(suspects, new_ids, strict=True):
+        by_image[copies.first[people.rows[each.images]]] = name
+    suggested = by_image[copies.first]
+    return np.where(suggested == "", _id_cells(experiment), suggested)
+
+
+def _id_cells(experiment: Experiment) -> Texts:
+    return np.concatenate([side.column("id") for _, side in experiment.sides()])
+
+
+def _effect(experiment: Experiment, audited: Result, what_if: WhatIf, new: Texts) -> tuple[str, float]:
     """Only the queries of the identities that lose or gain an image are scored again.
 
     A query that gets a new id changes far more than the others, so the two kinds are sampled apart.
     """
-    old = np.concatenate([side.column("id") for _, side in experiment.sides()])
-    new, ids = old.copy(), experiment.codes("id")
-    for own, name in zip(rows, new_ids, strict=True):
-        new[own] = name
-    gaining = np.flatnonzero(np.isin(ids.names, new_ids))
-    concerned = np.isin(ids.query, np.concatenate([ids.both[new != old], gaining]))
-    metric, is_renamed = audited.metric_names[0], (new != old)[: len(concerned)]
+    ids, changed = experiment.codes("id"), new != _id_cells(experiment)
+    gaining = np.flatnonzero(np.isin(ids.names, new[changed].astype(str)))
+    concerned = np.isin(ids.query, np.concatenate([ids.both[changed], gaining]))
+    metric, is_renamed = audited.metric_names[0], changed[: len(concerned)]
     if not concerned.any():
         return metric, 0.0
     # How many queries each sampled one stands for.

@@ -90,6 +90,7 @@ def two_individuals(people: Identities, explained: Ints) -> Iterator[Suspect]:
     if not _stands_clear(people, FAIR_MODEL):
         return
     is_strong = _stands_clear(people, STRONG_MODEL)
+    as_strangers = min(AS_STRANGERS * usual, _limits(cohesions)[0])
     loose = np.flatnonzero((people.sizes > 3) & (people.cohesion < _limits(cohesions, UNUSUAL / 2)[0]))
     for identity in sorted(loose.tolist(), key=lambda each: people.cohesion[each]):
         images = np.setdiff1d(people.images_of(identity), explained)
@@ -104,7 +105,7 @@ def two_individuals(people: Identities, explained: Ints) -> Iterator[Suspect]:
         one, other = vectors[apart], vectors[~apart]
         between = float(one.mean(axis=0) @ other.mean(axis=0))
         within = min(_cohesion(one), _cohesion(other))
-        if between < min(AS_STRANGERS * usual, _limits(cohesions)[0]) and within > 0.75 * usual:
+        if between < as_strangers and within > 0.75 * usual:
             witness = images[~apart][people.fit[images[~apart]].argmax()]
             evidence = f"similarity {between:.2f} between groups of {len(one)} and {len(other)} images"
             yield Suspect("two individuals", images[apart], witness, None, evidence)

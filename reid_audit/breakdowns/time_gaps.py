@@ -15,6 +15,8 @@ from reid_audit.tasks.truth import Truth
 # Each bin's name and its lower edge in hours, which it includes.
 _HOURS = {"0-1 h": 0, "1-3 h": 1, "3-6 h": 3, "6-12 h": 6, "12-24 h": 12, "24+ h": 24}
 _DAYS = {"same day": 0, "1-7 d": 24, "7-30 d": 7 * 24, "30-365 d": 30 * 24, "365+ d": 365 * 24}
+# A bin's mean score is taken over at most about this many of its pairs.
+_MOST_PAIRS = 50_000
 
 
 def time_gaps(truth: Truth, audited: Result) -> list[Slice]:
@@ -25,10 +27,13 @@ def time_gaps(truth: Truth, audited: Result) -> list[Slice]:
         return []
     queries, gallery = truth.pairs
     timed = truth.counted(protocol) & ~np.isnan(truth.gaps)
-    by_day = (query_times.kind == TimeKind.DATE)[queries] | (gallery_times.kind == TimeKind.DATE)[gallery]
+    query_dates, gallery_dates = (times.kind == TimeKind.DATE for times in (query_times, gallery_times))
+    by_day = truth.of_pairs(lambda query, gallery: query_dates[query] | gallery_dates[gallery])
     # A date cannot be placed among hours.
     bins, timed = (_DAYS, timed) if 2 * (by_day & timed).sum() > timed.sum() else (_HOURS, timed & ~by_day)
-    bin_of_pair = np.searchsorted(list(bins.values()), np.abs(truth.gaps) / 3600, "right") - 1
+    bin_of_pair = np.zeros(len(timed), np.int8)
+    for hours in list(bins.values())[1:]:
+        bin_of_pair += (truth.gaps >= 3600 * hours) | (truth.gaps <= -3600 * hours)
     measure, slices = measure_of(experiment), []
     metric = audited.task.lead_metric
     plain = replace(audited, protocol=replace(protocol, gallery="all", cmc="first-match"))
@@ -42,7 +47,8 @@ def time_gaps(truth: Truth, audited: Result) -> list[Slice]:
         rows = np.flatnonzero(ranking.matches > 0)
         entry["view"] = View(f"Matches with a time gap of {name}", rows, values if metric == "mAP" else None)
         if measure:
-            scores = pair_scores(experiment, queries[inside], gallery[inside])
+            sample = truth.sampled(inside, _MOST_PAIRS)
+            scores = pair_scores(experiment, queries[sample], gallery[sample])
             scores = scores[np.isfinite(scores)]
             entry[measure.split()[-1]] = float((scores / len(scores)).sum()) if scores.size else None
         slices.append(entry)

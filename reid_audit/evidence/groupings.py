@@ -86,6 +86,8 @@ def column_groupings(truth: Truth, audited: Result) -> Iterator[Grouping]:
 
 
 def path_groupings(truth: Truth, audited: Result) -> Iterator[Grouping]:
+    if not truth.experiment.has("image"):
+        return
     query, gallery = (path_columns(side.column("image")) for _, side in truth.experiment.sides())
     for name in (name for name in query if name in gallery):
         if name.startswith("folder") or len(set(gallery[name])) <= _MOST_VALUES:
@@ -105,7 +107,8 @@ def name_groupings(truth: Truth, audited: Result) -> Iterator[Grouping]:
         if _shared(cells) > _MAYBE_MOST and not is_idle:
             yield from path_groupings(truth, audited)
             break
-    if _shared(shortest_starts(hits)) > _MAYBE_MOST:
+    may_have_frames = any(hits) or any("frame" in name.lower() for name in truth.experiment.query.table)
+    if may_have_frames and _shared(shortest_starts(hits)) > _MAYBE_MOST:
         for name, cells in frame_groups([side.table for _, side in truth.experiment.sides()]).items():
             if any(cells):
                 yield Grouping(name, _NAME_PART, cells, truth, audited)

@@ -71,8 +71,8 @@ def _each_counts_from_the_start(ids: Codes, process: Ints) -> bool:
     """Each process's ids count up without a gap, and not all to the same number."""
     codes, sizes = ids.both, set()
     for each in range(int(process.max()) + 1):
-        held = np.unique(codes[process == each])
-        if not np.array_equal(held, np.arange(len(held))):
+        own = codes[process == each]
+        if BLANK in own or not (held := np.bincount(own)).all():
             return False
         sizes.add(len(held))
     return len(sizes) > 1 and all(map(str.isdecimal, ids.names))

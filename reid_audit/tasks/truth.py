@@ -1,6 +1,7 @@
 """Who matches whom, and what a protocol ignores."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +11,9 @@ from reid_audit.model.experiment import Experiment
 from reid_audit.model.labels import BLANK, Codes
 from reid_audit.model.protocol import Protocol
 from reid_audit.model.times import TimeKind
-from reid_audit.support.arrays import Bools, Floats, Ints
-from reid_audit.support.ragged import edges_of, equal_pairs, sums
+from reid_audit.support.arrays import Array, Bools, Floats, Ints
+from reid_audit.support.cores import threaded
+from reid_audit.support.ragged import edges_of, equal_pairs, parts, sums
 
 _DAY = 86_400
 
@@ -117,6 +119,15 @@ class Truth(ABC):
         """How many of these related pairs each query has."""
         return sums(pairs, self.pair_edges, np.int32).astype(np.int64)
 
+    def of_pairs(self, function: Callable[[Ints, Ints], Array]) -> Array:
+        """As `function(*self.pairs)`, but a few queries at a time, so that its working arrays stay small."""
+        (query, gallery), spans = self.pairs, [span for _, span in parts(self.pair_edges)]
+        values = np.empty(len(query), function(query[:0], gallery[:0]).dtype)
+        computed = threaded(lambda span: function(query[span], gallery[span]), spans)
+        for span, part in zip(spans, computed, strict=True):
+            values[span] = part
+        return values
+
     @staticmethod
     def sampled(pairs: Bools, about: int) -> Ints:
         """The positions of these related pairs, in order; or, if there are more than `about`, of a sample."""
@@ -152,7 +163,7 @@ class Truth(ABC):
         return self.gaps_between(query_rows, gallery_rows), "seconds"
 
     def _matching_pairs(self) -> Bools:
-        return self.is_match(*self.pairs)
+        return self.of_pairs(self.is_match)
 
     @cached_property
     def match_counts(self) -> Ints:
@@ -188,7 +199,7 @@ class Truth(ABC):
     @cached_property
     def gaps(self) -> Floats:
         """Per related pair: the time between the two images."""
-        return self.gaps_between(*self.pairs)
+        return self.of_pairs(self.gaps_between)
 
     def gaps_between(self, query_rows: Ints, gallery_rows: Ints) -> Floats:
         """Seconds from the query to the gallery image, or NaN.
@@ -207,9 +218,9 @@ class Truth(ABC):
     def outside_time_limits(self, protocol: Protocol, gaps: Floats) -> Bools:
         outside = np.zeros(gaps.shape, bool)
         if protocol.min_gap is not None:
-            outside |= np.abs(gaps) <= protocol.min_gap
+            outside |= (gaps <= protocol.min_gap) & (gaps >= -protocol.min_gap)
         if protocol.max_gap is not None:
-            outside |= np.abs(gaps) > protocol.max_gap
+            outside |= (gaps > protocol.max_gap) | (gaps < -protocol.max_gap)
         if protocol.forward_only:
             # A person is sought in later footage. A robot that drives forward has seen only the past.
             outside |= gaps > 0 if protocol.loop_closure else gaps < 0
