@@ -1,12 +1,19 @@
-"""How often an invented claim passes, or is given a cause. Usage: invented_claims.py EXPERIMENT [COUNT]"""
+"""How often an invented claim passes, or is given a cause.
+
+Usage: python -m benchmarks.invented_claims COUNT [EXPERIMENT]
+Without an experiment, a small one with clothes and times is drawn.
+"""
 
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import cast
 
 import numpy as np
 
+from benchmarks import synthetic
 from reid_audit.claims.blame import blame
 from reid_audit.claims.search import ClaimSearch, ClaimStatus
 from reid_audit.model.claim import Claim
@@ -18,7 +25,7 @@ from reid_audit.reading.opening import open_experiment
 KINDS = {"mAP alone": (True, None), "mAP with the true rank-1": (True, False), "both invented": (True, True)}
 
 
-def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]:
+def rates(experiment: Path, count: int, seed: int = 0) -> dict[str, Counter[str]]:
     """Per kind of claim, how many of `count` met each fate. Claims are 1 to 15 points off, to one decimal."""
     (audit,), _ = run_audit(open_experiment(experiment, claim=False))
     evidence = audit.evidence
@@ -54,9 +61,12 @@ def rates(experiment: str, count: int, seed: int = 0) -> dict[str, Counter[str]]
     return fates
 
 
+def main(count: int, experiment: str = "") -> None:
+    with TemporaryDirectory() as scratch:
+        folder = Path(experiment) if experiment else synthetic.with_clothes_and_times(Path(scratch))
+        for kind, counted in rates(folder, count).items():
+            print(f"{kind}: {', '.join(f'{number / count:.1%} {fate}' for fate, number in counted.items())}")
+
+
 if __name__ == "__main__":
-    trials = int(sys.argv[2]) if len(sys.argv) > 2 else 1000
-    for claim_kind, counted in rates(sys.argv[1], trials).items():
-        print(
-            f"{claim_kind}: {', '.join(f'{number / trials:.1%} {fate}' for fate, number in counted.items())}"
-        )
+    main(int(sys.argv[1]), *sys.argv[2:])

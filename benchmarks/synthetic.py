@@ -41,6 +41,23 @@ def people(
     return folder
 
 
+def with_clothes_and_times(folder: Path, seed: int = 0) -> Path:
+    """A small experiment on which many settings apply: 50 people, in three outfits each, over three weeks."""
+    folder.mkdir(parents=True, exist_ok=True)
+    random = np.random.default_rng(seed)
+    bodies, outfits, cameras = (random.standard_normal((count, 64)) for count in (50, 150, 5))
+    for side, each in (("query", 3), ("gallery", 12)):
+        ids = np.repeat(np.arange(50), each)
+        clothes, seen_by = 3 * ids + random.integers(3, size=len(ids)), random.integers(5, size=len(ids))
+        features = bodies[ids] + 0.6 * outfits[clothes] + 0.4 * cameras[seen_by]
+        features += 1.3 * random.standard_normal(features.shape)
+        np.save(folder / f"{side}_features.npy", features.astype(np.float32))
+        times = np.datetime64("2024-03-01T00:00:00") + random.integers(21 * 86_400, size=len(ids))
+        rows = (",".join(map(str, row)) for row in zip(ids + 1, seen_by + 1, clothes, times, strict=True))
+        (folder / f"{side}.csv").write_text("\n".join(["id,camera,clothes,time", *rows]))
+    return folder
+
+
 def places(folder: Path, queries: int, gallery: int, dimensions: int, seed: int = 0) -> Path:
     """Unit descriptors that vary smoothly along a street, with 24 views of each spot as in Pitts30k."""
     if (folder / "ground_truth.npz").exists():
