@@ -4,17 +4,19 @@ Usage: python -m benchmarks.speed --work FOLDER [--market FOLDER] [--crops FOLDE
 """
 
 import argparse
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 import reid_audit
 from benchmarks import peers, synthetic
-from benchmarks.timing import HEADER, Row, Work, call, process
+from benchmarks.timing import HEADER, Row, Timing, Work, call, in_turn, process
 
 # Queries, gallery rows, identities and dimensions; and what else `synthetic.people` takes.
 SHAPES: dict[str, tuple[tuple[int, int, int, int], dict[str, Any]]] = {
@@ -25,9 +27,11 @@ SHAPES: dict[str, tuple[tuple[int, int, int, int], dict[str, Any]]] = {
     "long features": ((3400, 20_000, 750, 2048), {}),
     "short features": ((3400, 20_000, 750, 32), {"noise": 0.7}),
     "binary codes, many ties": ((3400, 20_000, 750, 64), {"noise": 0.7, "binary": True}),
+    "many queries": ((100_000, 700, 700, 256), {}),
+    "few queries": ((200, 400_000, 15_000, 128), {}),
 }
 MSMT17 = 11_659, 82_161, 3060, 768
-PITTS30K = 6816, 10_000, 4096
+PITTS30K, LARGE_CITY = (6816, 10_000, 4096), (8000, 30_000, 2048)
 
 
 def ours(*arguments: object, cache: Path | None = None) -> Work:
@@ -44,6 +48,12 @@ def peer(name: str, *folders: Path) -> Work:
 
 def beside_peer(title: str, work: Work, folders: Sequence[Path], script: str = "evaluate") -> Row:
     return Row(title, work, peer(script, *folders), peer("multiply", *folders))
+
+
+def _on_a_copy(folder: Path, command: str) -> Timing:
+    """For a command that writes into the experiment's folder."""
+    with TemporaryDirectory() as scratch:
+        return ours(command, shutil.copytree(folder, Path(scratch, "copy"), copy_function=shutil.copyfile))()
 
 
 class Groups:
@@ -77,18 +87,25 @@ class Groups:
             yield beside_peer(f"{queries:,} x {gallery:,} x {dimensions:,}, {title}", audit(folder), [folder])
         trials = [self._people((3800, 3000, 96, 512), f"trials/trial{at}", seed=at) for at in range(10)]
         yield beside_peer("10 trials of 3,800 x 3,000 x 512", audit(trials[0].parent), trials)
-        queries, gallery, dimensions = self._drawn(PITTS30K)
-        folder = synthetic.places(self._work / "places", queries, gallery, dimensions, self._seed)
-        yield beside_peer(
-            f"{queries:,} x {gallery:,} x {dimensions:,}, places", audit(folder), [folder], "places"
-        )
+        for queries, gallery, dimensions in map(self._drawn, (PITTS30K, LARGE_CITY)):
+            folder = synthetic.places(
+                self._work / f"places-{gallery}", queries, gallery, dimensions, self._seed
+            )
+            title = f"{queries:,} x {gallery:,} x {dimensions:,}, places"
+            yield beside_peer(title, audit(folder), [folder], "places")
 
     def msmt(self) -> Iterator[Row]:
         """The peer needs 20 GB."""
-        yield beside_peer("MSMT17's size", audit(self._people(MSMT17)), [self._people(MSMT17)])
+        folder = self._people(MSMT17)
+        yield beside_peer("MSMT17's size", audit(folder), [folder])
+        right = reid_audit.audit(folder).audited.metrics
+        for title, points in {"below": -1.3, "above": 1.7}.items():
+            claims = (f"--claim={name}={100 * right[name] + points:.2f}" for name in ("mAP", "rank-1"))
+            yield Row(f"The same, with an unexplained claim {title}", audit(folder, *claims))
 
     def growth(self) -> Iterator[Row]:
-        for sizes in [(500, 20_000, 200), (5000, 20_000, 200), (500, 200_000, 2000), (500, 20_000, 20)]:
+        """Each row after the first has ten times the queries, the gallery, or the rows per identity."""
+        for sizes in [(1000, 20_000, 200), (10_000, 20_000, 200), (1000, 200_000, 2000), (1000, 20_000, 20)]:
             folder, title = self._people((*sizes, 512)), "{:,} x {:,} x 512, {:,} identities".format(*sizes)
             yield Row(title, audit(folder), floor=peer("multiply", folder))
 
@@ -106,6 +123,7 @@ class Groups:
         yield Row("`--help`", ours("--help"), floor=start)
         yield Row("`explain`", ours("explain", "ties"), floor=start)
         yield Row("`demo`", ours("demo"), floor=start)
+        yield Row("`init`", partial(_on_a_copy, market, "init"), floor=start)
         yield beside_peer("`run`, with the terminal and HTML reports", ours("run", market), one)
         yield beside_peer(
             "`run --measure tar@0.001`", audit(market, "--measure=tar@0.001"), one, "accept_rate"
@@ -119,14 +137,17 @@ class Groups:
         yield Row("`probe`", ours("probe", f"{peers.__file__}:plain_rank"), floor=start)
 
     def tables(self) -> Iterator[Row]:
-        noises = np.linspace(1.2, 1.5, 10).round(2).tolist()
+        noises = np.linspace(1.2, 1.58, 20).round(2).tolist()
         runs = [self._people(SHAPES["many identities"][0], noise=noise) for noise in noises]
-        for count in (2, 10):
+        for count in (2, 20):
             yield beside_peer(f"`compare`, {count} runs", ours("compare", *runs[:count]), runs[:count])
         lock = "--lock", self._work / "reid-audit.lock"
-        yield beside_peer("`lock`, 2 runs", ours("lock", *runs[:2], *lock), runs[:2])
-        yield beside_peer("`verify`, 2 runs", ours("verify", *lock), runs[:2])
-        yield beside_peer("`verify --receipts`, 2 runs", ours("verify", "--receipts", *lock), runs[:2])
+        runs = runs[:12]
+        yield beside_peer("`lock`, 12 runs", ours("lock", *runs, *lock), runs)
+        yield beside_peer("`verify`, 12 runs", ours("verify", *lock), runs)
+        yield Row("`verify`, beside 12 audits", ours("verify", *lock), in_turn(*map(audit, runs)))
+        receipts = ours("verify", "--receipts", *lock)
+        yield Row("`verify --receipts`, beside 2 audits", receipts, in_turn(*map(audit, runs[:2])))
 
     def functions(self) -> Iterator[Row]:
         """Within this process. `compare`, `lock` and `verify` do the work of their commands."""
@@ -157,6 +178,8 @@ class Groups:
             partial(call, partial(reid_audit.save, self._work / "saved", overwrite=True, **arrays)),
             floor=partial(call, partial(np.savez, self._work / "saved.npz", **arrays)),
         )
+        named = synthetic.named_places(self._work / "named-places", 10_000)
+        yield Row("`read_places`, 30,000 images", partial(call, reid_audit.read_places, named))
 
     def images(self) -> Iterator[Row]:
         if self._crops is None:

@@ -74,3 +74,12 @@ def places(folder: Path, queries: int, gallery: int, dimensions: int, seed: int 
         np.save(folder / f"{side}_descriptors.npy", descriptors)
     np.savez(folder / "ground_truth.npz", utmQ=positions["utmQ"], utmDb=positions["utmDb"], posDistThr=25)
     return folder
+
+
+def named_places(folder: Path, each: int) -> Path:
+    """Empty image files whose names give their positions, in the layout that `read_places` takes."""
+    for north, part in enumerate(("train/database", "val/database", "val/queries")):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+        for row in range(each):
+            (folder / part / f"@{585_000 + 5 * row}@{4_477_000 + (north > 0) * 900}@.jpg").touch()
+    return folder

@@ -70,6 +70,10 @@ def call(function: Callable[..., object], *arguments: object) -> Timing:
     return Timing(time.perf_counter() - start)
 
 
+def in_turn(*works: Work) -> Work:
+    return lambda: Timing(sum(work().seconds for work in works))
+
+
 @dataclass(frozen=True)
 class Row:
     title: str
