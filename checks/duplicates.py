@@ -133,7 +133,8 @@ def same_image_twice(
         yield _about_pairs(
             warning(message, "Keep each image once."), experiment, pairs, "repeated gallery images left out"
         )
-    shared = len(np.intersect1d(copies.codes.query, copies.codes.gallery))
+    # Queries count first, so a query's image has a query's row as its code.
+    shared = len(np.unique(copies.codes.gallery[copies.codes.gallery < copies.queries]))
     if shared and not (truth.counted(protocol) & copies.codes.same(*truth.pairs)).any():
         yield passed(
             f"{count(shared, 'query image', 'are')} in the gallery too, and none is scored as its own match."

@@ -126,7 +126,7 @@ class Copies:
     @cached_property
     def coarse(self) -> bool:
         """Whether different images have equal features. Equal features then do not show a copy."""
-        distinct = len(np.unique(self.twins[self.queries :]))
+        distinct = np.count_nonzero(np.bincount(self.twins[self.queries :]))
         mixed = len(np.unique(self.twins[self.identities_sharing > 1]))
         return (
             self.few_values
@@ -173,8 +173,9 @@ class Copies:
         """An image that is embedded again, in another batch or precision, differs in its last bits."""
         ids, sketch = self._experiment.codes("id").both, self._sketch()
         order = np.lexsort((sketch[:, 0], ids))
-        one, other = np.hstack([[order[:-lag], order[lag:]] for lag in range(1, _NEIGHBOURS + 1)])
-        steps = np.abs(sketch[one] - sketch[other]).max(axis=1)
+        lags, in_order = range(1, _NEIGHBOURS + 1), sketch.T.take(order, axis=1)
+        one, other = np.hstack([[order[:-lag], order[lag:]] for lag in lags])
+        steps = np.hstack([np.abs(in_order[:, lag:] - in_order[:, :-lag]).max(axis=0) for lag in lags])
         same_id = (ids[one] == ids[other]) & (self.twins[one] != self.twins[other]) & (steps >= 0)
         close = same_id & (steps < 4 * _ROUNDING)
         if not close.any():
@@ -250,9 +251,9 @@ def connect(size: int, pairs: Ints) -> Ints:
 
 def distinct_in_group(groups: Ints, values: Ints) -> Ints:
     """For each row, how many distinct values its group holds, blanks aside."""
-    order = np.lexsort((values, groups))
-    new = run_starts(groups[order], values[order]) & (values[order] != BLANK)
-    return np.bincount(groups[order][new], minlength=int(groups.max(initial=0)) + 1)[groups]
+    span = np.int64(values.max(initial=0)) + 1
+    keys = np.sort((groups * span + values)[values != BLANK])
+    return np.bincount(keys[run_starts(keys)] // span, minlength=int(groups.max(initial=0)) + 1)[groups]
 
 
 def _first_equal(keys: Array) -> Ints:
