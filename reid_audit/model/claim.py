@@ -23,6 +23,7 @@ ARITHMETIC_SLACK = 2e-5
 NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)")
 # The ranks that a whole CMC curve claims.
 CURVE_RANKS = (1, 5, 10, 20)
+_TRIAL = re.compile(r"(?i)(?:.*[-_ .])?(?:trial|split|fold|draw|repeat)[-_ ]?(\d{1,4})")
 # An evaluation that prints several results starts with one of these.
 _FIRST_VARIANTS = ("", "general", "FC")
 # No real result pairs an mAP under 1% with a rank-1 over this, or the other way round.
@@ -69,6 +70,8 @@ class Claim:
     picked_from: tuple["Claim", ...] = ()
     # Which of one evaluation's results it is, such as "POOL" or "re-ranked". Blank for the plain one.
     variant: str = ""
+    # The number of the trial that its file says it is. None for a mean, and where there are no trials.
+    trial: int | None = None
 
     @classmethod
     def parse(cls, written: Mapping[str, object], source: str) -> "Claim":
@@ -113,6 +116,11 @@ class Claim:
             exponent = int(numbers[metric].as_tuple().exponent)
             figures[metric] = Figure(float(numbers[metric].scaleb(shift)), 10.0 ** (exponent + shift))
         return cls(figures, source, bool(percents), unread=tuple(dict.fromkeys(unread)))
+
+    @property
+    def file(self) -> str:
+        """Its source, without the line and the variant."""
+        return re.split(r", line | \(", self.source)[0]
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -178,10 +186,17 @@ def with_curve_as_ranks(written: Mapping[str, object]) -> dict[str, object]:
     }
 
 
+def trial_number(name: str) -> int | None:
+    """For a name such as `trial0`, `fold_3` or `regdb-split2`."""
+    found = _TRIAL.fullmatch(name)
+    return int(found[1]) if found else None
+
+
 def group_figures(written: Iterable[tuple[str, str]]) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:
     """Metrics with their figures, by label; and the names that look like metrics and are not understood.
 
-    Figures without a label are the result. Beside them, `mAP_reranked` is a figure that nothing verifies.
+    Figures without a label are the result. Beside them, `mAP_reranked` is a figure that nothing verifies,
+    and `trial3/mAP` is only a part of it.
     """
     named = [(name, read_name(name), text) for name, text in written]
     results = [each for _, each, _ in named if each.metric and not each.is_aside]
@@ -196,7 +211,7 @@ def group_figures(written: Iterable[tuple[str, str]]) -> tuple[dict[str, list[tu
         elif spelling.metric and not (spelling.label and has_unlabelled):
             figure = text + "%" if spelling.in_percent and "%" not in text else text
             groups.setdefault(spelling.label, []).append((spelling.metric, figure))
-        elif spelling.looks_like_metric:
+        elif spelling.looks_like_metric and trial_number(spelling.label) is None:
             unread.append(name)
     return groups, unread
 

@@ -34,7 +34,7 @@ def choose_result(claim: Claim, experiment: Experiment, files: Iterable[str], se
             return replace(left[0], alternatives=tuple(each for each in results if each is not left[0]))
     flags = (f"--claim {_as_flag(each)} for {each.label}" for each in left)
     raise InputError(
-        re.split(r", line | \(", claim.source)[0],
+        claim.file,
         f"it holds results for {listing(repr(each.label) for each in left)}, and nothing says which is here",
         f"Give the figures: {listing(flags, joined_by='or')}. Or put the name in the folder's name.",
     )

@@ -19,7 +19,7 @@ from reid_audit.reading.data_set_choice import choose_result
 from reid_audit.reading.loading import Loaded, load_arrays, load_path
 from reid_audit.reading.options import OPTION_NAMES, Options, PathLike, parse_options
 from reid_audit.reading.places.vpr_log import with_logged_arguments
-from reid_audit.reading.trials import mean_claim, trial_folders
+from reid_audit.reading.trials import mean_claim, over_all_trials, trial_folders
 from reid_audit.support.choices import choose
 from reid_audit.support.files import relative_path
 from reid_audit.support.wording import listing
@@ -139,7 +139,7 @@ def _from_trials(path: Path, folders: list[Path], options: Options) -> Opened:
         return replace(first, trials=trials)
     files = chosen_claim_file(path, shared.paths.get("claim"))
     files += find_claim_files(path, path, {each.name for each in files})
-    chosen = _chosen_claim(options.claim, shared, files, first)
+    chosen = _chosen_claim(options.claim, shared, files, replace(first, trials=trials))
     for name, trial in trials.items():
         findings = trial.settings.claim_findings + chosen.findings
         trials[name] = replace(trial, settings=replace(trial.settings, claim_findings=findings))
@@ -176,6 +176,7 @@ def _chosen_claim(
     experiment = opened.loaded.experiment
 
     def for_this_experiment(claim: Claim) -> Claim:
+        claim = over_all_trials(claim, len(opened.trials))
         result = choose_result(claim, experiment, opened.loaded.paths.values(), opened.settings)
         return result.renamed(task_of(experiment).metric_name)
 

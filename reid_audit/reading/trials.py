@@ -1,20 +1,34 @@
 """Finds the trials of a result: subfolders named trial0, trial_1, split2, fold3 and the like."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from reid_audit.model.claim import Claim, Figure
+from reid_audit.model.claim import Claim, Figure, trial_number
 from reid_audit.model.names import natural_order
 from reid_audit.reading.folder import Folder
-
-_TRIAL = re.compile(r"(?i)(trial|split|fold|draw|repeat)[-_ ]?\d{1,4}")
 
 
 def trial_folders(path: Path) -> list[Path]:
     """The trials' folders, in the order of their numbers. Empty unless there are at least two."""
-    names = [name for name in Folder(path).folders if _TRIAL.fullmatch(name)] if path.is_dir() else []
+    folders = Folder(path).folders if path.is_dir() else []
+    series = defaultdict(list)
+    for name in (name for name in folders if trial_number(name) is not None):
+        series[re.sub(r"(?i)[a-z]+[-_ ]?\d+$", "", name)].append(name)
+    # Trials after different words, as in `baseline_fold0` and `ours_fold0`, are not one result.
+    names = series.get("") or (next(iter(series.values())) if len(series) == 1 else [])
     return [path / names[at] for at in natural_order(names)] if len(names) > 1 else []
+
+
+def over_all_trials(claim: Claim, trials: int) -> Claim:
+    """A file that gives the result of each trial, and no mean, claims their mean."""
+    results = (*claim.earlier, *claim.alternatives, claim)
+    by_trial = {each.trial: each for each in results if each.trial is not None}
+    if claim.trial is None or len(by_trial) != trials or not (mean := mean_claim([*by_trial.values()])):
+        return claim
+    return replace(mean, source=f"{claim.file} (the mean of its {trials} trials)")
 
 
 def mean_claim(claims: Sequence[Claim | None]) -> Claim | None:

@@ -99,3 +99,8 @@ def test_damaged_files_give_a_claim_or_a_message(read):
         damaged = text[:at] + generator.choice(pieces) + text[at + generator.choice([0, 1, 2, 4, 10, 99]) :]
         with suppress(InputError):
             assert read(damaged).figures
+
+
+def test_an_unknown_key_under_cmc_is_not_understood(tmp_path):
+    (tmp_path / "claim.json").write_text('{"mAP": 72.3, "cmc": {"1": 88.1, "hit@3": 99.5}}')
+    assert read_claim(tmp_path / "claim.json").unread == ("hit@3",)

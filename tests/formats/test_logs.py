@@ -276,3 +276,31 @@ def test_real_logs(reference_data, file, expected, earlier):
 def test_real_files_without_results(reference_data):
     for path in [reference_data / "logs/transreid-no-result.txt", *reference_data.glob("lists/*/*.txt")]:
         assert read_log(path) is None
+
+
+def logged(tmp_path, text):
+    (tmp_path / "log.txt").write_text(text, encoding="utf-8")
+    return read_log(tmp_path / "log.txt")
+
+
+@pytest.mark.parametrize(
+    "heading", ["{}: ", "[{}] ", "=== {} ===\n", "Evaluating on {}\nExtracting\n", "dataset: {}\n"]
+)
+def test_headings_tell_the_data_sets_apart(tmp_path, heading):
+    results = {"SPED": "R@1: 71.2, R@5: 80.1\n", "Nordland": "R@1: 50.1, R@5: 60.3\n"}
+    last = logged(tmp_path, "".join(heading.format(name) + line for name, line in results.items()))
+    found = {each.label: each.metrics["rank-1"] for each in (*last.alternatives, last)}
+    assert found == pytest.approx({"SPED": 0.712, "Nordland": 0.501})
+
+
+@pytest.mark.parametrize("first", ["Loaded weights trained on MSMT17", "Results on val", "/data/msmt17/list"])
+def test_a_name_that_heads_no_result_is_no_data_set(tmp_path, first):
+    last = logged(tmp_path, f"{first}\nmAP: 10.0%\nResults on Market1501\nmAP: 71.2%\n")
+    assert (last.metrics, last.alternatives) == ({"mAP": 0.712}, ())
+
+
+@pytest.mark.parametrize(
+    ("line", "name"), [("mAP:\n99.0", "mAP"), ("mAP - 99.0%", "mAP"), ("平均精度: 99.0%", "平均精度")]
+)
+def test_a_figure_in_an_unknown_form_beside_the_result_is_not_understood(tmp_path, line, name):
+    assert logged(tmp_path, f"{line}\nRank-1: 88.3%\n").unread == (name,)

@@ -30,7 +30,7 @@ def mean(runs, **rules):
     return {name: np.mean([each[name] for each in figures]) for name in figures[0]}
 
 
-@pytest.mark.parametrize("pattern", ["trial{}", "trial_{}", "Split{}", "fold-{}"])
+@pytest.mark.parametrize("pattern", ["trial{}", "trial_{}", "Split{}", "regdb_fold-{}"])
 def test_the_figures_are_the_mean_of_the_trials(runs, tmp_path, pattern):
     (tmp_path / "claim.json").write_text(json.dumps(as_claim(mean(runs))))
     report = reid_audit.audit(written(runs, tmp_path, pattern))
@@ -118,3 +118,16 @@ def test_the_table_of_queries_names_each_trial(runs, tmp_path):
     assert "over 2 trials" in done.stdout
     with open("queries.csv", encoding="utf-8") as file:
         assert [row["trial"] for row in csv.DictReader(file)] == ["trial0"] * 80 + ["trial1"] * 80
+
+
+@pytest.mark.parametrize("form", ["log", "json", "json with a mean"])
+def test_a_file_with_each_trials_result_claims_their_mean(runs, tmp_path, form):
+    each = {f"trial{number}": as_claim(run.naive()) for number, run in enumerate(runs)}
+    if form == "log":
+        lines = (f"{name}: mAP: {its['mAP']} Rank-1: {its['rank-1']}\n" for name, its in each.items())
+        (tmp_path / "test.log").write_text("".join(lines))
+    else:
+        each |= {} if form == "json" else {"average": as_claim(mean(runs))}
+        (tmp_path / "results.json").write_text(json.dumps(each))
+    report = reid_audit.audit(written(runs, tmp_path))
+    assert (report.claim.status, alarms(report)) == ("confirmed", {})

@@ -10,7 +10,7 @@ from reid_audit.errors import InputError
 from reid_audit.formats.figures.logs import read_log
 from reid_audit.formats.text import read_bytes
 from reid_audit.metrics.spellings import read_name
-from reid_audit.model.claim import CURVE_RANKS, NUMBER, Claim, group_figures
+from reid_audit.model.claim import CURVE_RANKS, NUMBER, Claim, group_figures, trial_number
 
 # The signature in a report of our own.
 OWN_REPORT = re.compile(rb"reid-audit/\d+,")
@@ -62,7 +62,7 @@ def _json_claim(path: Path) -> Claim:
     for label, figures in groups.items():
         claim = Claim.of(figures, f"{path.name} ({label})" if len(groups) > 1 else path.name, unread)
         unknown = _unknown_figures(written, claim)
-        claims.append(replace(claim, label=label, unread=claim.unread + unknown))
+        claims.append(replace(claim, label=label, trial=trial_number(label), unread=claim.unread + unknown))
     return replace(claims[-1], alternatives=tuple(claims[:-1]))
 
 
@@ -111,7 +111,7 @@ def _audited_figures(document: _Members) -> list[tuple[str, str]]:
 
 def _flattened(path: Path, members: _Members, prefix: str) -> Iterator[tuple[str, str]]:
     """Each value under its whole name, as in `test/mAP`. A null or a list is blank."""
-    spelled_out = {read_name(key).metric for key, _ in members}
+    spelled_out = {read_name(key).metric for key, _ in members} - {None}
     for key, value in members:
         name = prefix + key
         if _RANK_SETTING.fullmatch(key) and str(value).isdecimal():

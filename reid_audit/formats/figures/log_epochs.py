@@ -8,6 +8,8 @@ _EPOCH, _ITERATION, _TRIAL = (
     re.compile(rf"(?i)(?<!best[ _])\b(?:{words})[\"':=#\[( \t]{{0,6}}(\d{{1,9}})")
     for words in ("epoch(?:/iter)?|ep", "iter|iteration|step", "trial|split|fold|seed")
 )
+# An average takes the rest of its line, as in "mean of trial 1 to 10". Mean AP is none.
+_AVERAGE = re.compile(r"(?i)\b(?:average|avg|mean|overall|final)\b(?! ?(?:ap|average|precision)\b).*")
 
 
 class EpochCounter:
@@ -33,6 +35,11 @@ class EpochCounter:
         # A second result in one epoch scores something else, such as another feature or data set.
         self._in_this_epoch[variant] += 1
         return "" if self._epoch is None else f"{self._training}/{self._in_this_epoch[variant]}/{variant}"
+
+
+def trial_in(text: str) -> int | None:
+    """The trial that the text before a result names, unless it then speaks of an average."""
+    return _last_number(_TRIAL, _AVERAGE.split(text)[-1])
 
 
 def _last_number(pattern: re.Pattern[str], text: str) -> int | None:

@@ -132,6 +132,13 @@ def line_results(text: str, start: int, end: int) -> list[Printed]:
     return [result for result in results if needed == 1 or len(result.figures) >= needed]
 
 
+def is_about_training(line: str) -> bool:
+    """Whether its figures may be progress, settings, the training set's, or the best so far."""
+    return bool(_TRAINING.search(line.lower())) or any(
+        each.search(line) for each in (_BEST, _ON_TRAINING_SET, _ARGUMENTS)
+    )
+
+
 def printed_results(named: list[tuple[str, str]], start: int, end: int) -> list[Printed]:
     """One for each label. A blank value is one that could not be read."""
     groups, unread = group_figures(each for each in named if each[1])

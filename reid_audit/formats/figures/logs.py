@@ -7,7 +7,8 @@ from decimal import Decimal
 from itertools import takewhile
 from pathlib import Path
 
-from reid_audit.formats.figures.log_epochs import EpochCounter
+from reid_audit.formats.figures.log_data_sets import with_data_sets
+from reid_audit.formats.figures.log_epochs import EpochCounter, trial_in
 from reid_audit.formats.figures.log_formats import (
     AVERAGE,
     CONFIG_HINTS,
@@ -21,10 +22,11 @@ from reid_audit.formats.figures.log_formats import (
     format_of,
     phrases,
 )
-from reid_audit.formats.figures.log_lines import CONTEXT, Printed, cued_lines, line_results
+from reid_audit.formats.figures.log_lines import CONTEXT, Printed, cued_lines, is_about_training, line_results
 from reid_audit.formats.figures.log_tables import table_rows, with_recall_tables_as_lines
 from reid_audit.formats.text import read_bytes
 from reid_audit.metrics.definitions import rank_of
+from reid_audit.metrics.spellings import read_name
 from reid_audit.model.claim import Claim
 
 MAX_RESULTS = 1000
@@ -33,6 +35,9 @@ _NEARBY_LINES = 3
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _PLAIN_SIGNS = {"\N{FULLWIDTH COLON}": ":", "│": "|", "┃": "|"}
 _ASIDE_HEADING = re.compile(r"(?i)\b(?:best|std)(?: results?| scores?| so far| performance)*:\s*\Z")
+_LEADING_METRIC = re.compile(r"(?<![\w/-])(mAP|Rank-1)(?![\w@])\W{1,12}\d")
+# A figure in percent, under a name in another script than the Latin one.
+_OTHER_SCRIPT = re.compile(r"([^\W\x00-\u024f]{2,20}) ?[:=] ?\d{1,2}[.,]\d+ ?%")
 _BETWEEN_FIGURES = re.compile(r"(?:[-=*\s]|.*CMC (?:curve|Scores).*\n|.*Warning: .*\n(?: .*\n)?)*+")
 
 
@@ -44,7 +49,7 @@ def read_log(path: Path) -> Claim | None:
     claims: list[Claim] = []
     epochs = EpochCounter()
     line, counted, previous_end, last_start = 1, 0, 0, 0
-    for result in _results(text)[-MAX_RESULTS:]:
+    for result in with_data_sets(text, _results(text)[-MAX_RESULTS:]):
         line += numbered.count("\n", counted, result.start)
         counted = result.start
         if claim := _claim(text, result, previous_end, f"{path.name}, line {line}", epochs):
@@ -98,7 +103,7 @@ def _claim(text: str, result: Printed, previous_end: int, place: str, epochs: Ep
         return None
     if known.percent:
         figures = {metric: _as_percent(value, metric, known) for metric, value in figures.items()}
-    label = result.label or next(iter(phrases(DATA_SET_HEADINGS, since_previous)), "")
+    label = result.label
     # The heading of the cross-modal averages stands above two results.
     headings = phrases(VARIANTS_ABOVE, above if "POOL:" in lines else since_previous)
     variant = [known.name, label, *phrases(VARIANTS_WITHIN, lines), *headings]
@@ -108,7 +113,9 @@ def _claim(text: str, result: Printed, previous_end: int, place: str, epochs: Ep
     series = epochs.series_of(up_to_here, ", ".join([*variant, *figures]))
     names = [*(name for name in variant[2:] if name != AVERAGE), "re-ranked" if "re-ranking" in hints else ""]
     hints += phrases(RESULT_HINTS, lines)
-    return replace(claim, hints=hints, label=label, series=series, variant=names[0])
+    return replace(
+        claim, hints=hints, label=label, series=series, variant=names[0], trial=trial_in(up_to_here)
+    )
 
 
 def _as_percent(value: str, metric: str, known: LogFormat) -> str:
@@ -146,7 +153,20 @@ def _results(text: str) -> list[Printed]:
     if len(results) > 1 and not results[-2].figures.keys() & results[-1].figures.keys():
         # These may belong to the last result, so it cannot pass without them.
         results[-1].unread += [f"{metric} (further up)" for metric in results[-2].figures]
+    if results:
+        results[-1].unread += _passed_over(text, results[-1], results[-2].end if results[1:] else 0)
     return results
+
+
+def _passed_over(text: str, result: Printed, previous_end: int) -> list[str]:
+    """Figures in and around the result that are written in no known way. It cannot pass without them."""
+    above = text[max(previous_end, result.start - CONTEXT) : result.start].split("\n")[-_NEARBY_LINES - 1 :]
+    below = text[result.end : result.end + CONTEXT].split("\n")[: _NEARBY_LINES + 1]
+    lines = [*above, *text[result.start : min(result.end, result.start + CONTEXT)].split("\n"), *below]
+    near = "\n".join(line for line in lines if not is_about_training(line))
+    known = {read_name(name).metric for name in (*result.figures, *result.unread)}
+    names = [name for name in _LEADING_METRIC.findall(near) if read_name(name).metric not in known]
+    return names + _OTHER_SCRIPT.findall(near)
 
 
 def _extend(result: Printed, piece: Printed) -> None:
