@@ -44,5 +44,9 @@ class Places:
     # The file that `listed` came from, and whether it may count rows from 1 although it was read from 0.
     source: str = ""
     may_count_from_one: bool = False
+    # The lists never name row 0, so only custom says that they count from 0.
+    lacks_row_zero: bool = False
+    # Both sides were cut from one array, and only custom says that the gallery comes first.
+    is_gallery_first: bool = False
     # For the report: how the ground truth was read, where that is not obvious.
     notes: tuple[str, ...] = ()

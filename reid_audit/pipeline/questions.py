@@ -14,7 +14,7 @@ from reid_audit.evidence.supply import Evidence
 from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.metrics.definitions import figures, headline_names
 from reid_audit.model.cells import parse_flag
-from reid_audit.model.experiment import SIDES
+from reid_audit.model.experiment import SIDES, Experiment
 from reid_audit.model.labels import BLANK
 from reid_audit.reading.vocabulary import meaning_of
 from reid_audit.scoring.pooling import as_bits, may_be_packed
@@ -27,10 +27,20 @@ _ONE_POINT = 0.01
 _NO_CAMERA_RULE = "To score without a camera rule, pass --camera-rule off."
 _ONE_SET = "To score one set against itself, pass --leave-one-out."
 _MOST_CLASSES = 3
+# In recall, above twice the other figure.
+_FAR_BETTER = 0.1
+# In standard errors.
+_CLEARLY = 3
+_SAMPLED_QUERIES = 1000
 
 
 def ask_if_unclear(evidence: Evidence) -> None:
     _ask_about_packed_bits(evidence)
+    if (places := evidence.original.places) and not evidence.original.has_predictions:
+        if places.is_gallery_first:
+            _ask_about_joined_order(evidence)
+        if places.lacks_row_zero:
+            _ask_about_first_row(evidence, places.source)
     if evidence.task.has_cameras:
         _ask_about_classes(evidence)
     if evidence.original.one_set and not evidence.declaration.stated.get("leave_one_out"):
@@ -44,6 +54,7 @@ def ask_if_unclear(evidence: Evidence) -> None:
         _ask_about_camera_like_columns(evidence, "the camera column holds only placeholders")
     if evidence.task.has_cameras and evidence.protocol.camera_rule != "off":
         _ask_about_blank_cameras(evidence)
+        _ask_about_camera_spellings(evidence)
 
 
 def lacks_camera_rule(evidence: Evidence) -> bool:
@@ -82,6 +93,63 @@ def _matches_share_low_bits(evidence: Evidence) -> bool:
         np.mean(query[query_rows] % 2 == gallery[rows] % 2) for rows in (gallery_rows, others)
     )
     return bool(of_matches > of_others + 0.01)
+
+
+def _scored(experiment: Experiment, evidence: Evidence) -> Result:
+    return Scorer(evidence.task.units(experiment, evidence.protocol)).score(evidence.protocol)
+
+
+def _ask_about_joined_order(evidence: Evidence) -> None:
+    """Swapping the sides moves a correct figure either way. Only a far better figure shows the order."""
+    original, audited = evidence.original, evidence.audited
+    query, gallery = original.query, original.gallery
+    if any(len(side.stored) != len(side) for side in (query, gallery)):
+        return
+    is_as_read = evidence.experiment.query.features is query.features
+    as_read = audited if is_as_read else _scored(original, evidence)
+    needed = 2 * as_read.metric("recall@1") + _FAR_BETTER
+    if needed > 1:
+        return
+    first, rest = np.split(np.concatenate([gallery.stored, query.stored]), [len(query)])
+    turned = replace(original, query=replace(query, features=first), gallery=replace(gallery, features=rest))
+    if (other := _scored(turned, evidence)).metric("recall@1") > needed:
+        raise InputError(
+            query.feature_source,
+            f"with the database first, as place toolboxes store it, it gives {figures(as_read.metrics)}; "
+            f"with the queries first, {figures(other.metrics)}",
+            f"If the queries come first, set num-query = {len(query)} under [paths] in reid-audit.toml. "
+            "Or save the sides apart, as query_descriptors.npy and database_descriptors.npy.",
+        )
+
+
+def _ask_about_first_row(evidence: Evidence, source: str) -> None:
+    """If the lists count from 1, the row before each list is a match, and its last row is none."""
+    experiment, truth = evidence.experiment, evidence.truth
+    if experiment.query.windows or experiment.gallery.windows or experiment.gallery.kept_rows is not None:
+        return
+    query, gallery = (rows[truth.matching] for rows in truth.pairs)
+    gained = ~truth.is_match(query, np.maximum(gallery - 1, 0))
+    lost = ~truth.is_match(query, np.minimum(gallery + 1, len(experiment.gallery) - 1))
+    # One pair of rows for each query, since the cases of one query are not independent.
+    asked, one, other = np.intersect1d(query[gained], query[lost], return_indices=True)
+    sample = slice(None, None, len(asked) // _SAMPLED_QUERIES + 1)
+    before, last = (
+        evidence.alignment.similarities(asked[sample], rows[sample])
+        for rows in (gallery[gained][one] - 1, gallery[lost][other])
+    )
+    is_finite = np.isfinite(before) & np.isfinite(last)
+    lead = before[is_finite] - last[is_finite]
+    if lead.sum() <= _CLEARLY * np.linalg.norm(lead):
+        return
+    shifted = experiment.take_scores("gallery", np.roll(np.arange(len(experiment.gallery)), 1))
+    from_one = Scorer(shifted).score(evidence.protocol)
+    if _lift(from_one, evidence.audited) > 0:
+        raise InputError(
+            source,
+            f"it may count gallery rows from 0, which gives {figures(evidence.audited.metrics)}, or from 1, "
+            f"which fits the scores better and gives {figures(from_one.metrics)}",
+            "Say which, with --first-row 0 or --first-row 1.",
+        )
 
 
 def _ask_about_sides(evidence: Evidence) -> None:
@@ -185,6 +253,24 @@ def _ask_about_blank_cameras(evidence: Evidence) -> None:
             f"{share:.0%} of the matches have a blank camera, so the camera rule cannot be applied to them. "
             f"Counting them all gives {figures(evidence.audited.metrics)}",
             f"Fill the cameras in; an image from no known camera can have one of its own. {_NO_CAMERA_RULE}",
+        )
+
+
+def _ask_about_camera_spellings(evidence: Evidence) -> None:
+    """Numbers on one side and names on the other never meet, so the camera rule would ignore nothing."""
+    cameras = evidence.experiment.codes("camera")
+    query, gallery = (
+        [cameras.names[code] for code in np.unique(codes[codes != BLANK])]
+        for codes in (cameras.query, cameras.gallery)
+    )
+    kinds = [{name.isdecimal() for name in names} for names in (query, gallery)]
+    if min(len(query), len(gallery)) > 1 and kinds[0].isdisjoint(kinds[1]):
+        raise InputError(
+            evidence.experiment.query.label_source,
+            f"its cameras are {listing(map(repr, query))}, but the gallery's are "
+            f"{listing(map(repr, gallery))}. So no match is ignored, which gives "
+            f"{figures(evidence.audited.metrics)}",
+            "Name the cameras alike on both sides. If the sides share no camera, pass --camera-rule off.",
         )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.formats.arrays import ARRAY_SUFFIXES
-from reid_audit.formats.tables.frames import FRAME_SUFFIXES
+from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES
 from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES
 from reid_audit.model.experiment import SIDES
 from reid_audit.reading.folder import Folder
@@ -26,6 +26,8 @@ _MOST_UNNAMED = 100
 # More files than this whose names differ only in their digits are a series, such as one per image.
 _LONGEST_SERIES = 20
 _SUFFIXES = (*ARRAY_SUFFIXES, *TABLE_SUFFIXES, *FRAME_SUFFIXES)
+# A file of these kinds is a table of labels if its content says so, whatever its name.
+_TABLES = (".csv", ".tsv", *ARROW_SUFFIXES)
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 # Quicker than `meaning_of`, for sifting thousands of names.
 _NAMED = re.compile(r"(?i)quer|gall|train|test|feat|embed|desc|dist|sim|label|cam|ids|meta|(^|/)[qg](_|f\.)")
@@ -92,7 +94,9 @@ def _labels_in_subfolders(reader: PieceReader, folder: Folder) -> list[Piece]:
 def _named_labels(reader: PieceReader, names: list[str]) -> list[Piece]:
     """Label files that are not needed. They get no part, but are listed as unused."""
     named = [name for name in names if name.lower().endswith(_SUFFIXES) and file_meaning(name).names_labels]
+    tables = [name for name in names if name.lower().endswith(_TABLES) and name not in named]
     pieces = _in_files(reader, named)
+    pieces += [piece for piece in _in_files(reader, tables) if piece.is_labels and piece.side != "train"]
     return [] if any(map(_is_scores, pieces)) else [replace(piece, part=OTHER) for piece in pieces]
 
 

@@ -1,6 +1,6 @@
 """Makes one table of the pieces that hold a side's labels, leaving out the tables that are not labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,7 @@ _OWN_OUTPUTS = ({"row", "ap", "unscored"}, {"side", "row", "phash"}, {"accept", 
 
 
 def merge_labels(
-    pieces: list[Piece], fits: Callable[[Table], bool], optional: bool = False
+    pieces: list[Piece], fits: Callable[[Table], bool], optional: bool, score_files: Collection[str]
 ) -> tuple[Table, list[Piece]]:
     """The table, and the pieces that gave it. They must agree wherever they overlap.
 
@@ -29,7 +29,7 @@ def merge_labels(
     merged: Table = {}
     used: list[Piece] = []
     origins: dict[str, Piece] = {}
-    tables = _candidates(pieces, fits, optional)
+    tables = _candidates(_in_order_of_scores(pieces, score_files), fits, optional)
     for piece, table in sorted(tables, key=lambda found: (not found[0].is_chosen, -len(found[1]))):
         if not row_count(table):
             raise InputError(piece.where, "it holds no rows", "Give one row of labels per image.")
@@ -37,6 +37,9 @@ def merge_labels(
             if not origins[column].is_chosen and not _agree(column, merged[column], table[column]):
                 raise rivalry(origins[column], piece)
         added = [column for column in COLUMN_PARTS if column in table and column not in origins]
+        if piece.file in score_files and "image" in table:
+            # Its names gave the order.
+            added = added or ["image"]
         if used and not added:
             continue
         if used and row_count(table) != row_count(merged):
@@ -48,6 +51,27 @@ def merge_labels(
         origins = dict.fromkeys(table, piece) | origins
         merged = table | merged
     return merged, used
+
+
+def _in_order_of_scores(pieces: list[Piece], score_files: Collection[str]) -> list[Piece]:
+    """A file of scores may name its images. The tables of those images are then put in its order."""
+    inside = [piece for piece in pieces if piece.file in score_files]
+    if not 0 < len(inside) < len(pieces):
+        return pieces
+    named = [piece.columns_if_any["image"] for piece in inside if "image" in piece.columns_if_any]
+    if len(named) != 1:
+        return pieces
+    ordered = []
+    for piece in pieces:
+        if piece not in inside:
+            table = piece.columns_if_any
+            images = table.get("image", ())
+            # Labels without names could be in either order.
+            if len(images) != len(named[0]) or (rows := rows_by_name(table["image"], named[0])) is None:
+                return pieces
+            piece = replace(piece, load={name: cells[rows] for name, cells in table.items()}.copy)
+        ordered.append(piece)
+    return ordered
 
 
 def rows_by_name(names: Texts, wanted: Texts) -> Ints | None:

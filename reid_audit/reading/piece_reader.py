@@ -42,7 +42,7 @@ _CHECKPOINT_KEY = re.compile(
 # A larger table that shows no labels is listed as unused, without being read.
 _MOST_OTHER_BYTES = 32 * 2**20
 _LONGEST_SETTING = 4
-_SURELY_LABELS = re.compile(r"(?i)quer|gallery")
+_SURELY_LABELS = re.compile(r"(?i)quer|gallery|database")
 
 
 class PieceReader:

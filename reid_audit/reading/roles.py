@@ -14,7 +14,7 @@ from reid_audit.model.experiment import SIDES, Matrix
 from reid_audit.model.names import labels_from_names
 from reid_audit.reading.merging import merge_labels
 from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, only
-from reid_audit.reading.vocabulary import GROUND_TRUTH, MATRICES
+from reid_audit.reading.vocabulary import GROUND_TRUTH, MATRICES, SCORES
 from reid_audit.support.arrays import Array, Table
 from reid_audit.support.tables import row_count
 
@@ -127,17 +127,19 @@ def _of(pieces: Sequence[Piece], side: str | None, *parts: str) -> list[Piece]:
 def _with_labels(roles: Roles, pieces: Sequence[Piece], side: str | None, optional: bool) -> Roles:
     own = [piece for piece in pieces if piece.side == side and piece.is_labels]
     fits = _names_images if optional and side is None else partial(roles.fits, side)
-    table, used = merge_labels(own, fits, optional)
+    scores = {piece.file for piece in pieces if piece.part in SCORES}
+    table, used = merge_labels(own, fits, optional, scores)
     return roles.with_labels(side, table, used[0].where).using(*used) if used else roles
 
 
 def _with_whole_labels(roles: Roles, pieces: Sequence[Piece]) -> Roles:
     """Adds the labels that cover both sides, if the sides' own labels are not enough."""
     tables = [roles.drafts[side].table for side in SIDES]
+    lacks_sides = not all(tables) or roles.drafts[None].features is not None
+    if lacks_sides and (piece := only(_of(pieces, None, "num_query"))):
+        roles = replace(roles, query_count=_query_count(piece)).using(piece)
     if not all(tables):
-        roles = _with_labels(roles, pieces, None, optional=False)
-        piece = only(_of(pieces, None, "num_query"))
-        return replace(roles, query_count=_query_count(piece)).using(piece) if piece else roles
+        return _with_labels(roles, pieces, None, optional=False)
     if _may_look_up_names(roles.drafts):
         return _with_labels(roles, pieces, None, optional=True)
     return roles

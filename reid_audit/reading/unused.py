@@ -52,8 +52,11 @@ def _unused_columns(roles: Roles, experiment: Experiment, declaration: Declarati
     header, stands_for = split_under_another_header(roles.drafts[None])
     used = {*_ALWAYS_USED, *declaration.protocol.columns, header}
     used.update(SIDES if "is_query" in stands_for else ())
+    # Where each side has a table of its own, a split column that varies within it divides nothing.
+    if not roles.drafts[None].table and len(set(experiment.query.column("split"))) > 1:
+        used.remove("split")
     # Sides with no other labels are numbered under this name.
-    if len(set(experiment.query.column("row"))) == len(experiment.query):
+    if any(len(set(side.column("row"))) == len(side) for _, side in experiment.sides()):
         used.add("row")
     occlusion = {name for _, side in experiment.sides() for name in occlusion_columns(side.table)}
 

@@ -30,6 +30,10 @@ def tables(pattern="{}.csv", **columns):
     return per_side(pattern, lambda side: {header: side.columns[name] for header, name in columns.items()})
 
 
+def plain_names(side):
+    return [f"photo{name[-13:].replace('_', '')}" for name in side.columns["image"]]
+
+
 def paths(pattern):
     def of_side(side):
         rows = zip(side.columns["id"], side.columns["camera"], side.columns["image"], strict=True)
@@ -52,6 +56,14 @@ HIDDEN_CAMERAS = {
     "a second table": (IDS | tables("{}_more.csv", id="id", station="camera"), "station"),
     "lists of their own": (IDS | per_side("{}_views.txt", lambda side: side.columns["camera"]), "views"),
     "a subfolder": (IDS | keyed("meta/{}_{}.npy", parts=("", "", "cams")), "cams"),
+    "a table in a subfolder": (
+        FEATURES
+        | per_side("{}.csv", lambda side: {"id": side.columns["id"], "image": plain_names(side)})
+        | {"meta/images.csv": {"image": plain_names(BOTH), "device": BOTH.columns["camera"]}},
+        "device",
+    ),
+    "a first column without a header": (FEATURES | tables(**{"": "camera", "id": "id"}), "column_1"),
+    "a column called split": (FEATURES | tables(id="id", split="camera"), "split"),
     "a column called row": (FEATURES | tables(id="id", row="camera"), "row"),
     "ids that were not chosen": (
         keyed("{}_{}.npy", parts=("feat", "pids", "sensor_ids"))
@@ -221,3 +233,10 @@ def test_packed_bits_are_asked_about_and_quantised_features_are_not():
             for name, side in run.sides.items()
         }
         assert run.audit(rounded).passed
+
+
+def test_cameras_named_on_one_side_and_numbered_on_the_other_are_questioned():
+    run = make_run()
+    run.query.columns["camera"] = np.array(["gate", "hall", "yard", "roof"])[run.query.columns["camera"] - 1]
+    with pytest.raises(reid_audit.InputError, match="So no match is ignored"):
+        run.audit()

@@ -36,6 +36,11 @@ def keys(side):
         per_side("{}.csv", lambda side: labels(side) | {"key": keys(side)}) | matrix(ROWS, COLUMNS, keys),
         {"meta.csv": MIXED.columns | {"split": SPLIT[SHUFFLE]}} | matrix(BOTH, BOTH),
         matrix(ROWS, COLUMNS),
+        NAMED
+        | {
+            f"{name}_features.npz": {"features": side.features, "names": side.columns["image"]}
+            for name, side in (("query", ROWS), ("gallery", COLUMNS))
+        },
     ],
 )
 def test_any_order_gives_the_same_figures(files, tmp_path):

@@ -188,3 +188,50 @@ def test_two_columns_that_may_be_pairs_of_a_query_and_its_match_are_asked_about(
     query, gallery = two_passes(FRAMES[::-1], SIZE)
     with pytest.raises(InputError, match="may number the queries"):
         reid_audit.audit(qf=query, gf=gallery, positives=np.column_stack([FRAMES, FRAMES[::-1]]))
+
+
+INNER = np.arange(5, SIZE - 5)
+
+
+@pytest.mark.parametrize("reach", [0, 1])
+def test_lists_that_touch_neither_end_are_questioned_only_if_they_fit_from_one(reach, tmp_path):
+    query, gallery = seen_at(INNER, 0.7, 1, scale=1), seen_at(FRAMES, 0.3, 2, scale=1)
+    right = pytest.approx(recalls(ranked(query, gallery), band(INNER, reach)))
+    save_descriptors(tmp_path, query, gallery)
+    np.save(tmp_path / "gt.npy", ragged(row - 1 for row in from_one(INNER, reach)))
+    assert audited(reid_audit.audit(tmp_path)) == right
+    np.save(tmp_path / "gt.npy", ragged(from_one(INNER, reach)))
+    with pytest.raises(InputError, match="or from 1, which fits the scores better"):
+        reid_audit.audit(tmp_path)
+    assert audited(reid_audit.audit(tmp_path, first_row="1")) == right
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_zeros_that_pad_lists_of_unequal_length_are_no_matches(first, tmp_path):
+    matches = band(FRAMES, 0) | (band(FRAMES, 2) & (FRAMES[:, None] % 3 == 1))
+    padded = zero_padded([np.flatnonzero(row) + first for row in matches])
+    if first:
+        scipy.io.savemat(tmp_path / "gt.mat", {"gt": padded})
+    else:
+        np.save(tmp_path / "gt.npy", padded)
+    found = audited(reid_audit.audit(folder_with(tmp_path, FRAMES)))
+    assert found == pytest.approx(recalls(ranked(*two_passes(FRAMES, SIZE)), matches))
+
+
+@pytest.mark.parametrize("frames", [FRAMES[::3], np.roll(FRAMES, 20)], ids=["fewer queries", "equal halves"])
+def test_one_array_with_the_queries_first_is_questioned(frames, tmp_path):
+    np.save(tmp_path / "descriptors.npy", np.concatenate(two_passes(frames, SIZE)))
+    np.save(tmp_path / "gt.npy", band(frames, 1))
+    with pytest.raises(InputError, match="with the queries first") as raised:
+        reid_audit.audit(tmp_path)
+    assert f"num-query = {len(frames)} " in raised.value.remedy
+    (tmp_path / "reid-audit.toml").write_text(f"[paths]\nnum-query = {len(frames)}")
+    assert audited(reid_audit.audit(tmp_path)) == expected(frames, 1)
+
+
+def test_equal_halves_are_read_with_the_database_first_and_a_note(tmp_path):
+    np.save(tmp_path / "descriptors.npy", np.concatenate(two_passes(FRAMES, SIZE)[::-1]))
+    np.save(tmp_path / "gt.npy", band(FRAMES, 1))
+    report = reid_audit.audit(tmp_path)
+    assert (audited(report), alarms(report)) == (expected(FRAMES, 1), {})
+    assert f"num-query = {SIZE} " in notes(report)

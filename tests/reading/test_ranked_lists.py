@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.io
 from experiments import alarms
 from routes import audited, notes, ranked, recalls, save_descriptors, two_passes
 
@@ -152,3 +153,17 @@ def test_lists_do_not_stand_beside_single_stage_figures_or_get_k_reciprocal_rera
     assert beside_paper(lists, "two-stage = true") == (True, None)
     assert beside_paper(descriptors, "two-stage = true") == (False, None)
     assert beside_paper(descriptors, "rerank = false") == (True, None)
+
+
+@pytest.mark.parametrize("style", [{"fmt": "%d"}, {}])
+def test_an_array_saved_as_text_has_no_column_of_queries(folder, style):
+    np.savetxt(folder / "predictions.txt", LISTS, **style)
+    assert audited(reid_audit.audit(folder)) == EXPECTED
+
+
+def test_matlab_rows_that_touch_neither_end_are_questioned(folder):
+    inner = np.stack([rows[(rows > 0) & (rows < SIZE - 1)][:10] for rows in LISTS])
+    scipy.io.savemat(folder / "predictions.mat", {"predictions": inner + 1})
+    with pytest.raises(InputError, match="from 0, or from 1"):
+        reid_audit.audit(folder)
+    assert audited(reid_audit.audit(folder, first_row="1")) == pytest.approx(recalls(inner, MATCHES))

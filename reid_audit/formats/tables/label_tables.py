@@ -132,9 +132,14 @@ def _columns_by_header(path: Path, rows: Rows, top: int) -> dict[str, Sequence[s
     for number, (name, cells) in enumerate(zip(header, columns, strict=True), 1):
         if name and not re.fullmatch(r"Unnamed: \d+(\.\d+)?", name):
             by_header[name] = cells
-        elif any(cells) and not (not by_header and all(map(str.isdecimal, cells))):
+        elif any(cells) and (by_header or not _is_index(cells)):
             by_header[f"column {number}"] = cells
     return by_header
+
+
+def _is_index(cells: Sequence[str]) -> bool:
+    """Row numbers repeat where frames were joined, but not as often as cameras or other labels do."""
+    return all(map(str.isdecimal, cells)) and 3 * len(set(cells)) > len(cells)
 
 
 def _columns_by_content(path: Path, rows: Rows) -> dict[str, Sequence[str]]:

@@ -55,6 +55,8 @@ class PlaceInputs:
     is_seqnet: bool = False
     # Sequences laid out as MSLS's flat variant, which have no identities.
     is_sequences: bool = False
+    # As in `Places`.
+    is_gallery_first: bool = False
     predictions: RankedLists | None = None
 
 
@@ -91,9 +93,23 @@ def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
         experiment = _with_place_labels(experiment) if truth == "place" else experiment
         experiment = replace(experiment, places=Places(truth))
     assert experiment.places is not None
-    places = replace(experiment.places, drops_unmatched=inputs.is_msls or inputs.is_seqnet)
+    places = replace(
+        experiment.places,
+        drops_unmatched=inputs.is_msls or inputs.is_seqnet,
+        is_gallery_first=inputs.is_gallery_first,
+    )
+    if inputs.is_gallery_first and len(experiment.query) == len(experiment.gallery):
+        note = (
+            "The descriptors were cut into equal halves, and the first was taken for the database. If it "
+            f"holds the queries, set num-query = {len(experiment.query)} under [paths] in reid-audit.toml."
+        )
+        places = replace(places, notes=(*places.notes, note))
     experiment = _with_folders_as_sequences(replace(experiment, places=places))
-    return experiment if inputs.predictions is None else with_ranked_lists(experiment, inputs.predictions)
+    return (
+        experiment
+        if inputs.predictions is None
+        else with_ranked_lists(experiment, inputs.predictions, declaration.protocol.first_row)
+    )
 
 
 def _with_radius(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration) -> Experiment:
@@ -238,19 +254,22 @@ def _with_lists(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
     is_open = stated.get("truth") != "lists" and not rows.may_count_from_one
     if is_open and (banded := with_band(experiment, rows.lists, declaration)):
         assert banded.places is not None
-        return replace(banded, places=replace(banded.places, notes=rows.notes + banded.places.notes))
+        notes = rows.notes + banded.places.notes
+        places = replace(banded.places, source=source, lacks_row_zero=rows.lacks_row_zero, notes=notes)
+        return replace(banded, places=places)
     if stated.get("truth") == "frames" or (stated.get("tolerance") is not None and "truth" not in stated):
         if rows.may_count_from_one:
             raise InputError(
                 source, "it may count gallery rows from 0 or from 1", "Say which, with --first-row."
             )
         return with_frames(experiment, None, declaration)
-    queries = np.repeat(np.arange(len(positives)), [len(each) for each in positives])
+    queries = np.repeat(np.arange(len(positives)), [len(each) for each in rows.lists])
     places = Places(
         "lists",
         listed=(queries, np.concatenate(rows.lists)),
         source=source,
         notes=rows.notes,
         may_count_from_one=rows.may_count_from_one,
+        lacks_row_zero=rows.lacks_row_zero,
     )
     return replace(experiment, places=places)

@@ -24,6 +24,8 @@ class RowLists:
     notes: tuple[str, ...] = ()
     # Nothing shows whether the file counts from 0, as it was read, or from 1.
     may_count_from_one: bool = False
+    # It was read from 0, as is usual in Python, though it never names row 0.
+    lacks_row_zero: bool = False
 
 
 def index_lists(array: Array, where: str) -> list[Ints]:
@@ -60,11 +62,17 @@ def _numbers_each_row(numbers: Array) -> bool:
     return any(np.array_equal(numbers, np.arange(len(numbers)) + first) for first in (0, 1))
 
 
+def is_matlab(source: str) -> bool:
+    return bool(re.search(r"(?i)\.mat(:|$)", source))
+
+
 def counted_from_zero(lists: list[Ints], gallery_rows: int, source: str, first_row: str) -> RowLists:
     """`first_row` is "0" or "1" if the user has said where the file counts from."""
-    is_matlab = bool(re.search(r"(?i)\.mat(:|$)", source))
-    if (first_row == "1" or (is_matlab and first_row == "auto")) and _is_padded_with_zeros(lists):
+    if (first_row == "1" or (is_matlab(source) and first_row == "auto")) and _is_padded_with_zeros(lists):
         lists, first_row = [row[row > 0] for row in lists], "1"
+    elif not is_matlab(source) and any(len(row) > 2 and not row[-2:].any() for row in lists):
+        # No list names a row twice, so these zeros fill a rectangle. Only a list's first entry can be row 0.
+        lists = [row[: max(len(np.trim_zeros(row, "b")), 1)] for row in lists]
     rows = np.concatenate(lists)
     is_doubtful = False
     if first_row == "1" and (rows == 0).any():
@@ -74,12 +82,12 @@ def counted_from_zero(lists: list[Ints], gallery_rows: int, source: str, first_r
     if first_row == "auto" and rows.size and rows.min() > 0:
         reaches_end = rows.max() == gallery_rows
         is_only_past_end = any(row.size and row.min() == gallery_rows for row in lists)
-        if (reaches_end and (is_matlab or rows.min() == 1 or is_only_past_end)) or (
+        if (reaches_end and (is_matlab(source) or rows.min() == 1 or is_only_past_end)) or (
             rows.min() == 1 and _is_a_band_cut_at_one(lists, gallery_rows)
         ):
             first_row = "1"
         else:
-            is_doubtful = bool(is_matlab or reaches_end)
+            is_doubtful = bool(is_matlab(source) or reaches_end)
     notes = []
     if first_row == "1":
         lists = [row - 1 for row in lists]
@@ -89,7 +97,7 @@ def counted_from_zero(lists: list[Ints], gallery_rows: int, source: str, first_r
             f"{count(beyond, 'list', 'name')} rows past the gallery's last, as a band of frames does where "
             "the route ends. Those rows can match nothing."
         )
-    return RowLists(lists, tuple(notes), is_doubtful)
+    return RowLists(lists, tuple(notes), is_doubtful, first_row == "auto" and bool(rows.all()))
 
 
 def _is_a_band_cut_at_one(lists: list[Ints], gallery_rows: int) -> bool:

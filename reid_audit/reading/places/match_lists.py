@@ -44,7 +44,9 @@ def read_ground_truth(
     if not (lists or has_coordinates or declaration.settings.get("tolerance") is not None):
         return roles, inputs
     positives = _positives(lists, roles) if lists else []
-    roles = _cut_database_first(roles, positives)
+    if cut := _cut_joined(roles, positives):
+        inputs = replace(inputs, is_gallery_first=roles.query_count is None)
+        roles = cut
     if picked:
         roles, positives = _for_picked_queries(roles, positives, picked)
     if lists:
@@ -110,17 +112,22 @@ def _with_row_numbers(roles: Roles, positives: list[Ints], lists: RankedLists | 
     return roles
 
 
-def _cut_database_first(roles: Roles, positives: list[Ints]) -> Roles:
-    """Cuts one array into database and then queries, as gsv-cities and the geo-localization benchmark do."""
+def _cut_joined(roles: Roles, positives: list[Ints]) -> Roles | None:
+    """Cuts one array into database and then queries, as gsv-cities and the geo-localization benchmark do.
+
+    With `num_query`, the queries come first. None if there is no such array.
+    """
     whole, listed = roles.drafts[None], roles.drafts["gallery"].rows
-    if whole.features is None or whole.table or roles.query_count is not None:
-        return roles
-    cut = listed or len(whole.features) - len(positives)
+    if whole.features is None or whole.table:
+        return None
+    cut = roles.query_count or listed or len(whole.features) - len(positives)
     if not 0 < cut < len(whole.features):
-        return roles
-    roles = roles.with_features("gallery", whole.features[:cut], whole.feature_source)
-    roles = roles.with_features("query", whole.features[cut:], whole.feature_source)
-    return replace(roles.with_features(None, None, ""), division=f"the first {cut:,} rows are the database")
+        return None
+    first, second = SIDES if roles.query_count else SIDES[::-1]
+    roles = roles.with_features(first, whole.features[:cut], whole.feature_source)
+    roles = roles.with_features(second, whole.features[cut:], whole.feature_source)
+    division = f"the first {cut:,} rows are the {'queries' if roles.query_count else 'database'}"
+    return replace(roles.with_features(None, None, ""), division=division)
 
 
 def _for_picked_queries(roles: Roles, positives: list[Ints], picked: Piece) -> tuple[Roles, list[Ints]]:

@@ -8,10 +8,12 @@ import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.formats.arrays import ARRAY_SUFFIXES, read_arrays
+from reid_audit.formats.tables.frames import FRAME_SUFFIXES
 from reid_audit.model.experiment import Experiment
 from reid_audit.model.image_keys import image_keys, keys_of_names
 from reid_audit.model.places import PredictionLine, Predictions
 from reid_audit.reading.pieces import OTHER, Piece, to_array
+from reid_audit.reading.places.index_lists import is_matlab
 from reid_audit.reading.places.prediction_file import read_predictions
 from reid_audit.support.arrays import Array, Ints
 
@@ -20,6 +22,7 @@ _NAMES = {"pred", "preds", "prediction", "predictions", "ranked", "ranking", "ra
 _NAMES_ALONE = {"indices", "ranks"}
 # An array that ranks the whole gallery is read only this far.
 _DEEPEST = 1000
+_MOSTLY = 0.9
 _ROWS = "Save one row for each query, with the numbers of its best gallery rows, best first."
 
 
@@ -42,6 +45,10 @@ def read_ranked_lists(given: object, encoding: str | None = None) -> RankedLists
     file, _, key = str(path).rpartition(":")
     if not path.is_file() and Path(file).suffix.lower() in ARRAY_SUFFIXES and key in read_arrays(Path(file)):
         return _ranked_rows(_as_rectangle(read_arrays(Path(file))[key]), str(path))
+    if path.suffix.lower() in FRAME_SUFFIXES:
+        raise InputError(
+            path, "ranked lists are read from text or from an array, not from this format", _ROWS
+        )
     if path.suffix.lower() not in ARRAY_SUFFIXES:
         return read_predictions(path, encoding)
     arrays = read_arrays(path)
@@ -96,9 +103,14 @@ def listed_sizes(lists: RankedLists) -> tuple[int, int]:
     return len(lists.lines), max(map(int, entries)) + 1
 
 
-def with_ranked_lists(experiment: Experiment, lists: RankedLists) -> Experiment:
+def with_ranked_lists(experiment: Experiment, lists: RankedLists, first_row: str) -> Experiment:
     """The lists take the place of any other scores, and name each image by its key."""
-    lines = _of_rows(experiment, lists) if isinstance(lists, RankedRows) else _of_names(experiment, lists)
+    if isinstance(lists, Predictions) and (rows := _array_in_text(experiment, lists)) is not None:
+        lists = RankedRows(lists.source, rows)
+    if isinstance(lists, RankedRows):
+        lines = _of_rows(experiment, lists, first_row)
+    else:
+        lines = _of_names(experiment, lists)
     places = experiment.places
     if places is not None and experiment.has_features:
         note = f"The ranked lists in {Path(lists.source).name} were scored, and not the descriptors."
@@ -110,6 +122,21 @@ def with_ranked_lists(experiment: Experiment, lists: RankedLists) -> Experiment:
     )
 
 
+def _array_in_text(experiment: Experiment, lists: Predictions) -> Ints | None:
+    """The rows that `np.savetxt` wrote: one line for each query, which does not begin with its number."""
+    lines, size = lists.lines, len(experiment.query)
+    firsts = {line.query for line in lines}
+    is_rectangle = len(lines) == size and len({len(line.entries) for line in lines}) == 1
+    if not is_rectangle or len(firsts.intersection(image_keys(experiment.query))) > _MOSTLY * size:
+        return None
+    try:
+        rows = np.array([[line.query, *line.entries] for line in lines], dtype=np.float64)
+    except ValueError:
+        return None
+    is_rows = (rows <= len(experiment.gallery)).all() and (rows >= -1).all() and not (rows % 1).any()
+    return rows.astype(np.int64) if is_rows and (np.diff(rows[:, 0]) != 1).any() else None
+
+
 def _of_names(experiment: Experiment, lists: Predictions) -> list[PredictionLine]:
     queries = keys_of_names(experiment.query, {line.query for line in lists.lines})
     gallery = keys_of_names(experiment.gallery, {entry for line in lists.lines for entry in line.entries})
@@ -119,16 +146,19 @@ def _of_names(experiment: Experiment, lists: Predictions) -> list[PredictionLine
     ]
 
 
-def _of_rows(experiment: Experiment, lists: RankedRows) -> list[PredictionLine]:
+def _of_rows(experiment: Experiment, lists: RankedRows, first_row: str) -> list[PredictionLine]:
     queries, size = image_keys(experiment.query), len(experiment.gallery)
     rows = lists.rows.T if len(lists.rows) != len(queries) == lists.rows.shape[1] else lists.rows
     if len(rows) != len(queries):
         cause = f"it holds lists for {len(rows):,} queries, but there are {len(queries):,}"
         raise InputError(lists.source, cause, _ROWS)
     rows = rows[:, :_DEEPEST].astype(np.int64)
-    if not (rows == 0).any() and rows.max() == size:
-        # Only rows that count from 1, as MATLAB's do, name the gallery's size and never 0.
-        rows -= 1
+    # Only rows that count from 1, as MATLAB's do, name the gallery's size and never 0.
+    if rows.all() and (rows.max() == size or is_matlab(lists.source)):
+        if rows.max() < size and first_row == "auto":
+            cause = "it may count gallery rows from 0, or from 1, as MATLAB does"
+            raise InputError(lists.source, cause, "Say which, with --first-row 0 or --first-row 1.")
+        rows -= rows.max() == size or first_row == "1"
     if rows.max() >= size:
         cause = f"it names gallery row {rows.max():,}, but the gallery has {size:,} rows"
         remedy = "Count the gallery's rows alone, from 0, and give the labels of this split."
