@@ -28,6 +28,9 @@ def image_list(states: Sequence[Side]) -> ImageList:
         if side.times is not None:
             epochs[side.row_numbers] = np.where(np.isin(side.times.kind, _EPOCHS), side.times.seconds, np.nan)
     labels = {name: column(name) for name in _LABELS if name in last.table and any(last.table[name])}
+    if len(set(labels.get("city", ())) - {""}) == 1:
+        # It would head every image, and tell none apart.
+        del labels["city"]
     if "id" in labels:
         # An image has room for two labels.
         labels = dict(list(labels.items())[:2])

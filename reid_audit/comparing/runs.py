@@ -70,7 +70,9 @@ class Run:
     @property
     def basis(self) -> tuple[object, ...]:
         """Runs that have one basis were measured alike. The distance is each method's own choice."""
-        return self.split, *(rule for rule in self.active_rules.items() if rule[0] != "metric")
+        # Defaults are left out, since a saved report does not always show whether they act.
+        usual = rules_of(Protocol(self.protocol.truth)) | {"metric": self.rules["metric"]}
+        return self.split, *(rule for rule in self.active_rules.items() if rule not in usual.items())
 
     def under(self, settings: Mapping[str, str]) -> "Run":
         if self.rescore is None:

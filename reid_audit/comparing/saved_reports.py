@@ -38,6 +38,7 @@ class _Finding(BaseModel):
 
 class _Check(BaseModel):
     id: str
+    status: str
     findings: list[_Finding]
 
 
@@ -97,8 +98,19 @@ def read_report(name: str, path: Path) -> Run:
         trials=report.trials.count if report.trials else 1,
         stored_as="report",
     )
-    idle = {name for name in ("radius", "tolerance") if getattr(protocol, name) is None}
-    return Run(entry, protocol, split, frozenset(idle), benchmark, [path])
+    return Run(entry, protocol, split, _idle_settings(report, protocol), benchmark, [path])
+
+
+def _idle_settings(report: _Report, protocol: Protocol) -> frozenset[str]:
+    """A report does not list the settings that had nothing to act on, but its checks show them."""
+    statuses = {check.id: check.status for check in report.checks}
+    is_idle = {
+        "radius": protocol.radius is None,
+        "tolerance": protocol.tolerance is None,
+        "unmatched": statuses.get("query-coverage") == "pass",
+        "sequence-rule": statuses.get("same-encounter") == "skipped",
+    }
+    return frozenset(name for name in is_idle if is_idle[name])
 
 
 def _recognition(report: _Report) -> Recognition | None:

@@ -44,6 +44,9 @@ def lock(
     paths = list(dict.fromkeys(relative_path(Path(each), root) for each in runs)) or list(old)
     if not paths:
         raise InputError("lock", "there are no runs to lock", "Give their folders.")
+    for path in paths:
+        if path.encode(errors="replace").decode() != path:
+            raise InputError(path, "its name is not UTF-8, so the lock cannot hold it", "Rename it.")
     given = _recorded_options(options, root)
     jobs = [Job(root, path, given or (old[path].audit_options() if path in old else {})) for path in paths]
     results = audit_all(jobs)

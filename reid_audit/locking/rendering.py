@@ -6,9 +6,9 @@ from reid_audit.report.rendering.plain_text import printable
 
 
 def render_text(outcome: LockOutcome) -> str:
-    lines, width = [], max(len(run.path) for run in outcome.runs)
+    lines, width = [], max(len(printable(run.path)) for run in outcome.runs)
     for run in outcome.runs:
-        lines.append(f"{_status(run):4}  {run.path:{width}}  {run.figures}".rstrip())
+        lines.append(f"{_status(run):4}  {printable(run.path):{width}}  {run.figures}".rstrip())
         lines += [f"        {line}" for line in _details(run)]
     return "\n".join(map(printable, [*lines, "", outcome.headline]))
 

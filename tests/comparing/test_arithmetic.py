@@ -5,6 +5,7 @@ import pytest
 from experiments import cli, make_run
 
 from reid_audit import compare
+from reid_audit.comparing.rendering.sentences import headline
 
 
 def checked(folder, *results):
@@ -101,3 +102,8 @@ def test_a_paper_may_list_results_that_were_measured_otherwise(tmp_path):
     plain, reranked = ((f"{MARKET}\nrerank = {each}", "mAP = 84.9") for each in ("false", "true"))
     comparison = checked(tmp_path, plain, reranked)
     assert (comparison.exit_code, comparison.table[1].other_protocol) == (0, True)
+
+
+def test_a_benchmark_whose_queries_are_not_known_is_named(tmp_path):
+    comparison = checked(tmp_path, ('benchmark = "markt"', "rank-1 = 94.85"), (MARKET, "rank-1 = 94.86"))
+    assert headline(comparison)[1].startswith("The number of queries of markt is not known")

@@ -242,6 +242,13 @@ def test_a_saved_report_stands_in_for_a_run_without_a_test(folders, tmp_path):
             compare(path, folders[0])
 
 
+def test_a_saved_report_is_not_set_apart_by_rules_that_did_not_act(folders, tmp_path):
+    report = reid_audit.audit(folders[0], ap="trapezoid")
+    (tmp_path / "base.json").write_text(json.dumps(report.to_dict()))
+    (tmp_path / "paper.toml").write_text('protocol = "layumi"\nrerank = false\n[metrics]\nmAP = 70.1')
+    assert compare(tmp_path / "base.json", tmp_path / "paper.toml").pairs[0].differences == []
+
+
 def test_an_output_never_replaces_an_input(folders, tmp_path):
     labels = folders[0] / "query.csv"
     before = labels.read_bytes()

@@ -151,6 +151,11 @@ def test_trials_are_one_entry():
     assert "trials was 3, and is now 2" in failures()
 
 
+def test_a_path_that_the_lock_cannot_hold_is_refused():
+    with pytest.raises(InputError, match="not UTF-8"):
+        lock("run\udcff")
+
+
 def test_the_lock_may_lie_in_the_runs_own_folder():
     assert (lock(RUN.write(".")).exit_code, failures(), verify().runs[0].notes) == (0, "", [])
 

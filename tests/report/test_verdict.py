@@ -3,6 +3,7 @@
 import gc
 import mmap
 import weakref
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +75,11 @@ def test_a_wrong_claim_or_a_repaired_fault_leaves_the_sentence():
     for report in (run.audit(claim=WRONG), mistaken, padded.audit(), half_normalised.audit()):
         assert not report.passed
         assert protocol_sentence(report) == protocol_sentence(run.audit()) != ""
+
+
+def test_the_sentence_names_a_recognised_benchmark():
+    report = replace(make_run().audit(), benchmark="msmt17")
+    assert "on 60 queries of MSMT17, ranking" in protocol_sentence(report)
 
 
 def test_the_sentence_names_only_rules_that_acted():

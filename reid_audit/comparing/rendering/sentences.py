@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from reid_audit.catalog.benchmarks import known_name
 from reid_audit.comparing.comparison import Cell, Comparison, Entry, MethodTest, Pair, RowDifferences
 from reid_audit.errors import EXIT_PASSED
 from reid_audit.support.wording import count, listing, percent, points
@@ -36,6 +37,9 @@ def headline(comparison: Comparison) -> list[str]:
         doubted = [each.name for each in comparison.entries if each.doubts]
         remark = f", but those of {listing(doubted)} are unlikely" if doubted else ""
         sentences.append(f"No figure is impossible in {results}{remark}.")
+        if unknown := {each.benchmark for each in comparison.entries if not known_name(each.benchmark or "")}:
+            names = listing(sorted(each or UNNAMED for each in unknown), joined_by="or")
+            sentences.append(f"The number of queries of {names} is not known, so ranks were not held to it.")
     sentences += [_test_sentence(comparison, *each) for each in tests[:_MOST_IN_HEADLINE]]
     if len(tests) > _MOST_IN_HEADLINE:
         sentences.append(f"{count(len(tests) - _MOST_IN_HEADLINE, 'further test', 'are')} below the table.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from reid_audit.catalog.benchmarks import benchmarks_named
 from reid_audit.metrics.definitions import figures
 from reid_audit.model.finding import Status
 from reid_audit.model.protocol import Protocol
@@ -50,8 +51,11 @@ def protocol_sentence(report: Outcome) -> str:
         clauses.append(f"queries without a match are {unmatched}")
     if report.trials:
         clauses.append(f"the figures are means of {len(report.trials)} trials")
+    queries = count(report.audited.scored, "query")
+    if splits := benchmarks_named(report.benchmark or ""):
+        queries += f" of {splits[0].title}"
     return (
-        f"We obtain {figures(report.audited.metrics)} on {count(report.audited.scored, 'query')}, "
+        f"We obtain {figures(report.audited.metrics)} on {queries}, "
         f"ranking the gallery by {_ranking(protocol)}; {'; '.join(clauses)}."
     )
 
