@@ -300,7 +300,19 @@ def test_a_name_that_heads_no_result_is_no_data_set(tmp_path, first):
 
 
 @pytest.mark.parametrize(
-    ("line", "name"), [("mAP:\n99.0", "mAP"), ("mAP - 99.0%", "mAP"), ("平均精度: 99.0%", "平均精度")]
+    ("line", "name"),
+    [
+        ("mAP:\n99.0", "mAP"),
+        ("mAP - 99.0%", "mAP"),
+        ("VR@FAR=1%: 99.0%", "VR@FAR=1%"),
+        ("平均精度: 99.0%", "平均精度"),
+    ],
 )
 def test_a_figure_in_an_unknown_form_beside_the_result_is_not_understood(tmp_path, line, name):
     assert logged(tmp_path, f"{line}\nRank-1: 88.3%\n").unread == (name,)
+
+
+@pytest.mark.parametrize("name", ["TPR @ FPR=0.1%", "TAR (FAR=1e-3)", "TAR at FAR = 0.001"])
+def test_a_rate_may_be_written_with_spaces(tmp_path, name):
+    last = logged(tmp_path, f"mAP: 71.2%\n{name}: 27.1%\n")
+    assert (last.metrics, last.unread) == (pytest.approx({"mAP": 0.712, "tar@0.001": 0.271}), ())

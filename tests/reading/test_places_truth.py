@@ -235,3 +235,11 @@ def test_equal_halves_are_read_with_the_database_first_and_a_note(tmp_path):
     report = reid_audit.audit(tmp_path)
     assert (audited(report), alarms(report)) == (expected(FRAMES, 1), {})
     assert f"num-query = {SIZE} " in notes(report)
+
+
+def test_a_table_of_poses_gives_the_labels_under_any_name(tmp_path):
+    descriptors = seen_at(FRAMES, 1.1, 1)
+    np.save(tmp_path / "descriptors.npy", descriptors)
+    pd.DataFrame({"tx": 2.5 * FRAMES, "ty": 0.01 * FRAMES**1.5}).to_csv(tmp_path / "poses.csv", index=False)
+    others = ranked(descriptors, descriptors)[:, 1:]
+    assert audited(reid_audit.audit(tmp_path, radius=3)) == pytest.approx(recalls(others, band(FRAMES, 1)))

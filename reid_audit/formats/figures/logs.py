@@ -34,8 +34,10 @@ _NEARBY_LINES = 3
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _PLAIN_SIGNS = {"\N{FULLWIDTH COLON}": ":", "│": "|", "┃": "|"}
+# As in "TPR @ FPR = 1%" or "TAR (FAR=1e-3)".
+_SPACED_RATE = re.compile(r"(?<=R)(?: ?@ ?| at | ?\()(F[AP]R) ?= ?([\d.eE%-]{1,9})\)?")
 _ASIDE_HEADING = re.compile(r"(?i)\b(?:best|std)(?: results?| scores?| so far| performance)*:\s*\Z")
-_LEADING_METRIC = re.compile(r"(?<![\w/-])(mAP|Rank-1)(?![\w@])\W{1,12}\d")
+_LEADING_METRIC = re.compile(r"(?<![\w/-])(mAP|Rank-1|\w{2,4}@F[AP]R=[\d.e%-]{1,9}+)(?![\w@])\W{1,12}\d")
 # A figure in percent, under a name in another script than the Latin one.
 _OTHER_SCRIPT = re.compile(r"([^\W\x00-\u024f]{2,20}) ?[:=] ?\d{1,2}[.,]\d+ ?%")
 _BETWEEN_FIGURES = re.compile(r"(?:[-=*\s]|.*CMC (?:curve|Scores).*\n|.*Warning: .*\n(?: .*\n)?)*+")
@@ -76,6 +78,8 @@ def _plain_text(path: Path) -> str:
         text = text.replace(sign, plain)
     if "\x1b" in text or "\r" in text:
         text = _COLOUR.sub("", text).replace("\r\n", "\n")
+    if "FAR" in text or "FPR" in text:
+        text = _SPACED_RATE.sub(r"@\1=\2", text)
     if path.suffix.lower() in (".csv", ".tsv"):
         lines = [line[: csv.field_size_limit()] for line in text.replace("\r", "\n").split("\n")]
         delimiter = next((each for each in "\t;" if each in text), ",")

@@ -10,7 +10,7 @@ from reid_audit.model.declaration import Declaration
 from reid_audit.model.places import Predictions
 from reid_audit.model.protocol import Protocol
 from reid_audit.reading.folder import Folder
-from reid_audit.reading.pieces import Piece
+from reid_audit.reading.pieces import OTHER, Piece
 from reid_audit.reading.places import msls
 from reid_audit.reading.places.ground_truth import gives_positions
 from reid_audit.reading.places.ranked_lists import (
@@ -43,6 +43,11 @@ class PlaceLayout:
                 for piece in pieces
                 if not piece.is_labels
             ]
+        elif not any(piece.is_labels or piece.part == "positives" for piece in pieces):
+            pieces = [
+                replace(piece, part="table", is_vague=False) if _holds_poses(piece) else piece
+                for piece in pieces
+            ]
         # Descriptors still show how many rows each side has, which an array of gallery rows does not.
         replaced = {Predictions: SCORES, RankedRows: MATRICES}.get(type(self.predictions), ())
         # seqNet's ground truth has GPS fixes beside the positions that it scores by.
@@ -52,6 +57,12 @@ class PlaceLayout:
             for piece in pieces
             if piece.part not in replaced and not (piece.part == "coordinates" and piece.side in placed)
         ]
+
+
+def _holds_poses(piece: Piece) -> bool:
+    """Headers such as x and y make a table the labels only where there are no others."""
+    is_spare = piece.part == OTHER and piece.is_table_file and not piece.is_output
+    return is_spare and gives_positions(piece.columns_if_any)
 
 
 def find_layout(
