@@ -54,7 +54,11 @@ def compare(*sources: Source, names: Sequence[str] | None = None, **options: Any
     ]
     paths = path_parts([sources[at] for at in of_runs])
     run_methods = [given[at] for at in of_runs] if given else None
-    titles = numbered([*(run_methods or short_names(paths)), *paper_methods])
+    paper_titles = [
+        f"{method} on {paper.benchmark}" if paper_methods.count(method) > 1 and paper.benchmark else method
+        for paper, method in zip(papers, paper_methods, strict=True)
+    ]
+    titles = numbered([*(run_methods or short_names(paths)), *paper_titles])
     papers = [replace(paper, name=title) for paper, title in zip(papers, titles[len(of_runs) :], strict=True)]
 
     quoted = Claim({name: each for paper in papers for name, each in paper.written.figures.items()}, "papers")

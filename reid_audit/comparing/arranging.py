@@ -5,7 +5,7 @@ found not comparable. So a run that lost part of its gallery cannot pass as anot
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
@@ -49,7 +49,10 @@ def place_runs(runs: Sequence[Run], paths: Sequence[Parts], names: Sequence[str]
     if tables:
         return min(tables, key=lambda places: (_mixed(runs, places), len({each.method for each in places})))
     by_split = [Place(method, _name_of_split(run)) for run, method in zip(runs, methods, strict=True)]
-    return by_split if _is_table(by_split, bool(names)) else [Place(method) for method in methods]
+    # Paths that differ only in their seeds cannot be meant for two data sets.
+    if _is_table(by_split, bool(names)) and (names or len(set(by_split)) == len(set(methods))):
+        return by_split
+    return [Place(method) for method in methods]
 
 
 def _without_repeats(runs: Sequence[Run], paths: Sequence[Parts]) -> Sequence[Parts]:
@@ -110,11 +113,16 @@ def _places(cuts: Sequence[Cut], names: Sequence[str] | None, lone_method: str) 
 
 
 def _follows_splits(runs: Sequence[Run], places: Sequence[Place]) -> bool:
-    """Each column has a split of its own. A few of its runs may stray from it."""
+    """Each column has a split of its own. A few of its runs may stray from it.
+
+    Two benchmarks may have the same labels, as RegDB's two directions do. Then their names must do.
+    """
     columns = defaultdict(list)
     for run, place in zip(runs, places, strict=True):
         columns[place.data_set].append(run.basis)
-    return len({mode(bases) for bases in columns.values()}) == len(columns)
+    methods = Counter(place.data_set for place in set(places))
+    are_benchmarks = all(known_name(name) and methods[name] > 1 for name in columns)
+    return are_benchmarks or len({mode(bases) for bases in columns.values()}) == len(columns)
 
 
 def _name_of_split(run: Run) -> str:

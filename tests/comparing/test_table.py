@@ -150,6 +150,16 @@ def test_a_run_on_the_wrong_split_stays_in_the_column_of_its_path(scored, stray)
     assert arranged(scored, paths | {stray: 1})[-1] == (stray.split("/")[0], "alpha")
 
 
+def test_seeds_of_one_path_never_lie_in_two_columns(scored):
+    paths = {f"{method}_{name}_seed1": at for method in NOISE for at, name in enumerate(DATA)}
+    assert {data_set for _, data_set in arranged(scored, paths | {"ours_beta_seed2": 0})} == {""}
+
+
+def test_two_benchmarks_with_the_same_labels_are_two_columns(scored):
+    keys = list(product(NOISE, ["regdb-visible-to-thermal", "regdb-thermal-to-visible"]))
+    assert arranged(scored, {"/".join(key): 0 for key in keys}) == keys
+
+
 def test_a_receipt_is_a_seed_unless_it_stands_beside_its_own_run(scored):
     paths = dict.fromkeys(
         ["reid-audit-receipts/runs--base--seed1.receipt", "runs/base/seed2", "runs/ours/seed1"], 0
@@ -203,7 +213,18 @@ def test_a_paper_without_a_benchmark_is_asked_about(folders, tmp_path):
 def test_a_list_on_many_benchmarks_finds_the_lone_data_set_by_its_folder(folders, tmp_path):
     (tmp_path / "published.toml").write_text(PUBLISHED)
     comparison = compare(folders[0], folders[6], tmp_path / "published.toml")
-    assert [(each.first, each.later) for each in comparison.pairs][1:] == [("base/alpha/seed1", "PCB (1)")]
+    assert [(each.first, each.later) for each in comparison.pairs][1:] == [
+        ("base/alpha/seed1", "PCB on alpha")
+    ]
+
+
+def test_a_remark_on_every_seed_is_made_once():
+    runs = [RUNS[method, "alpha", seed] for method in NOISE for seed in (1, 2)]
+    saved = [
+        {"distances": run.distances(), "query": run.query.columns, "gallery": run.gallery.columns}
+        for run in runs
+    ]
+    assert render_markdown(compare(*saved, names="aabb")).count("may be re-ranked") == 1
 
 
 def test_copies_of_one_run_are_no_seeds():

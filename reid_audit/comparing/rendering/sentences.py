@@ -1,12 +1,12 @@
 """The headline and the details of a comparison, which every format shares."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reid_audit.catalog.benchmarks import known_name
-from reid_audit.comparing.comparison import Cell, Comparison, Entry, MethodTest, Pair, RowDifferences
+from reid_audit.comparing.comparison import Cell, Comparison, Entry, Field, MethodTest, Pair, RowDifferences
 from reid_audit.errors import EXIT_PASSED
 from reid_audit.support.wording import count, listing, percent, points
 
@@ -83,6 +83,8 @@ def sections(comparison: Comparison) -> Iterator[Section]:
         if lines := _pair_lines(comparison, pair):
             title = f"{pair.later} against {pair.first}: {_VERDICTS[pair.comparable]}"
             yield Section(title, _TONES[pair.comparable], lines)
+    if remarks := [*_remarks(comparison)]:
+        yield Section("Remarks that do not decide comparability", "pass", remarks)
     for entry in comparison.entries:
         if entry.kind == "run" and (entry.repairs or entry.errors):
             lines = [
@@ -173,8 +175,9 @@ def _pair_lines(comparison: Comparison, pair: Pair) -> list[tuple[str, str]]:
     """Among many runs, only what needs attention."""
     is_only_pair = len(comparison.entries) == 2
     lines = [("result", text) for text in _beside_paper(comparison, pair)]
+    fields = [each for each in pair.fields if each.decides or not _is_among_seeds(comparison, pair)]
     for status in ("different", "unknown"):
-        found = [f"{each.name}: {_stop(each.detail)}" for each in pair.fields if each.status == status]
+        found = [_field_text(each) for each in fields if each.status == status]
         lines += [(status, text) for text in (found if is_only_pair else filter(None, [" ".join(found)]))]
     if is_only_pair and (same := [each for each in pair.fields if each.status == "same"]):
         remarks = [each.detail for each in same if each.detail]
@@ -182,6 +185,27 @@ def _pair_lines(comparison: Comparison, pair: Pair) -> list[tuple[str, str]]:
     if pair.diagnosis and (is_only_pair or not _is_main_table(comparison)):
         lines += _row_lines(pair.diagnosis, pair.metric)
     return lines
+
+
+def _field_text(field: Field) -> str:
+    return f"{field.name}: {_stop(field.detail)}"
+
+
+def _is_among_seeds(comparison: Comparison, pair: Pair) -> bool:
+    return _is_main_table(comparison) and {
+        comparison.entry(pair.first).kind,
+        comparison.entry(pair.later).kind,
+    } == {"run"}
+
+
+def _remarks(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """What decides nothing is said once, and not for every seed."""
+    found = defaultdict(list)
+    for pair in (each for each in comparison.pairs if _is_among_seeds(comparison, each)):
+        for field in (each for each in pair.fields if each.status != "same" and not each.decides):
+            found[field.status, field.name].append(f"{pair.later} against {pair.first}: {_field_text(field)}")
+    for (status, _), (first, *others) in found.items():
+        yield status, first + (f" It is similar for {count(len(others), 'more run')}." if others else "")
 
 
 def _is_main_table(comparison: Comparison) -> bool:

@@ -43,7 +43,9 @@ def _table(table: grid.Grid, width: int) -> list[Text]:
     for title, span in table.data_sets:
         heading = Text(f"{printable(title)} ", "bold")
         widths[start] += max(cell_len(heading.plain) + 2 - sum(widths[start : start + span]), 0)
-        titles.append((heading, sum(widths[start : start + span])))
+        size = sum(widths[start : start + span])
+        # A rule shows which columns the title spans.
+        titles.append((Text.assemble(("-" * (size - heading.cell_len - 3) + " ", "dim"), heading), size))
         start += span
     stacked = name_width + sum(widths) > width
     name_width = 0 if stacked else name_width
