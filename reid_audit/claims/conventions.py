@@ -146,6 +146,16 @@ CONVENTIONS: tuple[Deviation, ...] = (
         at_scale=when.is_raised,
         only="identities",
     ),
+    convention(
+        "mean-of-identities",
+        "each figure is a mean over identities, and not over queries",
+        "work on animals and other unbalanced data. --balanced reports it as balanced-mAP",
+        Variant(over_identities=True),
+        applies=when.identities_differ_in_queries,
+        is_rare=True,
+        is_another_task=True,
+        only="identities",
+    ),
     _other_forms(
         "fast-reid-roc",
         "tar@0.001",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from reid_audit.claims import when
 from reid_audit.claims.deviation import TOOLBOX_RERANKINGS, Deviation, mistake, reranking_form
@@ -14,7 +15,14 @@ from reid_audit.claims.views import (
     centroids,
     rounded,
 )
-from reid_audit.metrics.ap_forms import CUTOFFS, FLOORED_FORMS, cut_forms, eleven_point_ap
+from reid_audit.metrics.ap_forms import (
+    CUTOFFS,
+    FLOORED_FORMS,
+    cut_forms,
+    eleven_point_ap,
+    top_k_ap_of_finders,
+)
+from reid_audit.metrics.definitions import metric_named
 
 _CAMERA_REMEDY = (
     "Remove from each query's list the gallery images with both its id and its camera, and no others."
@@ -209,6 +217,28 @@ MISTAKES: tuple[Deviation, ...] = (
         TOP_K_AP,
         forms=_cut_at(k for k in (*range(1, 50), 200, 500, 1000, 2048) if str(k) not in CUTOFFS),
         is_rare=True,
+    ),
+    replace(
+        TOP_K_AP,
+        forms={
+            f"k={k}, over hits found, without the queries that find none": Variant(
+                ap_formula=partial(top_k_ap_of_finders, str(k))
+            )
+            for k in (5, 10, 20, 50, 100, 500, 1000, 5000)
+        },
+        is_rare=True,
+    ),
+    mistake(
+        "matches-counted",
+        "claim",
+        "rank-k counts the matches in the top k, and not the queries that have one there",
+        "Score a query as 1 if any match is in its top k. Otherwise call the figure precision@k, or say that "
+        "it is the recall of text retrieval.",
+        {
+            form: Variant.setting(cmc="first-match") + Variant(metric_form=form)
+            for form in metric_named("rank-1").other_forms
+        },
+        applies=when.has_several_matches,
     ),
     mistake(
         "mixed-denominators",

@@ -176,6 +176,7 @@ class Rescorer:
             ap_formula=variant.ap_formula,
             rank_shift=variant.rank_shift,
             metric_form=variant.metric_form,
+            over_identities=variant.over_identities,
         )
 
     def _unrepaired_steps(self) -> Iterator[Step]:

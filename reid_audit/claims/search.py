@@ -27,7 +27,7 @@ _MOST_LUCK = 0.3
 _MOST_WORK = 1.2e8
 # Above this chance of a lucky fit, the evidence is thin.
 _THIN = 0.01
-# The most luck that is allowed for a slow deviation which gives a range of figures.
+# The most luck that is allowed for a deviation which gives a range of figures.
 _MOST_LUCK_OF_A_RANGE = 0.1
 # A nearest miss is shown only within this distance of every claimed figure.
 _NEAR = 0.005
@@ -139,6 +139,11 @@ class ClaimSearch:
     def _explain_figures(self, claim: Claim) -> Verdict:
         unexplained = Verdict(claim, ClaimStatus.UNEXPLAINED, self._figures(Recipe(), claim), self._effect)
         if impossible := _impossibility(claim):
+            # A curve can fall if it is another metric under the name of CMC.
+            for depth in (1, 2):
+                others = [each for each in self._recipes_for(claim, depth) if each.variant.metric_form]
+                if fitting := self._fitting(others, claim):
+                    return self._explained(unexplained, fitting, others)
             return replace(unexplained, impossible=impossible)
         if self._fitter.fits(Recipe(), claim):
             status = ClaimStatus.INCONCLUSIVE if _whole_percents(claim) else ClaimStatus.CONFIRMED
@@ -221,9 +226,12 @@ class ClaimSearch:
 
     def _explained(self, unexplained: Verdict, fitting: list[Recipe], tried: list[Recipe]) -> Verdict:
         claim, best = unexplained.claim, fitting[0]
-        rivals = sum(1 for each in tried if best.mistakes or not each.mistakes)
-        luck = (rivals - 1) * self._chance_to_fit(Recipe(), claim) + self._chance_to_fit(best, claim)
-        return replace(unexplained, status=_status(claim, best), explanations=fitting, luck=min(1.0, luck))
+        rivals = [each for each in tried if best.mistakes or not each.mistakes]
+        # Every recipe that draws galleries gives about as wide a range of figures.
+        as_wide = sum(each.variant.draws_galleries for each in rivals) if best.variant.draws_galleries else 1
+        luck = (len(rivals) - as_wide) * self._chance_to_fit(Recipe(), claim)
+        luck = min(1.0, luck + as_wide * self._chance_to_fit(best, claim))
+        return replace(unexplained, status=_status(claim, best, luck), explanations=fitting, luck=luck)
 
     def _is_telling(self, recipe: Recipe, claim: Claim) -> bool:
         """Random galleries give a wide range of figures, in which a claim can lie by luck."""
@@ -323,9 +331,11 @@ def _may_be_nearest(recipe: Recipe) -> bool:
     return len(recipe.steps) == 1 and not (variant.is_loose or is_one_of_many or "cmc" in variant.changed)
 
 
-def _status(claim: Claim, first: Recipe) -> ClaimStatus:
+def _status(claim: Claim, first: Recipe, luck: float) -> ClaimStatus:
     if first.mistakes:
         return ClaimStatus.MISTAKE
+    if first.variant.draws_galleries and luck > _MOST_LUCK_OF_A_RANGE:
+        return ClaimStatus.INCONCLUSIVE
     lone_and_short = len(claim.figures) == 1 and all(
         figure.last_digit > _ONE_DECIMAL for figure in claim.figures.values()
     )

@@ -47,6 +47,8 @@ class Variant:
     drops_first: str = ""
     # The name of one of a metric's other forms.
     metric_form: str = ""
+    # Each identity counts once in the mean, and not each query.
+    over_identities: bool = False
     # Equal scores fall in one unknown order, so the variant gives a range of figures.
     any_tie_order: bool = False
     # Makes one figure of the trials' figures, in place of their mean.
@@ -117,6 +119,7 @@ class Variant:
             rank_shift=self.rank_shift if metric.formula == "cmc" else 0,
             worst_first=self.worst_first and metric.pooled is None,
             drops_first=self.drops_first if metric.pooled is None else "",
+            over_identities=self.over_identities and metric.pooled is None,
             metric_form=self.metric_form if self.metric_form in metric.other_forms else "",
         )
 

@@ -78,6 +78,11 @@ def has_several_matches(scorer: Scorer, audited: Result) -> bool:
     return bool((audited.ranking.matches > 1).any())
 
 
+def identities_differ_in_queries(scorer: Scorer, audited: Result) -> bool:
+    sizes = np.unique(scorer.experiment.codes("id").query[audited.matched], return_counts=True)[1]
+    return bool(np.ptp(sizes))
+
+
 def may_be_rounded(scorer: Scorer, audited: Result) -> bool:
     """The rounded scores are held as one matrix, which must fit in memory."""
     experiment = scorer.experiment

@@ -51,6 +51,13 @@ def top_k_ap(cutoff: str, denominator: str, ranking: Ranking) -> Floats:
     return ranking.total(precision_sums(ranking, k)) / np.maximum(divisor, 1)
 
 
+def top_k_ap_of_finders(cutoff: str, ranking: Ranking) -> Floats:
+    """Over the hits found. Queries that find none are left out, which giving them the others' mean does."""
+    values = top_k_ap(cutoff, "hits found", ranking)
+    finds = values > 0
+    return np.where(finds | (ranking.matches == 0), values, values.sum() / max(finds.sum(), 1))
+
+
 def ap_at(ranking: Ranking, rank: int) -> Floats:
     """mAP@k as the MSLS toolbox defines it."""
     return top_k_ap(str(rank), DENOMINATORS[1], ranking)

@@ -11,9 +11,9 @@ import numpy as np
 
 from reid_audit.metrics import pooled
 from reid_audit.metrics.ap_forms import ap_at
-from reid_audit.metrics.formulas import inverse_negative_penalty
+from reid_audit.metrics.formulas import inverse_negative_penalty, matches_within
 from reid_audit.metrics.ranking import Ranking
-from reid_audit.support.arrays import Floats
+from reid_audit.support.arrays import Floats, Ints
 from reid_audit.support.wording import listing, percent
 
 # Before a metric's name, this asks for the mean over identities in place of the mean over queries.
@@ -101,6 +101,19 @@ def _inverse_last_rank(scored: Scored, _: None) -> Floats:
     return scored.ranking.measured(inverse_negative_penalty) / np.maximum(scored.ranking.matches, 1)
 
 
+def _matches_over(divisor: Callable[[Ints, int], Ints | int]) -> Callable[[Scored, int], Floats]:
+    """Text retrieval counts all matches in the top K. `divisor` takes each query's matches, and K."""
+
+    def per_query(scored: Scored, rank: int) -> Floats:
+        ranking = scored.ranking
+        values: Floats = ranking.measured(matches_within, rank) / np.maximum(
+            divisor(ranking.matches, rank), 1
+        )
+        return values
+
+    return per_query
+
+
 def _cut_ap(scored: Scored, rank: int) -> Floats:
     if (expected := scored.expected_on_one_per_id(rank)) is None:
         return scored.ranking.measured(ap_at, rank)
@@ -155,6 +168,11 @@ METRICS = (
         "The share of queries that have a match in the top K",
         f"(?:rank|top|cmc|cmcrank|recall|r)@?{_WHOLE_NUMBER}",
         lambda scored, rank: scored.hits_within(rank),
+        other_forms={
+            "divided by all matches": _matches_over(lambda matches, rank: matches),
+            "divided by k, which is precision": _matches_over(lambda matches, rank: rank),
+            "divided by the smaller of k and all matches": _matches_over(np.minimum),
+        },
         formula="cmc",
         stops_at_rank=True,
         is_usual=True,

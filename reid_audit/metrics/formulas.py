@@ -80,6 +80,12 @@ def all_matches_within(ranking: Ranking, k: int) -> Floats:
     return ranking.per_match(ranking.hits * np.clip(room / (ranking.size - ranking.hits + 1), 0, 1))
 
 
+def matches_within(ranking: Ranking, k: int) -> Floats:
+    """How many matches the top k hold."""
+    top = ranking.head(k)
+    return top.total(top.hits * np.clip((k - top.before) / top.size, 0, 1))
+
+
 def inverse_negative_penalty(ranking: Ranking) -> Floats:
     """The number of matches over the rank of the last."""
     complete = ranking.found[(ranking.total(ranking.hits) == ranking.matches)[ranking.found]]

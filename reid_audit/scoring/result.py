@@ -34,6 +34,7 @@ class Result:
     ap_formula: ApFormula | None = None
     rank_shift: int = 0
     metric_form: str = ""
+    over_identities: bool = False
 
     @property
     def task(self) -> Task:
@@ -87,7 +88,7 @@ class Result:
     def weighted(self, name: str) -> tuple[Floats, Floats]:
         """Each query's value and weight, whose weighted mean is the metric."""
         weights = self.weights
-        if name.startswith(BALANCED):
+        if self.over_identities or name.startswith(BALANCED):
             identity = self.identities.ids.query + 1
             weights = weights / np.maximum(np.bincount(identity, weights), 1e-9)[identity]
         return self.per_query(name), weights

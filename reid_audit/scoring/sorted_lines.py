@@ -4,6 +4,7 @@
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def rivals_between(block: Floats, first: Ints, last: Ints, own: Floats) -> Ints:
 def _search(flat: Floats, first: Ints, last: Ints, values: Floats, precedes: np.ufunc) -> Ints:
     """A binary search in many stretches at once: the first position that does not precede the value."""
     # Narrow positions, and a `take` that checks no bounds, make this a third faster.
-    whole = np.int32 if flat.size < 1 << 30 else np.int64
+    whole: type[np.signedinteger[Any]] = np.int32 if flat.size < 1 << 30 else np.int64
     position, last = first.astype(whole) - 1, last.astype(whole)
     for bit in reversed(range(int((last - position).max(initial=0)).bit_length())):
         step = whole(1 << bit)

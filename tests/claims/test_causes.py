@@ -70,6 +70,43 @@ def test_a_time_gap_is_named_with_its_flag(run):
     assert "`--min-gap 300`" in text
 
 
+@pytest.mark.parametrize(
+    "divisor", [lambda hits, k: hits.sum(), lambda hits, k: k, lambda hits, k: min(k, hits.sum())]
+)
+def test_ranks_that_count_the_matches_in_the_top(run, divisor):
+    claimed = {
+        f"rank-{k}": np.mean([hits[:k].sum() / divisor(hits, k) for hits in lists(run)]) for k in (1, 5, 10)
+    }
+    report, causes, _ = explained(run, claimed, names=list(claimed))
+    assert (causes, alarms(report)) == ([("matches-counted",)], {"claim": "error"})
+
+
+def test_cut_ap_without_the_queries_that_find_nothing(run):
+    ranks = [np.flatnonzero(hits[:5]) + 1 for hits in lists(run)]
+    claimed = {"mAP": np.mean([np.mean(np.arange(1, len(each) + 1) / each) for each in ranks if each.size])}
+    _, causes, text = explained(run, claimed, names=["mAP"])
+    assert causes == [("top-k-ap",)]
+    assert "k=5, over hits found, without the queries that find none" in text
+
+
+def test_a_mean_over_identities(run):
+    run = replace(run, query=run.query[np.random.default_rng(0).random(120) < 0.7])
+    ids, by_query = run.query.columns["id"], [figures([hits]) for hits in lists(run)]
+    claimed = naive.mean(
+        [naive.mean([by_query[at] for at in np.flatnonzero(ids == each)]) for each in set(ids)]
+    )
+    report, causes, _ = explained(run, claimed)
+    assert (causes, alarms(report)) == ([("mean-of-identities",)], {"claim": "warning"})
+
+
+def test_invented_ranks_seldom_pass_as_random_galleries(run):
+    random, passes = np.random.default_rng(0), 0
+    for first in random.uniform(0.15, 0.5, 10):
+        claimed = {"rank-1": first, "rank-5": first + random.uniform(0.25, 0.35)}
+        passes += not alarms(explained(run, claimed, names=list(claimed))[0])
+    assert passes == 0
+
+
 def test_ten_galleries_of_one_image_per_id(run):
     run, random = run.without("camera"), np.random.default_rng(0)
     draws = []
