@@ -25,6 +25,10 @@ _UNIT = re.compile(r"\s*(?:[-%°]|[(\[]\D{0,20}[)\]]|m|s|ms|deg|px|UTC)?\s*")
 Rows = list[list[str]]
 
 
+# A table of places may have no other column.
+_PLACE_HEADERS = frozenset({"frame", "place"})
+
+
 @dataclass(frozen=True)
 class Headers:
     """Recognises header rows, by the usual headers and by those that the user has named."""
@@ -36,9 +40,8 @@ class Headers:
         return cls(frozenset(map(bare_header, renames.values())))
 
     def count(self, row: Iterable[str]) -> int:
-        return sum(
-            bool(cell and (canonical_column(cell) or bare_header(cell) in self.renamed)) for cell in row
-        )
+        known = self.renamed | _PLACE_HEADERS
+        return sum(bool(cell and (canonical_column(cell) or bare_header(cell) in known)) for cell in row)
 
     def find(self, rows: Rows) -> int | None:
         """The index of the header, below any titles and comments; None if the rows start without one."""
