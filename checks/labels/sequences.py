@@ -7,6 +7,7 @@ import numpy as np
 
 from reid_audit.plugin import (
     BLANK,
+    Bools,
     Experiment,
     Finding,
     Ints,
@@ -46,6 +47,8 @@ def tracklets_numbered_per_camera(
         scope = "each id and camera"
     elif _shows_one_id(_combined(cameras, sequences), ids) and not _shows_one_id(sequences, ids):
         scope = "each camera"
+    elif _starts_again_on_each_side(ids, cameras, sequences, np.flatnonzero(known) < len(experiment.query)):
+        scope = "each id and side"
     else:
         return
     yield note(
@@ -65,6 +68,13 @@ def _combined(one: Ints, other: Ints) -> Ints:
 def _each_starts_at_the_lowest(groups: Ints, sequences: Ints) -> bool:
     starting = np.unique(groups[sequences == sequences.min()])
     return bool(len(starting) >= MOST * (groups.max() + 1))
+
+
+def _starts_again_on_each_side(ids: Ints, cameras: Ints, sequences: Ints, is_query: Bools) -> bool:
+    """Each id counts from the start on both sides, and only across the sides does a number change camera."""
+    owners = _combined(ids, is_query.astype(np.int64))
+    has_one_camera = (distinct_in_group(_combined(owners, sequences), cameras) == 1).all()
+    return bool(has_one_camera) and _each_starts_at_the_lowest(owners, sequences)
 
 
 def _shows_one_id(groups: Ints, ids: Ints) -> bool:

@@ -172,10 +172,18 @@ def claim_on_the_transpose(
     declaration: Declaration,
     verdict: Verdict | None,
 ) -> None:
-    if stored_scores is None or verdict is None or not verdict.needs("transposed"):
-        return
     # With a second mistake, the claim is wrong whichever way the file is stored.
-    if verdict.explanations[0].mistakes == 1 and _may_be_transposed(experiment, stored_scores, declaration):
+    if verdict is None or not verdict.needs("transposed") or verdict.explanations[0].mistakes > 1:
+        return
+    if experiment.places is not None and experiment.places.is_gallery_first:
+        raise InputError(
+            experiment.query.feature_source,
+            f"it was cut into equal halves: the claimed {stated(verdict.claim)} come out with the queries "
+            f"first, and {stated(verdict.claim, verdict.audited)} with the database first",
+            f"If the queries come first, set num-query = {len(experiment.query)} under [paths] in "
+            "reid-audit.toml. Otherwise save each side in a file of its own.",
+        )
+    if stored_scores is not None and _may_be_transposed(experiment, stored_scores, declaration):
         raise InputError(
             stored_scores.matrix.source,
             f"either this square matrix or your evaluator is transposed: the claimed {stated(verdict.claim)} "

@@ -25,6 +25,8 @@ _SHORTEST_RUN = 12
 # With ids numbered per process, a third or more of the matches are strangers, and the depth is above this.
 _MANY_STRANGERS = 0.12
 _NEARLY_ALL = 0.8
+# Even a weak model groups the images of one id this well. Rows that are out of step give 0.5.
+_COHERENT = 0.7
 # In standard errors. The run is the worst of all that there are, so it needs many.
 _SURPRISING = 7
 
@@ -232,7 +234,7 @@ class Chance:
             counting
             and not self.renumbered_per_process
             and len(query) != len(gallery)
-            and all((self.coherence(name) or 0) > 0.8 for name in SIDES)
+            and all((self.coherence(name) or 0) > _COHERENT for name in SIDES)
         )
 
 

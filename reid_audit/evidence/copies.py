@@ -126,7 +126,7 @@ class Copies:
     @cached_property
     def coarse(self) -> bool:
         """Whether different images have equal features. Equal features then do not show a copy."""
-        distinct = np.count_nonzero(np.bincount(self.twins[self.queries :]))
+        distinct = int(np.count_nonzero(np.bincount(self.twins[self.queries :])))
         mixed = len(np.unique(self.twins[self.identities_sharing > 1]))
         return (
             self.few_values

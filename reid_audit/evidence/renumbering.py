@@ -3,7 +3,7 @@
 Then two rows with one id are alike if one process labelled both, and strangers otherwise.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -22,6 +22,7 @@ _WORKING, _LEFT_ACROSS, _LEFT_IF_COUNTED = 0.75, 0.2, 0.6
 _SURE = 6
 # A sharing is named only if no other has this part of its evidence.
 _NEARLY = 0.9
+_NEARLY_AS_WELL = 0.75
 # Images that share one of these are alike for that reason, and rows are often sorted by them.
 _CIRCUMSTANCES = ("camera", "sequence", "clothes")
 
@@ -47,6 +48,8 @@ def numbered_per_process(experiment: Experiment, alignment: Alignment) -> Proces
         by_kind = [(wins[kind & same], wins[kind & ~same]) for kind in kinds]
         if not all(each.mean() > _WORKING for each, _ in by_kind if len(each) >= _FEWEST_PAIRS):
             continue
+        if _agree_within_each_side(by_kind):
+            continue
         # Processes that each count the ids they see agree on many in the gallery, where they see nearly all.
         counts_locally = _each_counts_from_the_start(experiment.codes("id"), process)
         within, across = wins[same], by_kind[1][1] if counts_locally else wins[~same]
@@ -65,6 +68,16 @@ def numbered_per_process(experiment: Experiment, alignment: Alignment) -> Proces
         each.sharing for local, surety, each in found if local == is_local and surety > _NEARLY * surest
     }
     return best if len(rivals) == 1 else replace(best, sharing=None)
+
+
+def _agree_within_each_side(by_kind: Sequence[tuple[Floats, Floats]]) -> bool:
+    """Then at most the two sides disagree, and the processes are not the cause."""
+    within = np.concatenate([each for each, _ in by_kind])
+    lead = within.mean() - CHANCE if within.size else 0
+    leads = [across.mean() - CHANCE for _, across in by_kind[::2] if len(across) >= _FEWEST_PAIRS]
+    # A matrix has no pairs within a side.
+    can_tell = sum(len(each) for kind in by_kind[::2] for each in kind) >= _FEWEST_PAIRS
+    return can_tell and all(each > _NEARLY_AS_WELL * lead for each in leads)
 
 
 def _each_counts_from_the_start(ids: Codes, process: Ints) -> bool:

@@ -111,6 +111,17 @@ def test_cameras_numbered_on_each_side(missing, renumbered):
     assert alarms(run.audit()) == ({"labels": "warning"} if is_wrong else {})
 
 
+@pytest.mark.parametrize("noise", [1.0, 1.35])
+def test_ids_numbered_on_each_side_are_not_blamed_on_processes(noise):
+    run = make_run(people=90, queries=4, gallery=12, noise=noise)
+    run.query = run.query[run.query.columns["id"] % 7 > 0]
+    for side in run.sides.values():
+        side.columns["id"] = np.unique(side.columns["id"], return_inverse=True)[1]
+    report = run.audit()
+    assert alarms(report) == {"labels": "error"}
+    assert "for each side on its own" in said(report, "labels")
+
+
 def test_cameras_in_another_order_on_one_side():
     run = make_run(people=60, queries=3, gallery=8)
     run.gallery.columns["camera"] = np.array([0, 3, 1, 4, 2])[run.gallery.columns["camera"]]

@@ -157,6 +157,16 @@ def test_tracklets_numbered_within_cameras_are_told_apart(key, spell):
     assert run.audit(ignore_same="sequence").audited.metrics["mAP"] != report.audited.metrics["mAP"]
 
 
+def test_tracklets_numbered_within_each_id_and_side_are_told_apart():
+    run = make_run(queries=2, gallery=6)
+    run.query.columns["sequence"], run.gallery.columns["sequence"] = (
+        np.tile([2, 1], 30),
+        np.tile(range(1, 7), 30),
+    )
+    report = run.audit(claim=as_claim(run.naive()))
+    assert (alarms(report), report.claim.status) == ({}, "confirmed")
+
+
 def test_a_recording_by_several_cameras_stays_one_sequence():
     run = make_run()
     for side in run.sides.values():

@@ -237,6 +237,17 @@ def test_equal_halves_are_read_with_the_database_first_and_a_note(tmp_path):
     assert f"num-query = {SIZE} " in notes(report)
 
 
+def test_equal_halves_ask_when_the_claim_needs_the_queries_first(tmp_path):
+    np.save(tmp_path / "descriptors.npy", np.concatenate(two_passes(FRAMES, SIZE)))
+    np.save(tmp_path / "gt.npy", band(FRAMES, 1))
+    right = recalls(ranked(*two_passes(FRAMES, SIZE)), band(FRAMES, 1))
+    claim = {name: f"{100 * value:.2f}" for name, value in right.items()}
+    with pytest.raises(InputError, match="cut into equal halves"):
+        reid_audit.audit(tmp_path, claim=claim)
+    (tmp_path / "reid-audit.toml").write_text(f"[paths]\nnum-query = {SIZE}\n")
+    assert reid_audit.audit(tmp_path, claim=claim).claim.status == "confirmed"
+
+
 def test_a_table_of_poses_gives_the_labels_under_any_name(tmp_path):
     descriptors = seen_at(FRAMES, 1.1, 1)
     np.save(tmp_path / "descriptors.npy", descriptors)
