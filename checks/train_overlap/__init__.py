@@ -4,12 +4,13 @@ A test image in the training list is an error. It is the same image if it has th
 same benchmark-style name. A test identity or city in training is a warning. Training ids that merely count up
 from 0 or 1 on their own, as in MSMT17 and in every toolbox's loader, are no overlap, unless a training
 identity's folder holds test images too. Under the `wildlife` preset, known individuals are normal, and the
-training images may be the gallery.
+training images may be the gallery. One trial that scores far below all the others is a warning: a model that
+was trained for one split has seen the test identities of the other splits.
 
 Remedy: split by identity before training.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from reid_audit.plugin import (
     Finding,
     Images,
     Side,
+    Trial,
     Unavailable,
     check,
     count,
@@ -28,10 +30,30 @@ from reid_audit.plugin import (
     listing,
     on_both_sides,
     passed,
+    percent,
     warning,
 )
 
 from .training import in_training, shared_folders, shared_identities
+
+# A trial stands out among this many, if it lies both so many deviations and so far below the others' mean.
+FEWEST_TRIALS, DEVIATIONS, LEAST_GAP = 5, 6, 0.05
+
+
+@check("train-overlap", only="identities")
+def one_model_on_every_split(trials: Sequence[Trial]) -> Iterator[Finding]:
+    if len(trials) < FEWEST_TRIALS:
+        return
+    worst, *others = sorted(trials, key=lambda trial: trial.metrics["mAP"])
+    own, rest = worst.metrics["mAP"], np.array([trial.metrics["mAP"] for trial in others])
+    if rest.mean() - own > max(LEAST_GAP, DEVIATIONS * rest.std(ddof=1)):
+        yield warning(
+            f"{worst.name} has mAP {percent(own)}, and the other trials have {percent(rest.min())} to "
+            f"{percent(rest.max())}. That happens when the model of {worst.name} is tested on every split: "
+            "it was trained on the test identities of the others.",
+            "Train one model for each split, and test it on that split alone. If you did, look at why that "
+            "trial failed.",
+        )
 
 
 @check("train-overlap")

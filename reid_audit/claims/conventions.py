@@ -3,7 +3,7 @@
 from reid_audit.claims import when
 from reid_audit.claims.deviation import TOOLBOX_RERANKINGS, Deviation, convention, reranking_form
 from reid_audit.claims.variants import Variant
-from reid_audit.claims.views import WITHOUT_MATRIX
+from reid_audit.claims.views import OTHER_DIRECTION, WITHOUT_MATRIX
 from reid_audit.metrics.definitions import metric_named
 from reid_audit.model.setting_values import Reranking
 from reid_audit.support.wording import count
@@ -144,6 +144,16 @@ CONVENTIONS: tuple[Deviation, ...] = (
         Variant.setting(multi_query=True),
         applies=when.has_views_to_pool,
         at_scale=when.is_raised,
+        only="identities",
+    ),
+    convention(
+        "other-direction",
+        "the gallery's images are the queries, and the queries are the gallery",
+        "papers on RegDB, LLCM and University-1652, which report both directions",
+        Variant(OTHER_DIRECTION),
+        applies=when.has_two_directions,
+        is_rare=True,
+        is_another_task=True,
         only="identities",
     ),
     convention(

@@ -20,6 +20,7 @@ from reid_audit.metrics.ap_forms import (
     FLOORED_FORMS,
     cut_forms,
     eleven_point_ap,
+    reciprocal_rank,
     top_k_ap_of_finders,
 )
 from reid_audit.metrics.definitions import metric_named
@@ -65,6 +66,14 @@ BEST_EPOCH = mistake(
     "claim",
     "the epoch that scored best on the test set is reported, though the files are from another",
     "Report the last epoch, or pick one on a validation split, and save that epoch's features.",
+    {},
+)
+# Nor has this: the claim itself shows it.
+NAMES_SWAPPED = mistake(
+    "names-swapped",
+    "claim",
+    "the right figures stand under each other's names",
+    "Check the order in which the evaluator returns them, and the order of the table's columns.",
     {},
 )
 # The forms of these two depend on the trials.
@@ -203,6 +212,7 @@ MISTAKES: tuple[Deviation, ...] = (
     ),
     UNREPAIRED,
     BEST_EPOCH,
+    NAMES_SWAPPED,
     BEST_TRIAL,
     TOO_FEW_TRIALS,
     mistake(
@@ -226,6 +236,15 @@ MISTAKES: tuple[Deviation, ...] = (
             )
             for k in (5, 10, 20, 50, 100, 500, 1000, 5000)
         },
+        is_rare=True,
+    ),
+    mistake(
+        "reciprocal-rank",
+        "claim",
+        "AP stops at the first match, which makes it the reciprocal rank",
+        _USE_STEP_AP + " Otherwise report it as MRR.",
+        Variant(ap_formula=reciprocal_rank),
+        applies=when.has_several_matches,
         is_rare=True,
     ),
     mistake(

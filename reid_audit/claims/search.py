@@ -4,17 +4,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import groupby, islice, pairwise
+from itertools import groupby, islice
 from math import isclose, prod
 
 from reid_audit.claims.costly import CostlySearch
+from reid_audit.claims.deviation import Deviation
 from reid_audit.claims.fitting import Fitter
-from reid_audit.claims.mistakes import BEST_EPOCH
+from reid_audit.claims.mistakes import BEST_EPOCH, NAMES_SWAPPED
+from reid_audit.claims.plausibility import (
+    has_swapped_names,
+    impossibility,
+    in_whole_percents,
+    is_one_short_figure,
+)
 from reid_audit.claims.recipes import Recipe, Rescorer, Step, recipes_of
 from reid_audit.claims.trials import steps_for_trials
 from reid_audit.claims.variants import Variant
-from reid_audit.metrics.definitions import BALANCED, figures, metric_named, rank_of
-from reid_audit.model.claim import ARITHMETIC_SLACK, Claim
+from reid_audit.metrics.definitions import figures, metric_named, rank_of
+from reid_audit.model.claim import Claim
 from reid_audit.model.finding import Effect
 from reid_audit.support.progress import display, track
 
@@ -34,8 +41,6 @@ _NEAR = 0.005
 _EARLIER_RESULTS = 200
 _BY_CLOTHES = ("general", "same-clothes", "clothes-changing")
 _MANY_QUERIES = 1000
-# Just under the last digit of 72 and of 72.3, as fractions.
-_WHOLE_PERCENT, _ONE_DECIMAL = 9e-3, 9e-4
 
 Find = Callable[[list[Recipe], Claim], list[Recipe]]
 
@@ -138,7 +143,9 @@ class ClaimSearch:
 
     def _explain_figures(self, claim: Claim) -> Verdict:
         unexplained = Verdict(claim, ClaimStatus.UNEXPLAINED, self._figures(Recipe(), claim), self._effect)
-        if impossible := _impossibility(claim):
+        if has_swapped_names(claim, unexplained.audited):
+            return self._by_a_misreading(unexplained, NAMES_SWAPPED, Recipe())
+        if impossible := impossibility(claim):
             # A curve can fall if it is another metric under the name of CMC.
             for depth in (1, 2):
                 others = [each for each in self._recipes_for(claim, depth) if each.variant.metric_form]
@@ -146,23 +153,23 @@ class ClaimSearch:
                     return self._explained(unexplained, fitting, others)
             return replace(unexplained, impossible=impossible)
         if self._fitter.fits(Recipe(), claim):
-            status = ClaimStatus.INCONCLUSIVE if _whole_percents(claim) else ClaimStatus.CONFIRMED
+            status = ClaimStatus.INCONCLUSIVE if in_whole_percents(claim) else ClaimStatus.CONFIRMED
             return replace(unexplained, status=status)
         # The files' own figures in the log say more than any deviation that fits.
         if self._fit_among(claim.picked_from, [Recipe()]):
-            return self._from_another_epoch(unexplained, Recipe())
+            return self._by_a_misreading(unexplained, BEST_EPOCH, Recipe())
         verdict = self._search(unexplained)
         if not verdict.has_failed or not (claim.picked_from or claim.earlier):
             return verdict
         recipes = self._usual_recipes(claim)
         if found := self._fit_among(claim.picked_from[-1:], recipes):
-            return self._from_another_epoch(unexplained, found[0])
+            return self._by_a_misreading(unexplained, BEST_EPOCH, found[0])
         earlier = self._fit_among(claim.earlier, recipes)
         return replace(verdict, earlier=earlier[1] if earlier else None)
 
-    def _from_another_epoch(self, unexplained: Verdict, conventions: Recipe) -> Verdict:
-        """The files give another epoch's figures, under these conventions."""
-        claim, step = unexplained.claim, Step(BEST_EPOCH, "", Variant(), (BEST_EPOCH.check,))
+    def _by_a_misreading(self, unexplained: Verdict, mistake: Deviation, conventions: Recipe) -> Verdict:
+        """The files were evaluated rightly, under these conventions, but other figures were reported."""
+        claim, step = unexplained.claim, Step(mistake, "", Variant(), (mistake.check,))
 
         def effect(recipe: Recipe) -> Effect:
             if step not in recipe.steps:
@@ -336,28 +343,8 @@ def _status(claim: Claim, first: Recipe, luck: float) -> ClaimStatus:
         return ClaimStatus.MISTAKE
     if first.variant.draws_galleries and luck > _MOST_LUCK_OF_A_RANGE:
         return ClaimStatus.INCONCLUSIVE
-    lone_and_short = len(claim.figures) == 1 and all(
-        figure.last_digit > _ONE_DECIMAL for figure in claim.figures.values()
+    return (
+        ClaimStatus.INCONCLUSIVE
+        if is_one_short_figure(claim) or in_whole_percents(claim)
+        else ClaimStatus.CONVENTION
     )
-    return ClaimStatus.INCONCLUSIVE if lone_and_short or _whole_percents(claim) else ClaimStatus.CONVENTION
-
-
-def _whole_percents(claim: Claim) -> bool:
-    return all(figure.last_digit > _WHOLE_PERCENT for figure in claim.figures.values())
-
-
-def _impossibility(claim: Claim) -> str | None:
-    def stated(name: str) -> str:
-        return f"{name} is {claim.written(name, claim.figures[name].value)}"
-
-    for name, figure in claim.figures.items():
-        if not 0 <= figure.value <= 1 + ARITHMETIC_SLACK:
-            return f"{stated(name)}, which is outside 0 to 100%"
-    curve = (name for name in claim.figures if rank_of(name) and not name.startswith(BALANCED))
-    ranks = sorted(curve, key=lambda name: rank_of(name) or 0)
-    for lower, higher in pairwise(ranks):
-        one, other = claim.figures[lower], claim.figures[higher]
-        rounding = 0 if one.last_digit == other.last_digit else max(one.last_digit, other.last_digit) / 2
-        if one.value - other.value > rounding + 1e-6:
-            return f"{stated(lower)} but {stated(higher)}, and a CMC curve never falls"
-    return None

@@ -18,6 +18,11 @@ def _transposed(experiment: Experiment) -> Experiment:
     return experiment.with_matrix_transposed() if experiment.matrix else experiment.with_features_swapped()
 
 
+def _other_direction(experiment: Experiment) -> Experiment:
+    matrix = experiment.matrix and experiment.matrix.transposed()
+    return Experiment(experiment.gallery, experiment.query, matrix)
+
+
 def _unsorted(experiment: Experiment) -> Experiment:
     shape = len(experiment.query), len(experiment.gallery)
     matrix = Matrix(np.broadcast_to(np.arange(shape[1], dtype=np.float32), shape))
@@ -75,6 +80,7 @@ _NEEDS_OWN_LABELS = _NEEDS_OWN_SCORES | {
 
 WITHOUT_MATRIX = View("without the matrix", partial(replace, matrix=None))
 TRANSPOSED = View("transposed", _transposed, _NEEDS_OWN_SCORES)
+OTHER_DIRECTION = View("in the other direction", _other_direction)
 UNSORTED = View("unsorted", _unsorted, _NEEDS_OWN_SCORES | {"metric"})
 PAIRED_BY_ROW = View("diagonal", _paired_by_row, _NEEDS_OWN_LABELS, keeps_scores=True)
 CAMERAS_WITHOUT_OFFSET = View(

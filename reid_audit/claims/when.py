@@ -39,6 +39,13 @@ def sides_share_no_camera(scorer: Scorer, audited: Result) -> bool:
     return has_cameras(scorer, audited) and not np.isin(cameras.query, cameras.gallery).any()
 
 
+def has_two_directions(scorer: Scorer, audited: Result) -> bool:
+    """Sides of two kinds, such as infrared and visible images, have no camera and no image in common."""
+    experiment = scorer.experiment
+    is_plain = not (experiment.has_predictions or audited.protocol.needs_features or experiment.same_image)
+    return is_plain and (not experiment.has("camera") or sides_share_no_camera(scorer, audited))
+
+
 def clothes_may_count(scorer: Scorer, audited: Result) -> bool:
     """Some images share their clothes, and the protocol has no rule about such columns yet."""
     if not scorer.experiment.has("clothes") or audited.protocol.ignore_same or audited.protocol.require_same:

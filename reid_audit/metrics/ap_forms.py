@@ -58,6 +58,11 @@ def top_k_ap_of_finders(cutoff: str, ranking: Ranking) -> Floats:
     return np.where(finds | (ranking.matches == 0), values, values.sum() / max(finds.sum(), 1))
 
 
+def reciprocal_rank(ranking: Ranking) -> Floats:
+    first = ranking.first_groups(1).in_order("even").first_groups(1)
+    return first.total(1 / (first.before + 1))
+
+
 def ap_at(ranking: Ranking, rank: int) -> Floats:
     """mAP@k as the MSLS toolbox defines it."""
     return top_k_ap(str(rank), DENOMINATORS[1], ranking)

@@ -240,3 +240,19 @@ def test_chance_on_few_queries_may_be_bad_luck(people, level):
     for side in run.sides.values():
         side.features = random.standard_normal(side.features.shape)
     assert alarms(run.audit()) == {"feature-health": level}
+
+
+@pytest.mark.parametrize("noise_when_trained", [0.3, 1.0])
+def test_one_model_tested_on_every_split(tmp_path, noise_when_trained):
+    unseen, trained = (make_run(people=120, noise=noise) for noise in (1.0, noise_when_trained))
+    random = np.random.default_rng(0)
+    splits = [random.permutation(120)[:60] + 1 for _ in range(10)]
+    for name, side in unseen.sides.items():
+        was_trained_on = ~np.isin(side.columns["id"], splits[0])
+        side.features[was_trained_on] = trained.sides[name].features[was_trained_on]
+    for number, ids in enumerate(splits, 1):
+        sides = (side[np.isin(side.columns["id"], ids)] for side in unseen.sides.values())
+        Run(*sides).write(tmp_path / f"trial{number}")
+    report = reid_audit.audit(tmp_path)
+    assert alarms(report) == ({"train-overlap": "warning"} if noise_when_trained < 1 else {})
+    assert ("the model of trial1 is tested" in said(report, "train-overlap")) == (noise_when_trained < 1)

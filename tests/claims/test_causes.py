@@ -89,6 +89,28 @@ def test_cut_ap_without_the_queries_that_find_nothing(run):
     assert "k=5, over hits found, without the queries that find none" in text
 
 
+def test_the_reciprocal_rank_as_map(run):
+    claimed = figures(lists(run)) | {"mAP": np.mean([1 / (1 + hits.argmax()) for hits in lists(run)])}
+    assert explained(run, claimed)[1] == [("reciprocal-rank",)]
+
+
+@pytest.mark.parametrize("names", [("rank-1", "mAP"), ("rank-5", "mAP", "rank-1"), ("rank-5", "rank-1")])
+def test_right_figures_under_other_names(run, names):
+    right = figures(lists(run))
+    claimed = dict(zip(names, sorted(right[name] for name in names), strict=True))
+    report, causes, _ = explained(run, claimed, decimals=1, names=names)
+    assert (causes, report.exit_code) == ([("names-swapped",)], 1)
+
+
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_the_other_direction(run, as_matrix):
+    run = run.without("camera")
+    ids, matrix = [side.columns["id"] for side in run.sides.values()], run.distances()
+    claimed = figures(ids[0][np.argsort(scores)] == own for scores, own in zip(matrix.T, ids[1], strict=True))
+    report, causes, _ = explained(run, claimed, matrix={"distances": matrix} if as_matrix else None)
+    assert (causes, alarms(report)) == ([("other-direction",)], {"claim": "warning"})
+
+
 def test_a_mean_over_identities(run):
     run = replace(run, query=run.query[np.random.default_rng(0).random(120) < 0.7])
     ids, by_query = run.query.columns["id"], [figures([hits]) for hits in lists(run)]
