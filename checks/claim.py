@@ -34,7 +34,14 @@ from reid_audit.plugin import (
     warning,
 )
 
-MORE_DIGITS = "Claim mAP and rank-1 together, with two decimals each."
+
+def _two_metrics(audited: Result) -> list[str]:
+    task = audited.task
+    return list(dict.fromkeys([task.lead_metric, *map(task.rank_name.format, (1, 5))]))[:2]
+
+
+def _more_digits(audited: Result) -> str:
+    return f"Claim {listing(_two_metrics(audited))} together, with two decimals each."
 
 
 @check("claim")
@@ -42,8 +49,9 @@ def claimed_figures(
     verdict: Verdict | None, audited: Result, declaration: Declaration, benchmark: Recognition | None
 ) -> Iterator[Finding]:
     if verdict is None:
+        first, second = _two_metrics(audited)
         raise Unavailable(
-            "Supply the reported figures: --claim mAP=72.3 --claim rank-1=88.1, claim.json, or a log."
+            f"Supply the reported figures: --claim {first}=72.3 --claim {second}=88.1, claim.json, or a log."
         )
     claim = verdict.claim
     if claim.unread:
@@ -71,9 +79,9 @@ def claimed_figures(
             f"The claim of {stated(claim)} fits the audited {stated(claim, verdict.audited)}, "
             "but in whole percents many mistakes would fit too."
         )
-        yield warning(message, MORE_DIGITS)
+        yield warning(message, _more_digits(audited))
     else:
-        yield _convention(verdict, declaration, benchmark)
+        yield _convention(verdict, audited, declaration, benchmark)
 
 
 @check("claim")
@@ -86,18 +94,20 @@ def picked_on_the_test_set(verdict: Verdict | None) -> Iterator[Finding]:
         )
 
 
-def _convention(verdict: Verdict, declaration: Declaration, benchmark: Recognition | None) -> Finding:
+def _convention(
+    verdict: Verdict, audited: Result, declaration: Declaration, benchmark: Recognition | None
+) -> Finding:
     claim, recipe = verdict.claim, verdict.explanations[0]
     followed = [step.deviation for step in recipe.steps if step.deviation.advice]
     users = "; ".join(f"{each.id} is the convention of {each.advice}" for each in followed)
-    audited = (
+    gives = (
         "Step AP and the rest of the audited protocol give"
         if "trapezoid-ap" in recipe.ids
         else "The audited protocol gives"
     )
     message = (
         f"The claim of {stated(claim)} comes out when {recipe.cause}{f' ({users})' if users else ''}. "
-        f"{audited} {stated(claim, verdict.audited)}.{caveats(verdict)}"
+        f"{gives} {stated(claim, verdict.audited)}.{caveats(verdict)}"
     )
     effect = verdict.effect_of(recipe)
     if flags := recipe.variant.flags:
@@ -111,7 +121,7 @@ def _convention(verdict: Verdict, declaration: Declaration, benchmark: Recogniti
         remedy = "Evaluate as declared, or declare the protocol that you used."
         return error(f"{message} That contradicts the declared {listing(broken)}.", remedy, effect=effect)
     if verdict.status == ClaimStatus.INCONCLUSIVE and not verdict.is_partial:
-        return warning(f"{message} So few digits cannot confirm it.", MORE_DIGITS, effect=effect)
+        return warning(f"{message} So few digits cannot confirm it.", _more_digits(audited), effect=effect)
     raises = any(
         claim.metrics[name] - verdict.audited[name] > claim.figures[name].tolerance
         for name in headline_names(claim.figures)

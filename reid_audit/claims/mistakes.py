@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import product, starmap
 
 from reid_audit.claims import when
 from reid_audit.claims.deviation import TOOLBOX_RERANKINGS, Deviation, mistake, reranking_form
@@ -13,6 +14,7 @@ from reid_audit.claims.views import (
     TRANSPOSED,
     UNSORTED,
     centroids,
+    first_share,
     rounded,
 )
 from reid_audit.metrics.ap_forms import (
@@ -246,6 +248,17 @@ MISTAKES: tuple[Deviation, ...] = (
         Variant(ap_formula=reciprocal_rank),
         applies=when.has_several_matches,
         is_rare=True,
+    ),
+    mistake(
+        "not-gathered",
+        "claim",
+        "one process of a distributed job scores only its own share of the queries and the gallery",
+        "Gather the features and labels of all processes before scoring, or test in one process.",
+        {view.name: Variant(view) for view in starmap(first_share, product((2, 4, 8), (False, True)))},
+        applies=lambda scorer, audited: not scorer.experiment.has_predictions,
+        is_rare=True,
+        at_scale=when.is_raised,
+        only="identities",
     ),
     mistake(
         "matches-counted",

@@ -23,6 +23,14 @@ def _other_direction(experiment: Experiment) -> Experiment:
     return Experiment(experiment.gallery, experiment.query, matrix)
 
 
+def _first_share(processes: int, is_one_loader: bool, experiment: Experiment) -> Experiment:
+    """The rows that a distributed sampler gives to the first process."""
+    queries, gallery = len(experiment.query), len(experiment.gallery)
+    start = min(-queries % processes, gallery - 1) if is_one_loader and not experiment.one_set else 0
+    taken = experiment.take("query", np.arange(0, queries, processes))
+    return taken.take("gallery", np.arange(start, gallery, processes))
+
+
 def _unsorted(experiment: Experiment) -> Experiment:
     shape = len(experiment.query), len(experiment.gallery)
     matrix = Matrix(np.broadcast_to(np.arange(shape[1], dtype=np.float32), shape))
@@ -91,6 +99,13 @@ CAMERAS_WITHOUT_OFFSET = View(
 def centroids(name: str, of_unit_rows: bool = False, queries_too: bool = False) -> View:
     make = partial(with_centroids, of_unit_rows=of_unit_rows, queries_too=queries_too)
     return View(name, make, _NEEDS_OWN_LABELS)
+
+
+def first_share(processes: int, is_one_loader: bool) -> View:
+    name = (
+        f"{processes} processes, {'one loader for both sides' if is_one_loader else 'a loader for each side'}"
+    )
+    return View(name, partial(_first_share, processes, is_one_loader))
 
 
 def rounded(measure: str, number_type: str) -> View:

@@ -111,6 +111,13 @@ def test_the_other_direction(run, as_matrix):
     assert (causes, alarms(report)) == ([("other-direction",)], {"claim": "warning"})
 
 
+@pytest.mark.parametrize(("processes", "start"), [(2, 0), (4, 1)])
+def test_the_share_of_one_process(run, processes, start):
+    run = replace(run, query=run.query[1:])
+    share = replace(run, query=run.query[::processes], gallery=run.gallery[start::processes])
+    assert explained(run, figures(lists(share)))[1] == [("not-gathered",)]
+
+
 def test_a_mean_over_identities(run):
     run = replace(run, query=run.query[np.random.default_rng(0).random(120) < 0.7])
     ids, by_query = run.query.columns["id"], [figures([hits]) for hits in lists(run)]
