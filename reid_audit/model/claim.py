@@ -23,7 +23,8 @@ ARITHMETIC_SLACK = 2e-5
 NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)\s*(%?)")
 # The ranks that a whole CMC curve claims.
 CURVE_RANKS = (1, 5, 10, 20)
-_TRIAL = re.compile(r"(?i)(?:.*[-_ .])?(?:trial|split|fold|draw|repeat)[-_ ]?(\d{1,4})")
+TRIAL_NAME = r"(trial|split|fold|draw|repeat)[-_ ]?(\d{1,4})"
+_TRIAL = re.compile(rf"(?i)(?:.*[-_ .])?{TRIAL_NAME}")
 # An evaluation that prints several results starts with one of these.
 _FIRST_VARIANTS = ("", "general", "FC")
 # No real result pairs an mAP under 1% with a rank-1 over this, or the other way round.
@@ -60,6 +61,8 @@ class Claim:
     hints: tuple[str, ...] = ()
     # Names of figures that look like metrics and were not understood, as they were written.
     unread: tuple[str, ...] = ()
+    # The other unknown numbers beside its figures, as "claim.json:identities". They do not look like figures.
+    unused: tuple[str, ...] = ()
     # The data set or stage that a file names it for. Only a file with several needs this.
     label: str = ""
     # The same file's results under other labels. `choose_result` picks the one that is audited.
@@ -189,7 +192,7 @@ def with_curve_as_ranks(written: Mapping[str, object]) -> dict[str, object]:
 def trial_number(name: str) -> int | None:
     """For a name such as `trial0`, `fold_3` or `regdb-split2`."""
     found = _TRIAL.fullmatch(name)
-    return int(found[1]) if found else None
+    return int(found[2]) if found else None
 
 
 def group_figures(written: Iterable[tuple[str, str]]) -> tuple[dict[str, list[tuple[str, str]]], list[str]]:

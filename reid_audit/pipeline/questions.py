@@ -14,12 +14,13 @@ from reid_audit.evidence.supply import Evidence
 from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.metrics.definitions import figures, headline_names
 from reid_audit.model.cells import parse_flag
-from reid_audit.model.experiment import SIDES, Experiment
+from reid_audit.model.experiment import SIDES, Experiment, SideName
 from reid_audit.model.labels import BLANK
 from reid_audit.reading.vocabulary import meaning_of
 from reid_audit.scoring.pooling import as_bits, may_be_packed
 from reid_audit.scoring.result import Result
 from reid_audit.scoring.scorer import Scorer
+from reid_audit.support.arrays import Floats
 from reid_audit.support.wording import listing
 
 # Two readings differ when a headline figure does by more than this.
@@ -32,6 +33,7 @@ _FAR_BETTER = 0.1
 # In standard errors.
 _CLEARLY = 3
 _SAMPLED_QUERIES = 1000
+_SAMPLED_IDENTITIES, _SAMPLED_IMAGES = 500, 100
 
 
 def ask_if_unclear(evidence: Evidence) -> None:
@@ -52,6 +54,7 @@ def ask_if_unclear(evidence: Evidence) -> None:
         _ask_about_missing_cameras(evidence)
     elif _has_placeholder_cameras(evidence):
         _ask_about_camera_like_columns(evidence, "the camera column holds only placeholders")
+        _ask_about_lone_camera(evidence)
     if evidence.task.has_cameras and evidence.protocol.camera_rule != "off":
         _ask_about_blank_cameras(evidence)
         _ask_about_camera_spellings(evidence)
@@ -138,8 +141,7 @@ def _ask_about_first_row(evidence: Evidence, source: str) -> None:
         for rows in (gallery[gained][one] - 1, gallery[lost][other])
     )
     is_finite = np.isfinite(before) & np.isfinite(last)
-    lead = before[is_finite] - last[is_finite]
-    if lead.sum() <= _CLEARLY * np.linalg.norm(lead):
+    if not _is_clearly_positive(before[is_finite] - last[is_finite]):
         return
     shifted = experiment.take_scores("gallery", np.roll(np.arange(len(experiment.gallery)), 1))
     from_one = Scorer(shifted).score(evidence.protocol)
@@ -232,6 +234,47 @@ def _ask_about_camera_like_columns(evidence: Evidence, lack: str) -> None:
             if grouping.kind == "folder level":
                 remedy += f" If it is the identity, pass --column id={name}."
             raise InputError(evidence.experiment.query.label_source, cause, f"{remedy} {_NO_CAMERA_RULE}")
+
+
+def _ask_about_lone_camera(evidence: Evidence) -> None:
+    """One side has a single camera, which the other lacks. That is either true, or filled in.
+
+    If it is true, its images resemble their matches only as much as images from two cameras do.
+    """
+    experiment, cameras = evidence.experiment, evidence.experiment.codes("camera")
+    lone, other = SIDES if len(np.unique(cameras.query)) == 1 else SIDES[::-1]
+    if not experiment.has_features or len(np.unique(getattr(cameras, lone))) > 1:
+        return
+    same, across, with_lone = _similarities_by_camera(experiment, lone, other)
+    is_mixed = _is_clearly_positive(same - across) and _is_clearly_positive(with_lone - across)
+    # Images from all n cameras lie about 1/n of the way from `across` to `same`. Half of that is enough.
+    least_share = 0.5 / len(np.unique(getattr(cameras, other)))
+    if is_mixed and (with_lone - across).sum() > least_share * (same - across).sum():
+        raise InputError(
+            experiment.side(lone).label_source,
+            f"every {lone} image has the camera {experiment.side(lone).column('camera')[0]!r}, which no "
+            f"{other} image has, yet the features suggest that they share cameras. No match is ignored, "
+            f"which gives {figures(evidence.audited.metrics)}",
+            f"Give each {lone} image its own camera. If the sides share no camera, pass --camera-rule off.",
+        )
+
+
+def _similarities_by_camera(experiment: Experiment, lone: SideName, other: SideName) -> Floats:
+    """Three means for each identity: within one of `other`'s cameras, across two, and between the sides."""
+    ids, cameras, means = experiment.codes("id"), getattr(experiment.codes("camera"), other), []
+    for who in np.intersect1d(ids.query, ids.gallery[ids.gallery != BLANK])[:_SAMPLED_IDENTITIES]:
+        own, rows = (np.flatnonzero(getattr(ids, name) == who)[:_SAMPLED_IMAGES] for name in (lone, other))
+        unit = experiment.side(other).unit_rows(rows)
+        one, two = np.triu_indices(len(rows), 1)
+        within, is_same = (unit @ unit.T)[one, two], cameras[rows[one]] == cameras[rows[two]]
+        if is_same.any() and not is_same.all():
+            between = experiment.side(lone).unit_rows(own) @ unit.T
+            means.append((within[is_same].mean(), within[~is_same].mean(), between.mean()))
+    return np.reshape(means, (-1, 3)).T
+
+
+def _is_clearly_positive(values: Floats) -> bool:
+    return bool(values.sum() > _CLEARLY * np.linalg.norm(values))
 
 
 def _ask_about_blank_cameras(evidence: Evidence) -> None:

@@ -62,22 +62,29 @@ class ClaimFile:
     content: Claim | InputError
 
 
-def chosen_claim_file(root: Path, name: str | int | None) -> list[ClaimFile]:
+def chosen_claim_file(root: Path, name: str | int | None, encoding: str | None) -> list[ClaimFile]:
     """The file that the config names, if it names one."""
-    content = None if name is None else _content(root / str(name), Kind.CHOSEN)
+    content = None if name is None else _content(root / str(name), Kind.CHOSEN, encoding)
     return [ClaimFile(str(name), Kind.CHOSEN, 0, content)] if content else []
 
 
-def find_claim_files(root: Path, score_folder: Path, used: set[str]) -> list[ClaimFile]:
+def find_claim_files(
+    own: Folder, score_folder: Path, used: set[str], encoding: str | None
+) -> list[ClaimFile]:
     """The files that hold a claim or should hold one, the likeliest first. `used` files are left out."""
-    folders = dict.fromkeys([score_folder, root] if score_folder.is_relative_to(root) else [root])
+    root = own.path
+    folders = [Folder(score_folder), own] if root in score_folder.parents else [own]
     found: dict[str, ClaimFile] = {}
     for distance, folder in enumerate(folders):
         # Likely logs come first, so that a detector's text file for each image cannot use up the limit.
-        candidates = sorted(_candidates(Folder(folder)), key=lambda each: not _LIKELY_LOG.search(each[0]))
+        candidates = sorted(_candidates(folder), key=lambda each: not _LIKELY_LOG.search(each[0]))
         for file, kind in candidates[:_MOST_FILES]:
-            name = (folder / file).relative_to(root).as_posix()
-            if name not in used and name not in found and (content := _content(folder / file, kind)):
+            name = (folder.path / file).relative_to(root).as_posix()
+            if (
+                name not in used
+                and name not in found
+                and (content := _content(folder.path / file, kind, encoding))
+            ):
                 found[name] = ClaimFile(name, kind, distance, content)
     return sorted(found.values(), key=lambda file: (file.kind == Kind.OTHER, file.distance, file.kind))
 
@@ -105,7 +112,7 @@ def _kind(name: str) -> Kind | None:
     return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, name.lower())), None)
 
 
-def _content(path: Path, kind: Kind) -> Claim | InputError | None:
+def _content(path: Path, kind: Kind, encoding: str | None) -> Claim | InputError | None:
     """None if the file has nothing to do with the claim."""
     is_named_claim = kind <= Kind.NAMED_CLAIM or "claim" in path.name.lower()
     is_log = _kind(path.name) == Kind.LOG or path.suffix.lower() in (".json", ".jsonl")
@@ -125,7 +132,7 @@ def _content(path: Path, kind: Kind) -> Claim | InputError | None:
     except InputError as problem:
         return problem
     try:
-        claim = read_claim(path)
+        claim = read_claim(path, encoding)
     except InputError as problem:
         if is_named_claim:
             return problem

@@ -19,7 +19,7 @@ from reid_audit.model.experiment import SIDES
 from reid_audit.reading.folder import Folder
 from reid_audit.reading.piece_reader import UNREAD_SUFFIXES, PieceReader, file_meaning, side_of_folder
 from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece
-from reid_audit.reading.vocabulary import MATRICES, SCORES, Meaning, column_name
+from reid_audit.reading.vocabulary import GROUND_TRUTH, MATRICES, SCORES, Meaning, column_name
 
 # In one folder, at most this many files whose names say nothing are opened.
 _MOST_UNNAMED = 100
@@ -51,6 +51,7 @@ def find_pieces(reader: PieceReader, folder: Folder, paths: Mapping[str, str | i
         found = _with_bundle(reader, folder, str(paths["bundle"]))
     else:
         found = _in_folder(reader, folder)
+    found += _shared_by_trials(reader, folder, found)
     pieces, displaced = chosen.copy(), []
     for piece in found:
         if not any(_displaces(each, piece) for each in chosen):
@@ -61,6 +62,26 @@ def find_pieces(reader: PieceReader, folder: Folder, paths: Mapping[str, str | i
         else:
             displaced.append(piece)
     return FoundPieces(pieces, displaced)
+
+
+def holds_scores(folder: Folder) -> bool:
+    return any(map(_is_scores, _with_likely_features(_in_files(PieceReader(folder.path, {}), folder.files))))
+
+
+def _shared_by_trials(reader: PieceReader, folder: Folder, own: list[Piece]) -> list[Piece]:
+    """The files of all trials add what this one lacks, such as the queries."""
+    scored = {piece.side for piece in own if _is_scores(piece)}
+    labelled = {piece.side for piece in own if piece.is_labels}
+
+    def is_lacking(piece: Piece) -> bool:
+        if piece.part in GROUND_TRUTH:
+            return all(each.part != piece.part for each in own)
+        given = scored if piece.part in SCORES else labelled
+        return piece.side in SIDES and given.isdisjoint([piece.side, None, "test"])
+
+    taken = list(filter(is_lacking, _with_likely_features(_in_files(reader, folder.shared))))
+    files = {piece.file for piece in taken}
+    return taken + _named_labels(reader, [name for name in folder.shared if name not in files])
 
 
 def _in_folder(reader: PieceReader, folder: Folder) -> list[Piece]:

@@ -1,6 +1,7 @@
 """One listing of a folder, shared by everything that looks for files in it."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -14,9 +15,11 @@ _HIDDEN = (".", "~$", "__MACOSX")
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.files, self.folders = entries(path)
+    """A trial may have `only` some of the files, and `shared` ones that all trials have in common."""
+
+    def __init__(self, path: Path, only: Sequence[str] = (), shared: Sequence[str] = ()) -> None:
+        files, self.folders = entries(path)
+        self.path, self.files, self.shared = path, list(only) or files, list(shared)
 
     @cached_property
     def subfolder_files(self) -> dict[str, list[str]]:

@@ -78,15 +78,15 @@ def load_arrays(
     return Loaded(experiment, roles.names, division=roles.division, layout=_other_truth(experiment))
 
 
-def load_path(path: Path, config: Config, options: Options) -> Loaded:
-    """`config` already has the options applied."""
+def load_path(path: Path, config: Config, options: Options, trial: Folder | None = None) -> Loaded:
+    """`config` already has the options applied. `trial` lists the files, if `path` is a trial."""
     declaration, predictions, columns = config.settings.declaration, options.predictions, options.columns
-    if not os.path.exists(path):
+    if not (trial or os.path.exists(path)):
         raise InputError(
             path, "there is no such file or folder", "Give the folder that holds the features and labels."
         )
-    is_bundle = not path.is_dir()
-    folder = Folder(path.parent if is_bundle else path)
+    is_bundle = not (trial or path.is_dir())
+    folder = trial or Folder(path.parent if is_bundle else path)
     files, chosen_folders = _chosen_paths(config, folder, path.name if is_bundle else None)
     claim_file, prediction_file = files.pop("claim", None), files.pop("predictions", None)
     if predictions is None and prediction_file is not None:
@@ -123,9 +123,10 @@ def load_path(path: Path, config: Config, options: Options) -> Loaded:
         ).as_posix()
     scores = [folder.path / piece.file for piece in roles.used if piece.part in SCORES]
     score_folder = scores[0].parent if len({each.parent for each in scores}) == 1 else folder.path
-    claims = chosen_claim_file(folder.path, claim_file) if options.wants_claim else []
+    claims = chosen_claim_file(folder.path, claim_file, config.encoding) if options.wants_claim else []
     if options.wants_claim and not is_bundle:
-        claims += find_claim_files(folder.path, score_folder, {*used.values(), str(claim_file)})
+        taken = {*used.values(), str(claim_file)}
+        claims += find_claim_files(folder, score_folder, taken, config.encoding)
     claim_names = [each.name for each in claims]
     pieces = [
         piece for piece in pieces if piece.file not in claim_names and piece.name != used.get("predictions")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from reid_audit.errors import InputError
+from reid_audit.formats.figures.claim_files import read_claim
 from reid_audit.model.claim import Claim
 from reid_audit.model.settings import Settings
 from reid_audit.reading.capture_note import CaptureNote, read_note
@@ -16,10 +17,11 @@ from reid_audit.reading.claim_discovery import ClaimFile, chosen_claim_file, fin
 from reid_audit.reading.config import CONFIG_FILE, Config
 from reid_audit.reading.config_search import find_config, given_config
 from reid_audit.reading.data_set_choice import choose_result
+from reid_audit.reading.folder import Folder
 from reid_audit.reading.loading import Loaded, load_arrays, load_path
 from reid_audit.reading.options import OPTION_NAMES, Options, PathLike, parse_options
 from reid_audit.reading.places.vpr_log import with_logged_arguments
-from reid_audit.reading.trials import mean_claim, over_all_trials, trial_folders
+from reid_audit.reading.trials import find_trials, mean_claim, over_all_trials
 from reid_audit.support.choices import choose
 from reid_audit.support.files import relative_path
 from reid_audit.support.wording import listing
@@ -48,7 +50,7 @@ class Opened:
         """Which file played which part."""
         inputs = {
             f"{part} labels" if part in ("query", "gallery", "train") else part.replace("-", " "): name
-            for part, name in self.loaded.paths.items()
+            for part, name in next(iter(self.trials.values()), self).loaded.paths.items()
         }
         claim, root = self.settings.claim, self._root.resolve()
         further = {
@@ -68,7 +70,7 @@ class Opened:
     @property
     def folder(self) -> Path:
         """The folder that the user named, or the bundle's."""
-        return self._root.parent if self.trials else self._root
+        return Path(self.loaded.experiment.source).parent if self.trials else self._root
 
     @property
     def files(self) -> list[Path]:
@@ -89,7 +91,7 @@ def open_experiment(source: Source | None, /, **arguments: Any) -> Opened:
     for name in options.arrays:
         choose(name, OPTION_NAMES, "option", "audit")
     path = Path(source)
-    if not (folders := trial_folders(path)):
+    if not (folders := find_trials(path)):
         return _from_path(path, options)
     # Folders such as fold0 may be no trials, and hold only checkpoints beside an experiment.
     with suppress(InputError):
@@ -127,29 +129,36 @@ def _from_path(path: Path, options: Options) -> Opened:
     return opened
 
 
-def _from_trials(path: Path, folders: list[Path], options: Options) -> Opened:
+def _from_trials(path: Path, folders: Mapping[Path, Folder], options: Options) -> Opened:
     """A claim for the whole folder is about the mean, so no trial takes it as its own."""
-    shared, own_options = _config_of(path, options), replace(options, claim=None)
+    shared = options.applied_to(_config_of(path, options))
+    own_options = replace(options, claim=None, claim_file=None)
     trials = {
-        folder.name: _load(folder, _without_claim_of(shared, _config_of(folder, options)), own_options)
-        for folder in folders
+        each.name: _load(
+            each, _without_claim_of(shared, _config_of(folder.path, options)), own_options, folder
+        )
+        for each, folder in folders.items()
     }
-    first = trials[folders[0].name]
+    first = next(iter(trials.values()))
+    own = {name for folder in folders.values() if folder.path == path for name in folder.files}
+    # A config that named one trial's files would make that trial the whole result.
+    paths = {part: name for part, name in first.loaded.paths.items() if name.partition(":")[0] not in own}
+    whole = replace(first, loaded=replace(first.loaded, paths=paths), options=options, trials=trials)
     if not options.wants_claim:
-        return replace(first, trials=trials)
-    files = chosen_claim_file(path, shared.paths.get("claim"))
-    files += find_claim_files(path, path, {each.name for each in files})
-    chosen = _chosen_claim(options.claim, shared, files, replace(first, trials=trials))
+        return whole
+    files = chosen_claim_file(path, shared.paths.get("claim"), shared.encoding)
+    files += find_claim_files(Folder(path), path, {*own, *(each.name for each in files)}, shared.encoding)
+    chosen = _chosen_claim(replace(whole, config=shared), files)
     for name, trial in trials.items():
         findings = trial.settings.claim_findings + chosen.findings
         trials[name] = replace(trial, settings=replace(trial.settings, claim_findings=findings))
     claim = chosen.claim or mean_claim([trial.settings.claim for trial in trials.values()])
-    return replace(first, settings=replace(first.settings, claim=claim), options=options, trials=trials)
+    return replace(whole, settings=replace(whole.settings, claim=claim))
 
 
-def _load(path: Path, config: Config, options: Options) -> Opened:
+def _load(path: Path, config: Config, options: Options, trial: Folder | None = None) -> Opened:
     config = options.applied_to(with_logged_arguments(config, path))
-    loaded = load_path(path, config, options)
+    loaded = load_path(path, config, options, trial)
     # The folder of `capture --out` holds its result one level down.
     captured = read_note(loaded.score_folder or path) if os.path.isdir(path) else None
     return _with_claim(Opened(loaded, config.settings, config, options, captured=captured))
@@ -160,20 +169,22 @@ def _with_claim(opened: Opened) -> Opened:
     if not opened.options.wants_claim:
         return replace(opened, settings=replace(opened.settings, claim=None))
     loaded = opened.loaded
-    chosen = _chosen_claim(opened.options.claim, opened.config, loaded.claim_files, opened)
+    chosen = _chosen_claim(opened, loaded.claim_files)
     claim = chosen.claim
     if claim and opened.captured:
         claim = opened.captured.with_earlier_epochs(claim).renamed(task_of(loaded.experiment).metric_name)
+    if claim and claim.unused:
+        unused = replace(loaded.experiment.unused, names=loaded.experiment.unused.names + claim.unused)
+        loaded = replace(loaded, experiment=replace(loaded.experiment, unused=unused))
     if chosen.file:
         loaded = replace(loaded, paths=loaded.paths | {"claim": chosen.file})
     settings = replace(opened.settings, claim=claim, claim_findings=chosen.findings)
     return replace(opened, loaded=loaded, settings=settings)
 
 
-def _chosen_claim(
-    stated: Claim | None, config: Config, files: Sequence[ClaimFile], opened: Opened
-) -> ChosenClaim:
-    experiment = opened.loaded.experiment
+def _chosen_claim(opened: Opened, files: Sequence[ClaimFile]) -> ChosenClaim:
+    experiment, options, config = opened.loaded.experiment, opened.options, opened.config
+    stated = read_claim(options.claim_file, config.encoding) if options.claim_file else options.claim
 
     def for_this_experiment(claim: Claim) -> Claim:
         claim = over_all_trials(claim, len(opened.trials))

@@ -9,7 +9,6 @@ from typing import Any, Literal
 from reid_audit.catalog.benchmarks import benchmark_name
 from reid_audit.catalog.presets import parse_declaration
 from reid_audit.errors import InputError
-from reid_audit.formats.figures.claim_files import read_claim
 from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.formats.text import codec_name
 from reid_audit.model.claim import Claim
@@ -32,7 +31,7 @@ class Options:
 
     config_file: Path | None
     claim: Claim | None
-    # The file that `claim` was read from.
+    # It is read once the config has given its encoding.
     claim_file: Path | None
     # False for the commands that have no use for a claim. None is then looked for.
     wants_claim: bool
@@ -94,8 +93,10 @@ def parse_options(
         gate["fail_on"] = choose(str(others["fail_on"]), ("error", "warning", "never"), "level", "fail-on")
     return Options(
         config_file=None if config is None else Path(config),
-        claim=None if claim is False else _claim(claim),
-        claim_file=Path(claim) if isinstance(claim, str | os.PathLike) else None,
+        claim=_claim(claim),
+        claim_file=None
+        if claim is None or claim is False or isinstance(claim, Claim | Mapping)
+        else Path(claim),
         wants_claim=claim is not False,
         protocol=parse_declaration(protocol, "protocol") if protocol else None,
         protocol_settings=parse_settings(settings, "protocol"),
@@ -114,11 +115,9 @@ def _check_ids(value: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(each.strip() for each in written.split(",") if each.strip())
 
 
-def _claim(claim: Claim | Mapping[str, object] | PathLike | None) -> Claim | None:
-    if claim is None or isinstance(claim, Claim):
-        return claim
+def _claim(claim: object) -> Claim | None:
     if not isinstance(claim, Mapping):
-        return read_claim(Path(claim))
+        return claim if isinstance(claim, Claim) else None
     if not all(isinstance(name, str) for name in claim):
         raise InputError(
             "claim", "its keys are not metric names", 'Write it as {"mAP": 72.3, "rank-1": 88.1}.'

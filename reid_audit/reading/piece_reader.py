@@ -15,8 +15,10 @@ from reid_audit.formats.arrays import ARRAY_SUFFIXES, NamedMatrix, read_arrays, 
 from reid_audit.formats.figures.claim_files import OWN_REPORT
 from reid_audit.formats.tables.columns import holds_images
 from reid_audit.formats.tables.feature_tables import feature_table
-from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES, json_lists
-from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES, holds_labels, read_table
+from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES, frame_vectors, json_lists
+from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES, further_sheets, holds_labels, read_table
+from reid_audit.formats.tables.layout import Headers
+from reid_audit.formats.tables.row_lists import read_row_lists
 from reid_audit.formats.tables.sniffing import (
     first_lines,
     is_log,
@@ -29,7 +31,7 @@ from reid_audit.formats.tables.text_rows import LIST_SUFFIXES
 from reid_audit.formats.text import read_bytes
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.names import labels_from_names
-from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, part_by_type
+from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, only, part_by_type
 from reid_audit.reading.vocabulary import AXES, MATRICES, SCORES, Meaning, column_name, meaning_of
 from reid_audit.support.arrays import Array, Table
 
@@ -56,7 +58,7 @@ class PieceReader:
         """Empty for a log, a table of results or a checkpoint."""
         meaning = file_meaning(name)
         if name.lower().endswith(TABLE_SUFFIXES):
-            return self._in_text(name, meaning)
+            return self._in_text(name, meaning) + self._further_sheets(name, meaning.side)
         if name.lower().endswith(FRAME_SUFFIXES) and not self._is_json_bundle(name):
             return self._in_frame(name, meaning)
         if name.lower().endswith(UNREAD_SUFFIXES):
@@ -83,6 +85,12 @@ class PieceReader:
             remedy = "Correct the path; it is relative to the experiment's folder."
             raise InputError(self.root / value, cause, remedy)
         part = "table" if meaning.part is None or setting.endswith("labels") else meaning.part
+        if part == "features" and name.lower().endswith(FRAME_SUFFIXES):
+            vectors = self._vectors(name, meaning.side)
+            if not (piece := only(each for each in vectors if each.name == value or not key)):
+                cause = f"[paths] gives it as {setting}, but it has no such column of vectors"
+                raise InputError(self.root / value, cause, "Save a list of numbers in each row of a column.")
+            return replace(piece, part=part)
         if Path(name).suffix.lower() not in ARRAY_SUFFIXES and not key:
             return self._text_piece(name, meaning.side, part)
         arrays = self._arrays(name)
@@ -186,10 +194,9 @@ class PieceReader:
 
     def _in_text(self, name: str, meaning: Meaning) -> list[Piece]:
         path, is_list = self.root / name, name.lower().endswith(LIST_SUFFIXES)
-        is_vague = bool(meaning.other_words) or not (meaning.side or meaning.part)
 
         def piece(part: str) -> Piece:
-            return replace(self._text_piece(name, meaning.side, part), is_vague=is_vague)
+            return replace(self._text_piece(name, meaning.side, part), is_vague=meaning.is_vague)
 
         lines = [] if name.lower().endswith(".xlsx") else first_lines(path, self._encoding)
         if is_list and is_log(lines):
@@ -198,23 +205,57 @@ class PieceReader:
             return [piece("table"), piece("features" if meaning.part == "features" else MAYBE_FEATURES)]
         if meaning.part in SCORES:
             return [] if shows_results(lines) else [piece(meaning.part)]
-        is_plain = not is_vague and (meaning.part or _SURELY_LABELS.search(name))
+        if meaning.part == "positives" and not (lists := piece("positives")).problem:
+            return [lists]
+        is_plain = not meaning.is_vague and (meaning.part or _SURELY_LABELS.search(name))
         is_sides_list = meaning.side and (is_list or meaning.part) and is_numbered_list(lines)
         if not (lines or is_list) or is_plain or is_sides_list or shows_labels(lines, self._renames.values()):
             return [piece(meaning.part or "table")]
         is_prose = is_list and not (shows_only_numbers(lines) or meaning.side in SIDES)
         return [] if is_prose or shows_results(lines) else [piece(OTHER)]
 
+    def _further_sheets(self, name: str, side: str | None) -> list[Piece]:
+        if not name.lower().endswith(".xlsx"):
+            return []
+        try:
+            sheets = further_sheets(self.root / name, self._renames)
+        except InputError:
+            # The workbook's own piece reports it.
+            return []
+        return [
+            Piece(side, OTHER, f"{name}:{title}", f"{self.root / name}:{title}", load, column_name(title))
+            for title, load in sheets.items()
+        ]
+
     def _in_frame(self, name: str, meaning: Meaning) -> list[Piece]:
-        is_vague = bool(meaning.other_words) or not (meaning.side or meaning.part)
         is_arrow = name.lower().endswith(ARROW_SUFFIXES)
+        if meaning.part in SCORES:
+            if not (vectors := self._vectors(name, meaning.side)):
+                return [self._text_piece(name, meaning.side, OTHER)] if is_arrow else []
+            labels = self._text_piece(name, meaning.side, "table")
+            return [labels, *vectors] if labels.columns_if_any else vectors
+        if meaning.part == "positives":
+            return [self._text_piece(name, meaning.side, "positives")]
         # Most JSON files hold settings or results, so their content must show that they are labels.
-        is_plain = not is_vague and (is_arrow or meaning.side in SIDES)
-        if meaning.part not in SCORES and (
-            is_plain or holds_labels(self.root / name, self._renames, self._encoding)
-        ):
-            return [replace(self._text_piece(name, meaning.side, meaning.part or "table"), is_vague=is_vague)]
+        is_plain = not meaning.is_vague and (is_arrow or meaning.side in SIDES)
+        if is_plain or holds_labels(self.root / name, self._renames, self._encoding):
+            labels = self._text_piece(name, meaning.side, meaning.part or "table")
+            return [replace(labels, is_vague=meaning.is_vague), *self._vectors(name, meaning.side)]
         return [self._text_piece(name, meaning.side, OTHER)] if is_arrow or meaning.names_labels else []
+
+    def _vectors(self, name: str, side: str | None) -> list[Piece]:
+        """A table's columns of vectors. The only one, or one that is named so, may be the features."""
+        try:
+            columns = frame_vectors(self.root / name, Headers.of(self._renames), self._encoding)
+        except InputError:
+            return []
+        pieces = []
+        for header, load in columns.items():
+            meaning = meaning_of(header)
+            is_likely = (meaning.part == "features" or len(columns) == 1) and not meaning.is_something_else
+            part = MAYBE_FEATURES if is_likely else OTHER
+            pieces.append(Piece(side, part, f"{name}:{header}", f"{self.root / name}:{header}", load, header))
+        return pieces
 
     def _text_piece(self, name: str, side: str | None, part: str) -> Piece:
         path = self.root / name
@@ -228,6 +269,8 @@ class PieceReader:
 
         @cache
         def load() -> Array | Table | NamedMatrix:
+            if part == "positives":
+                return read_row_lists(path, self._encoding)
             if part not in MATRICES and (table := feature_table(path, self._renames, self._encoding)):
                 return table.features() if part in ("features", MAYBE_FEATURES) else table.labels(renames)
             is_numbers = part in SCORES or (

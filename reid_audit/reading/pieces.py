@@ -137,6 +137,9 @@ class Piece:
             return self._positions(loaded)
         if self.part == "image" and _are_records(loaded):
             return {name: _cells(name, loaded[:, at]) for at, name in enumerate(_RECORD[: loaded.shape[1]])}
+        if (self.part == OTHER or self.is_chosen) and _is_one_hot(loaded):
+            # Each side may have columns of its own, so such an array plays a part only if the user says so.
+            loaded = loaded.argmax(axis=1)
         if sum(size > 1 for size in loaded.shape) > 1:
             raise InputError(self.where, f"the labels have shape {loaded.shape}", "Save one label per image.")
         if part in GROUPINGS:
@@ -155,6 +158,11 @@ class Piece:
             return {"easting": as_texts(array), "northing": as_texts(np.zeros(array.size))}
         remedy = "Save two per image: easting and northing, or latitude and longitude."
         raise InputError(self.where, f"the coordinates have shape {array.shape}", remedy)
+
+
+def _is_one_hot(array: Array) -> bool:
+    is_matrix = array.ndim == 2 and min(array.shape) > 1 and array.dtype.kind in "biuf"
+    return is_matrix and bool((np.count_nonzero(array, axis=1) == 1).all() and (array.max(axis=1) == 1).all())
 
 
 def _are_records(array: Array) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the trials of a result: subfolders named trial0, trial_1, split2, fold3 and the like."""
+"""Finds the trials of a result: subfolders or files named trial0, trial_1, split2, fold3 and the like."""
 
 import re
 from collections import defaultdict
@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from reid_audit.model.claim import Claim, Figure, trial_number
+from reid_audit.model.claim import TRIAL_NAME, Claim, Figure, trial_number
 from reid_audit.model.names import natural_order
+from reid_audit.reading.discovery import holds_scores
 from reid_audit.reading.folder import Folder
+
+_TRIAL_IN_NAME = re.compile(rf"(?i)(?<![a-z]){TRIAL_NAME}(?!\d)")
 
 
 def trial_folders(path: Path) -> list[Path]:
@@ -20,6 +23,26 @@ def trial_folders(path: Path) -> list[Path]:
     # Trials after different words, as in `baseline_fold0` and `ours_fold0`, are not one result.
     names = series.get("") or (next(iter(series.values())) if len(series) == 1 else [])
     return [path / names[at] for at in natural_order(names)] if len(names) > 1 else []
+
+
+def find_trials(path: Path) -> dict[Path, Folder]:
+    """Each trial's files. A trial without a folder is known by the path that its folder would have."""
+    if not path.is_dir():
+        return {}
+    named = {name: _TRIAL_IN_NAME.search(name) for name in Folder(path).files}
+    shared = [name for name, found in named.items() if not found]
+    if folders := trial_folders(path):
+        return {each: Folder(each, shared=[f"../{name}" for name in shared]) for each in folders}
+    series: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, found in named.items():
+        if found:
+            series[found[1].lower()][int(found[2])].append(name)
+    for word, files in series.items():
+        trials = {path / f"{word}{number}": Folder(path, files[number], shared) for number in sorted(files)}
+        # Checkpoints and lists of a split have such names too.
+        if len(trials) > 1 and any(map(holds_scores, trials.values())):
+            return trials
+    return {}
 
 
 def over_all_trials(claim: Claim, trials: int) -> Claim:

@@ -43,7 +43,7 @@ def account_for(found: FoundPieces, roles: Roles, experiment: Experiment, declar
         tuple(dict.fromkeys(names)),
         tuple(filter(experiment.has, columns)),
         tuple(each.problem for each in labels if _may_hold_labels(each) and each.problem),
-        tuple(each.name for each in labels if "camera" in each.columns_if_any),
+        tuple(each.name for each in labels if _may_hold_cameras(each, experiment)),
         (*filter(_SIDE_NAME.search, columns), *(each.name for each in labels if _may_mark_sides(each))),
     )
 
@@ -90,6 +90,14 @@ def _unused_pieces(pieces: Sequence[Piece], roles: Roles, unused_columns: list[s
         return piece.name in others
 
     return [piece for piece in pieces if not is_used(piece)]
+
+
+def _may_hold_cameras(piece: Piece, experiment: Experiment) -> bool:
+    """An array that is named as cameras may have several numbers for each image, as a one-hot code has."""
+    if piece.part != "camera" or piece.problem or piece.columns_if_any:
+        return "camera" in piece.columns_if_any
+    sizes = len(experiment.query), len(experiment.gallery)
+    return not {*sizes, sum(sizes)}.isdisjoint(getattr(piece.load(), "shape", ()))
 
 
 def _may_mark_sides(piece: Piece) -> bool:

@@ -111,6 +111,11 @@ class Meaning:
     other_words: tuple[str, ...] = ()
 
     @property
+    def is_vague(self) -> bool:
+        """Whether it says nothing, or has words that are not understood."""
+        return bool(self.other_words) or not (self.side or self.part)
+
+    @property
     def names_labels(self) -> bool:
         """Whether it names a side or a column of labels, as `query_info` and `cameras` do."""
         is_named = self.side in ("query", "gallery") or self.part in _LABEL_PARTS

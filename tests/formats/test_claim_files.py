@@ -104,3 +104,8 @@ def test_damaged_files_give_a_claim_or_a_message(read):
 def test_an_unknown_key_under_cmc_is_not_understood(tmp_path):
     (tmp_path / "claim.json").write_text('{"mAP": 72.3, "cmc": {"1": 88.1, "hit@3": 99.5}}')
     assert read_claim(tmp_path / "claim.json").unread == ("hit@3",)
+
+
+def test_an_unknown_whole_number_is_not_understood_or_is_listed_as_unused(read):
+    claim = read('{"mAP": 72.3, "Rnak1": 90, "identities": 75, "stride": 16, "epoch": 60}')
+    assert (claim.unread, claim.unused) == (("Rnak1",), ("claim.json:identities", "claim.json:stride"))

@@ -1,9 +1,12 @@
 """Where two readings give different figures, the audit asks. Look-alikes stay quiet."""
 
+import io
+
 import naive
 import numpy as np
+import pandas as pd
 import pytest
-from experiments import alarms, as_claim, make_run
+from experiments import Run, alarms, as_claim, make_run
 from layouts import (
     BOTH,
     EXPECTED,
@@ -45,6 +48,16 @@ def paths(pattern):
     return per_side("{}.txt", of_side)
 
 
+def two_sheets(side):
+    book = io.BytesIO()
+    sheets = {"labels": {"id": side.columns["id"]}, "notes": {"remark": ["checked twice"]}}
+    sheets["more"] = {"view": side.columns["camera"], "checked": 1}
+    with pd.ExcelWriter(book) as writer:
+        for title, columns in sheets.items():
+            pd.DataFrame(columns).to_excel(writer, sheet_name=title, index=False)
+    return book.getvalue()
+
+
 # The files, and the header that the question must offer.
 HIDDEN_CAMERAS = {
     "a column": (FEATURES | tables(id="id", view="camera"), "view"),
@@ -53,6 +66,8 @@ HIDDEN_CAMERAS = {
     "a bundle": ({"dump.npz": keyed("{}_{}", "qg", ("feat", "pids", "sensor"))}, "sensor"),
     "a MATLAB file": ({"dump.mat": keyed("{}_{}", parts=("f", "label", "device"))}, "device"),
     "one array for both sides": (IDS | {"sites.npy": BOTH.columns["camera"]}, "sites"),
+    "one-hot arrays": (IDS | per_side("{}_view.npy", lambda side: np.eye(5)[side.columns["camera"]]), "view"),
+    "a second sheet": (FEATURES | per_side("{}.xlsx", two_sheets), "view"),
     "a second table": (IDS | tables("{}_more.csv", id="id", station="camera"), "station"),
     "lists of their own": (IDS | per_side("{}_views.txt", lambda side: side.columns["camera"]), "views"),
     "a subfolder": (IDS | keyed("meta/{}_{}.npy", parts=("", "", "cams")), "cams"),
@@ -130,6 +145,7 @@ def test_arrays_in_python_are_asked_about_too():
         ({"cameras.yaml": "- 1\n- 2\n"}, "not read"),
         ({"cameras.json": '{"1": '}, "not valid JSON"),
         ({"info.csv": "图像,相机\n甲,一\n乙,二\n".encode("gbk")}, "--encoding"),
+        ({"camera_onehot.npy": np.eye(5)[BOTH.columns["camera"]]}, "camera_onehot.npy"),
         ({"camids.npy": BOTH.columns["camera"][1:]}, "could not be matched"),
         (per_side("{}_cams.npy", lambda side: np.full(len(side.features), np.nan)), "blank"),
     ],
@@ -240,3 +256,15 @@ def test_cameras_named_on_one_side_and_numbered_on_the_other_are_questioned():
     run.query.columns["camera"] = np.array(["gate", "hall", "yard", "roof"])[run.query.columns["camera"] - 1]
     with pytest.raises(reid_audit.InputError, match="So no match is ignored"):
         run.audit()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_camera_for_all_queries_is_questioned_only_if_it_was_filled_in(seed):
+    run = make_run(seed, people=50, queries=4, gallery=12)
+    query, gallery = run.query.columns["camera"], run.gallery.columns["camera"]
+    apart = Run(run.query[query == 1], run.gallery[gallery != 1])
+    assert apart.audit().audited.metrics["mAP"] == pytest.approx(apart.naive()["mAP"])
+    query[:] = 0
+    with pytest.raises(reid_audit.InputError, match="every query image has the camera '0'"):
+        run.audit()
+    assert run.audit(camera_rule="off").audited.metrics["mAP"] == pytest.approx(run.naive()["mAP"])

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from experiments import alarms, as_claim, cli, make_run
+from layouts import command, write
 
 import reid_audit
 from reid_audit import InputError
@@ -131,3 +132,43 @@ def test_a_file_with_each_trials_result_claims_their_mean(runs, tmp_path, form):
         (tmp_path / "results.json").write_text(json.dumps(each))
     report = reid_audit.audit(written(runs, tmp_path))
     assert (report.claim.status, alarms(report)) == ("confirmed", {})
+
+
+@pytest.mark.parametrize(
+    ("query", "gallery"),
+    [
+        ("query{}", "trial{n}/gallery{}"),
+        ("query{}", "gallery{}_trial{n}"),
+        ("trial{n}_query{}", "trial{n}_gallery{}"),
+    ],
+)
+def test_trials_may_share_the_queries_or_a_folder(runs, tmp_path, query, gallery):
+    for n, run in enumerate(runs):
+        for name, side in zip((query, gallery), run.sides.values(), strict=True):
+            files = {name.format("_features", n=n) + ".npy": side.features}
+            write(tmp_path, files | {name.format("", n=n) + ".csv": side.columns})
+    (tmp_path / "claim.json").write_text(json.dumps(as_claim(mean(runs))))
+    report = reid_audit.audit(tmp_path)
+    assert report.audited.metrics == pytest.approx(mean(runs))
+    assert (report.claim.status, alarms(report), list(report.unused)) == ("confirmed", {}, [])
+
+
+def test_each_trial_may_be_a_bundle_with_a_log(runs, tmp_path):
+    for n, run in enumerate(runs):
+        arrays = dict(zip(("q_pids", "g_pids", "q_camids", "g_camids"), run.labels, strict=True))
+        np.savez(tmp_path / f"trial{n}.npz", qf=run.query.features, gf=run.gallery.features, **arrays)
+        (tmp_path / f"trial{n}.log").write_text(f"mAP: {run.naive()['mAP']:.2%}\n")
+    report = reid_audit.audit(tmp_path)
+    assert report.audited.metrics == pytest.approx(mean(runs))
+    assert (report.claim.status, alarms(report), report.experiment) == ("confirmed", {}, str(tmp_path))
+
+
+def test_a_trial_whose_scores_are_missing_is_not_left_out(runs, tmp_path):
+    for n, run in enumerate(runs[:3]):
+        write(tmp_path, {"query.csv": run.query.columns, f"gallery_trial{n}.csv": run.gallery.columns})
+        np.save(tmp_path / f"distances_trial{n}.npy", run.distances())
+    assert command("init", tmp_path)[0] == 0
+    assert reid_audit.audit(tmp_path).audited.metrics == pytest.approx(mean(runs[:3]))
+    (tmp_path / "distances_trial1.npy").unlink()
+    with pytest.raises(InputError, match="trial1: it holds no features"):
+        reid_audit.audit(tmp_path)

@@ -4,6 +4,7 @@ import json
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 from experiments import alarms, as_claim, make_run
 from layouts import (
@@ -207,3 +208,30 @@ def test_no_single_change_lets_a_wrong_claim_pass_cleanly(tmp_path):
         assert not found.passed or alarms(found), (seed, list(files))
         outcomes.add("reported")
     assert outcomes == {"stopped", "reported"}
+
+
+@pytest.mark.parametrize("name", ["{}.parquet", "{}_embeddings.feather", "{}.jsonl"])
+def test_a_column_of_vectors_gives_the_features(tmp_path, name):
+    run = make_run()
+    for side_name, side in run.sides.items():
+        frame = pd.DataFrame(
+            side.columns | {"embedding": list(side.features), "logits": list(-side.features)}
+        )
+        path = tmp_path / name.format(side_name)
+        if path.suffix == ".jsonl":
+            frame.to_json(path, orient="records", lines=True)
+        else:
+            pytest.importorskip("pyarrow")
+            getattr(frame, f"to_{path.suffix[1:]}")(path)
+    found = reid_audit.audit(tmp_path)
+    assert found.audited.metrics == pytest.approx(run.naive())
+    assert sorted(found.unused) == [f"{name.format(side)}:logits" for side in ("gallery", "query")]
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_log_is_read_in_the_encoding_of_the_config(tmp_path, is_named):
+    run = make_run()
+    log = run.write(tmp_path) / "test.log"
+    log.write_bytes(f"mAP\N{FULLWIDTH COLON}{run.naive()['mAP']:.2%}\n".encode("gbk"))
+    (tmp_path / "reid-audit.toml").write_text('encoding = "gbk"')
+    assert reid_audit.audit(tmp_path, claim=log if is_named else None).claim.status == "confirmed"

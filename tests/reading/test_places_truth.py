@@ -1,5 +1,7 @@
 """Ground truth for places as toolboxes write it, against a plain scorer."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -254,3 +256,38 @@ def test_a_table_of_poses_gives_the_labels_under_any_name(tmp_path):
     pd.DataFrame({"tx": 2.5 * FRAMES, "ty": 0.01 * FRAMES**1.5}).to_csv(tmp_path / "poses.csv", index=False)
     others = ranked(descriptors, descriptors)[:, 1:]
     assert audited(reid_audit.audit(tmp_path, radius=3)) == pytest.approx(recalls(others, band(FRAMES, 1)))
+
+
+WRITTEN_LISTS = {
+    "ground_truth.json": json.dumps,
+    "positives.json": lambda lists: json.dumps(dict(enumerate(lists)), sort_keys=True),
+    "route_gt.json": lambda lists: json.dumps({"gt": list(enumerate(lists))[::-1]}),
+    "ground_truth.csv": lambda lists: "".join(",".join(map(str, each)) + "\n" for each in lists),
+    "route_gt.csv": lambda lists: pd.DataFrame({"positives": lists}).to_csv(),
+    "gt.tsv": lambda lists: (
+        "query\tmatch\n" + "".join(f"{query}\t{row}\n" for query, each in enumerate(lists) for row in each)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WRITTEN_LISTS)
+def test_lists_in_json_or_text(tmp_path, name):
+    frames = np.random.default_rng(0).permutation(SIZE)
+    lists = [np.flatnonzero(row).tolist() for row in band(frames, 2)]
+    (tmp_path / name).write_text(WRITTEN_LISTS[name](lists))
+    report = reid_audit.audit(folder_with(tmp_path, frames))
+    assert (audited(report), list(report.unused)) == (expected(frames, 2), [])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0,4\n1,7\n2,9\n3,1\n", "may number the queries"),
+        ("query,match\na.jpg,b.jpg\n", "by number"),
+        ("query,first,last\n0,3,7\n", "by number"),
+    ],
+)
+def test_written_lists_that_are_unclear_are_refused(tmp_path, text, cause):
+    (tmp_path / "ground_truth.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        reid_audit.audit(folder_with(tmp_path, FRAMES))

@@ -24,6 +24,7 @@ _CURVE = re.compile(r"(?i)(.*?)(?:all)?[\s_-]?cmc[\s_-]?(?:curve|scores)?")
 _SPREAD = re.compile(r" ?(?:±|\+/?-) ?[\d.]+")
 _SETTINGS = re.compile(r"(?i)config|cfg|args|opts?|options|settings|h?params|hyperparameters")
 _RANK_SETTING = re.compile(r"(?i)(?:\w+_)?(?:rank|top_?k|precision)")
+_COUNT = re.compile(r"(?i)(?:^|[/_])(?:n_|k\d?$|id$|query|gallery|height|width)|[^s]s$")
 # A key whose values may be listed by rank, as in "recall": {"1": 81.2}.
 _BY_RANK = re.compile(r"(?i)(.*?)(?:recalls?|ranks?)")
 
@@ -32,15 +33,15 @@ class _Members(list[tuple[str, object]]):
     """A JSON object, with any repeated keys kept."""
 
 
-def read_claim(path: Path) -> Claim:
+def read_claim(path: Path, encoding: str | None = None) -> Claim:
     """The figures in a JSON file, or else the last result in a log."""
     if path.suffix.lower() == ".json" and not _JSON_LINES.match(read_bytes(path)):
         return _json_claim(path)
-    claim = read_log(path)
+    claim = read_log(path, encoding)
     if claim is None:
         raise InputError(
             path,
-            "it holds no result in a known format",
+            "it holds no result in a known format" + (f", when it is read as {encoding}" if encoding else ""),
             "Give the log of a finished evaluation, or the figures themselves, as in --claim mAP=72.3.",
         )
     return claim
@@ -58,11 +59,13 @@ def _json_claim(path: Path) -> Claim:
         found = f", only {', '.join(unread[:5])}" if unread else ""
         raise InputError(path, f"it holds no metric: no mAP, mINP, rank-K or cmc{found}", _EXAMPLE)
     unread += [name for name, text in written if not text and read_name(name).looks_like_metric]
-    claims = []
+    claims, unknown = [], _unknown_numbers(written)
     for label, figures in groups.items():
         claim = Claim.of(figures, f"{path.name} ({label})" if len(groups) > 1 else path.name, unread)
-        unknown = _unknown_figures(written, claim)
-        claims.append(replace(claim, label=label, trial=trial_number(label), unread=claim.unread + unknown))
+        doubtful = [name for name, text in unknown.items() if _may_be_a_figure(name, text, claim)]
+        unused = tuple(f"{path.name}:{name}" for name in unknown if name not in doubtful)
+        claim = replace(claim, unread=(*claim.unread, *doubtful), unused=unused)
+        claims.append(replace(claim, label=label, trial=trial_number(label)))
     return replace(claims[-1], alternatives=tuple(claims[:-1]))
 
 
@@ -145,15 +148,22 @@ def _curve_points(key: str, curve: list[object], ranks: object) -> _Members:
     return _Members((f"{found[1]} rank-{k}".strip(), curve[k - 1]) for k in CURVE_RANKS if k <= len(curve))
 
 
-def _unknown_figures(written: list[tuple[str, str]], claim: Claim) -> tuple[str, ...]:
-    """Unknown names that stand beside the claimed ones, and whose values look like figures."""
+def _unknown_numbers(written: list[tuple[str, str]]) -> dict[str, str]:
+    """The numbers that stand beside the claimed ones, under unknown names."""
     homes = {name.rpartition("/")[0] for name, _ in written if read_name(name).metric}
-    figure_like = r"[1-9]\d?[.,]\d+|100[.,]0+|.*%" if claim.in_percent else r"0[.,][1-9]\d+|.*%"
-    return tuple(
-        name
+    return {
+        name: text
         for name, text in written
         if name.rpartition("/")[0] in homes
         and NUMBER.fullmatch(text)
-        and re.fullmatch(figure_like, text)
         and not ((each := read_name(name)).looks_like_metric or each.is_no_figure or each.is_aside)
-    )
+    }
+
+
+def _may_be_a_figure(name: str, text: str, claim: Claim) -> bool:
+    if not claim.in_percent:
+        return bool(re.fullmatch(r"0[.,][1-9]\d+|.*%", text))
+    if re.fullmatch(r"[1-9]\d|100", text):
+        # Whole numbers are mostly counts and settings. JavaScript writes the figure 90.0 so, too.
+        return int(text) >= 50 * min(claim.metrics.values()) and not _COUNT.search(name)
+    return bool(re.fullmatch(r"[1-9]\d?[.,]\d+|100[.,]0+|.*%", text))

@@ -24,7 +24,7 @@ from reid_audit.formats.figures.log_formats import (
 )
 from reid_audit.formats.figures.log_lines import CONTEXT, Printed, cued_lines, is_about_training, line_results
 from reid_audit.formats.figures.log_tables import table_rows, with_recall_tables_as_lines
-from reid_audit.formats.text import read_bytes
+from reid_audit.formats.text import codec_name, read_bytes
 from reid_audit.metrics.definitions import rank_of
 from reid_audit.metrics.spellings import read_name
 from reid_audit.model.claim import Claim
@@ -43,9 +43,9 @@ _OTHER_SCRIPT = re.compile(r"([^\W\x00-\u024f]{2,20}) ?[:=] ?\d{1,2}[.,]\d+ ?%")
 _BETWEEN_FIGURES = re.compile(r"(?:[-=*\s]|.*CMC (?:curve|Scores).*\n|.*Warning: .*\n(?: .*\n)?)*+")
 
 
-def read_log(path: Path) -> Claim | None:
+def read_log(path: Path, encoding: str | None = None) -> Claim | None:
     """The last result in a log, with those before it as `earlier`; None if it holds no result."""
-    numbered = _plain_text(path)
+    numbered = _plain_text(path, encoding)
     # A progress bar's carriage returns separate lines, but do not count in line numbers.
     text = numbered.replace("\r", "\n")
     claims: list[Claim] = []
@@ -71,9 +71,9 @@ def read_log(path: Path) -> Claim | None:
     return replace(last, alternatives=tuple(others))
 
 
-def _plain_text(path: Path) -> str:
+def _plain_text(path: Path, encoding: str | None) -> str:
     # NUL bytes pad a log that was being written when its machine stopped.
-    text = read_bytes(path).replace(b"\0", b"").decode("utf-8-sig", errors="replace")
+    text = read_bytes(path).decode(codec_name(encoding), errors="replace").replace("\0", "")
     for sign, plain in _PLAIN_SIGNS.items():
         text = text.replace(sign, plain)
     if "\x1b" in text or "\r" in text:

@@ -3,7 +3,8 @@
 import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,10 +16,10 @@ from reid_audit.formats.tables.columns import holds_images
 from reid_audit.formats.tables.layout import Headers
 from reid_audit.formats.tables.numeric_labels import number_text
 from reid_audit.formats.text import read_bytes, read_text
-from reid_audit.support.arrays import Texts
+from reid_audit.support.arrays import Array, Texts
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 ARROW_SUFFIXES = (".parquet", ".feather")
@@ -31,23 +32,53 @@ _WRITE_RECORDS = 'Write one object for each image, as in [{"image": "a.jpg", "id
 
 
 def frame_columns(path: Path, headers: Headers, encoding: str | None) -> dict[str, Sequence[str]]:
-    """The cells as text, by header. Columns without a header are named 0, 1, 2..., as pandas names them."""
-    is_json = path.suffix.lower() in JSON_SUFFIXES
-    frame = _json_frame(path, headers, encoding) if is_json else _arrow_frame(path)
-    if frame.empty:
-        raise InputError(path, "it has no rows", "Write one row for each image.")
-    frame.columns = list(map(str, frame.columns))
+    """The cells as text, by header. Columns without a header are named 0, 1, 2..., as pandas names them.
+
+    Columns of vectors are left to `frame_vectors`.
+    """
+    frame = _frame(path, headers, encoding)
     # An index is a column like any other, unless it only numbers the rows.
     if any(frame.index.names) or not all(str(key).isdecimal() for key in frame.index):
         frame = frame.reset_index(allow_duplicates=True)
     columns: dict[str, Sequence[str]] = {}
     for top_header, series in frame.items():
+        if _holds_vectors(series):
+            continue
         pairs = zip(series.tolist(), series.isna().tolist(), strict=True)
         values = [None if is_missing else value for value, is_missing in pairs]
         for header, cells in _text_columns(str(top_header), values):
             if columns.setdefault(header, cells) != cells:
                 raise InputError(path, f"it has the header {header!r} twice", "Rename or remove one.")
     return columns
+
+
+def frame_vectors(path: Path, headers: Headers, encoding: str | None) -> dict[str, Callable[[], Array]]:
+    """A reader for each column that holds a list of real numbers in each row, by header."""
+
+    def stacked(header: str, series: "Series") -> Array:
+        try:
+            vectors = np.stack([np.asarray(cell) for cell in series.to_numpy()])
+            return vectors if vectors.dtype.kind == "f" else vectors.astype(np.float64)
+        except (ValueError, TypeError) as error:
+            cause = f"the column {header!r} does not hold lists of numbers, all of one length"
+            raise InputError(path, cause, "Save one feature vector in each row.") from error
+
+    columns = ((str(header), series) for header, series in _frame(path, headers, encoding).items())
+    return {header: cache(partial(stacked, header, each)) for header, each in columns if _holds_vectors(each)}
+
+
+def _frame(path: Path, headers: Headers, encoding: str | None) -> "DataFrame":
+    is_json = path.suffix.lower() in JSON_SUFFIXES
+    frame = _json_frame(path, headers, encoding) if is_json else _arrow_frame(path)
+    if frame.empty:
+        raise InputError(path, "it has no rows", "Write one row for each image.")
+    frame.columns = list(map(str, frame.columns))
+    return frame
+
+
+def _holds_vectors(series: "Series") -> bool:
+    first = series.iloc[0]
+    return isinstance(first, list) and len(first) > _LONGEST_LIST and float in map(type, first)
 
 
 def json_lists(path: Path, encoding: str | None) -> dict[str, Texts]:
@@ -64,7 +95,7 @@ def json_lists(path: Path, encoding: str | None) -> dict[str, Texts]:
         elif not any(isinstance(row, list | dict) for row in rows):
             yield name.removeprefix("/"), np.array(list(map(_text, rows)), object)
 
-    data = _json_value(path, encoding)
+    data = json_value(path, encoding)
     return dict(lists("", data, 3)) if isinstance(data, dict) else {}
 
 
@@ -100,7 +131,7 @@ def _arrow_frame(path: Path) -> "DataFrame":
 
 
 def _json_frame(path: Path, headers: Headers, encoding: str | None) -> "DataFrame":
-    data = _unwrapped(_json_value(path, encoding))
+    data = _unwrapped(json_value(path, encoding))
     # Claims and settings are told from tables before pandas is imported, which is slow.
     if isinstance(data, dict) and not (holds_images(list(data)) or "data" in data or _has_columns(data)):
         raise InputError(path, "it does not hold a table", _WRITE_RECORDS)
@@ -146,7 +177,7 @@ def _has_columns(data: dict[str, Any]) -> bool:
     )
 
 
-def _json_value(path: Path, encoding: str | None) -> Any:
+def json_value(path: Path, encoding: str | None) -> Any:
     """Whole numbers stay text. pandas' own parser would round long ones, and drop zeros from "007"."""
     text = read_text(path, encoding=encoding)
     decoder = json.JSONDecoder(parse_int=str)

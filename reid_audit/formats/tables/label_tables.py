@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -33,7 +34,7 @@ from reid_audit.formats.tables.layout import (
     usual,
 )
 from reid_audit.formats.tables.text_rows import LIST_SUFFIXES, text_rows
-from reid_audit.formats.tables.workbooks import UNCOMPUTED, read_sheets
+from reid_audit.formats.tables.workbooks import UNCOMPUTED, Sheet, read_sheets
 from reid_audit.support.arrays import Table
 
 # `read_table` also reads FRAME_SUFFIXES. Most JSON files are not tables, so ask `holds_labels` about those.
@@ -49,11 +50,28 @@ def read_table(path: Path, renames: Mapping[str, str] = {}, encoding: str | None
         by_header = frame_columns(path, headers, encoding)
         if not all(map(str.isdecimal, by_header)) or headers.count(by_header):
             return name_columns(path, by_header, renames)
-        rows, top = [list(row) for row in zip(*by_header.values(), strict=True)], None
+        return _table(path, [list(row) for row in zip(*by_header.values(), strict=True)], None, {})
+    if path.suffix.lower() == ".xlsx":
+        sheets = read_sheets(path)
+        rows = next((sheets[title].rows for title in _main_sheet(path, sheets, headers)), [])
     else:
-        is_workbook = path.suffix.lower() == ".xlsx"
-        rows = _sheet_rows(path, headers) if is_workbook else text_rows(path, headers, encoding)
-        top = headers.find(rows)
+        rows = text_rows(path, headers, encoding)
+    return _table(path, rows, headers.find(rows), renames)
+
+
+def further_sheets(path: Path, renames: Mapping[str, str]) -> dict[str, Callable[[], Table]]:
+    """A reader for each sheet that `read_table` leaves out. A short sheet holds notes, and has no columns."""
+    sheets, headers = read_sheets(path), Headers.of(renames)
+    lengths = [len(sheets.pop(title).rows) for title in _main_sheet(path, sheets, headers)]
+    return {
+        title: partial(_table, Path(f"{path}:{title}"), rows, headers.find(rows), renames)
+        if 2 * len(rows) > max(lengths, default=0)
+        else dict
+        for title, (rows, _) in sheets.items()
+    }
+
+
+def _table(path: Path, rows: Rows, top: int | None, renames: Mapping[str, str]) -> Table:
     if top is None:
         table = name_columns(path, _columns_by_content(path, rows), {})
     else:
@@ -95,21 +113,22 @@ def _refuse_broken_cells(path: Path, table: Table) -> None:
             )
 
 
-def _sheet_rows(path: Path, headers: Headers) -> Rows:
-    sheets = read_sheets(path)
-    labelled = [
-        title
-        for title, rows in sheets.items()
-        if (top := headers.find(rows)) is not None and headers.count(rows[top])
-    ]
-    titles = labelled or list(sheets)
+def _main_sheet(path: Path, sheets: Mapping[str, Sheet], headers: Headers) -> list[str]:
+    """The title of the sheet that holds the table, if there is one. The usual headers decide first."""
+    visible = {title: sheet.rows for title, sheet in sheets.items() if sheet.is_visible}
+
+    def headed(known: Headers) -> list[str]:
+        tops = {title: known.find(rows) for title, rows in visible.items()}
+        return [title for title, top in tops.items() if top is not None and known.count(visible[title][top])]
+
+    titles = headed(Headers.of({})) or headed(headers) or list(visible)
     if len(titles) > 1:
         raise InputError(
             path,
             f"the sheets {titles[0]!r} and {titles[1]!r} could both be the table",
             "Save each table as a file of its own.",
         )
-    return sheets[titles[0]] if titles else []
+    return titles
 
 
 def _columns_by_header(path: Path, rows: Rows, top: int) -> dict[str, Sequence[str]]:

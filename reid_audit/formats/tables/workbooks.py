@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from datetime import datetime, time, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.numeric_labels import number_text
@@ -23,8 +23,14 @@ _WITHOUT_VALUE = re.compile(
 _SAVE_AS_CSV = 'Open it in a spreadsheet program and save the table as "CSV UTF-8".'
 
 
-def read_sheets(path: Path) -> dict[str, list[list[str]]]:
-    """The rows of each visible sheet that has any, padded to one width."""
+class Sheet(NamedTuple):
+    # Padded to one width.
+    rows: list[list[str]]
+    is_visible: bool
+
+
+def read_sheets(path: Path) -> dict[str, Sheet]:
+    """Each sheet that has any rows, by its title."""
     import openpyxl
 
     content = io.BytesIO(read_bytes(path))
@@ -34,12 +40,14 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
         # openpyxl warns of styles and extensions that it drops; only the values matter here.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(content, read_only=True, data_only=True)
-            sheets = {one.title: _rows(path, one) for one in book.worksheets if one.sheet_state == "visible"}
+            sheets = {
+                one.title: Sheet(_rows(path, one), one.sheet_state == "visible") for one in book.worksheets
+            }
     except InputError:
         raise
     except Exception as error:  # A damaged workbook fails anywhere in zipfile, zlib, XML or openpyxl.
         raise InputError(path, "it is damaged, encrypted or not an xlsx workbook", _SAVE_AS_CSV) from error
-    return {title: rows for title, rows in sheets.items() if rows}
+    return {title: sheet for title, sheet in sheets.items() if sheet.rows}
 
 
 def _rows(path: Path, sheet: Any) -> list[list[str]]:

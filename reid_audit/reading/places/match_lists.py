@@ -1,22 +1,21 @@
 """The files that give a place experiment its ground truth: lists of matches, and a threshold."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.formats.arrays import ARRAY_SUFFIXES
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import as_texts
+from reid_audit.model.names import labels_from_names
 from reid_audit.reading.pieces import Piece, only
 from reid_audit.reading.places.ground_truth import PlaceInputs, gives_positions
 from reid_audit.reading.places.index_lists import index_lists, is_mask
 from reid_audit.reading.places.layouts import PlaceLayout
 from reid_audit.reading.places.ranked_lists import RankedLists, listed_sizes
 from reid_audit.reading.roles import Roles
-from reid_audit.support.arrays import Array, Ints
+from reid_audit.support.arrays import Array, Ints, Table
 
 
 def read_ground_truth(
@@ -30,7 +29,9 @@ def read_ground_truth(
     has_coordinates = any(map(gives_positions, tables))
     if any("id" in table for table in tables) and not has_coordinates:
         return roles, inputs
-    lists = _the_array(pieces, "positives")
+    has_other_truth = has_coordinates or declaration.settings.get("tolerance") is not None
+    is_needed = not (has_other_truth or any(map(_may_name_ids, tables)))
+    lists = _the_array(pieces, "positives") or _written_lists(pieces, is_needed)
     threshold = None if lists and not has_coordinates else _the_array(pieces, "threshold")
     picked = lists and _the_array(pieces, "rows")
     coordinates = (each for each in roles.used if each.part == "coordinates")
@@ -41,7 +42,7 @@ def read_ground_truth(
         is_seqnet=any(piece.file.lower().endswith(".db") for piece in roles.used),
     )
     roles = roles.using(lists, threshold, picked)
-    if not (lists or has_coordinates or declaration.settings.get("tolerance") is not None):
+    if not (lists or has_other_truth):
         return roles, inputs
     positives = _positives(lists, roles) if lists else []
     if cut := _cut_joined(roles, positives):
@@ -85,14 +86,26 @@ def _require_not_pairs(array: Array, where: str) -> None:
 
 
 def _the_array(pieces: list[Piece], part: str) -> Piece | None:
-    # Text files of that name are other things, such as VeRi's gt_index.txt.
     return only(
         replace(piece, side="query" if part == "rows" else None)
         for piece in pieces
-        if piece.part == part
-        and piece.side != "gallery"
-        and Path(piece.file).suffix.lower() in ("", *ARRAY_SUFFIXES)
+        if piece.part == part and piece.side != "gallery" and (piece.is_array_file or "." not in piece.file)
     )
+
+
+def _written_lists(pieces: list[Piece], is_needed: bool) -> Piece | None:
+    """Beside other ground truth, a text file of that name may be another thing, as VeRi's gt_index.txt is."""
+    return only(
+        piece
+        for piece in pieces
+        if piece.part == "positives"
+        and piece.side != "gallery"
+        and (is_needed or piece.is_chosen or (piece.is_table_file and not piece.problem))
+    )
+
+
+def _may_name_ids(table: Table) -> bool:
+    return "image" in table and bool(labels_from_names(table["image"][:200]) or "/" in table["image"][0])
 
 
 def _with_row_numbers(roles: Roles, positives: list[Ints], lists: RankedLists | None, source: str) -> Roles:
