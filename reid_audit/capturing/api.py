@@ -21,7 +21,7 @@ _OLDEST_PYTHON = (3, 6)
 _LOOKED_FOR = (
     "capture looks for a function whose parameters are a matrix or two sets of features, with query and "
     "gallery ids, as in (distmat, q_pids, g_pids), or with lists of positives. Name yours with "
-    "--function FILE:NAME. If the program scores inline, call reid_audit.save there; it needs no installing."
+    "--function FILE:NAME; its variables are read too. Or call reid_audit.save, which needs no installing."
 )
 
 

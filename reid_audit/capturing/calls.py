@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from reid_audit.guest.recording.returned import Item
+from reid_audit.guest.recording.figures import Summary
 from reid_audit.guest.recording.spool import EVENTS_FILE
 
 Event = dict[str, Any]
@@ -33,7 +33,7 @@ class Call:
     metric: str
     # A checksum of each array in the folder, by name.
     scores: dict[str, int]
-    items: list[Item]
+    items: list[Summary]
     # The ranks that it was asked for.
     ranks: list[int]
     trial: int | None
@@ -42,6 +42,8 @@ class Call:
     rank: int | None
     raised: str = ""
     per_query: bool = False
+    # The evaluator that made this call, if that one is not recorded itself.
+    within: str = ""
     # Filled in from `items`: the figures as text, and how many returned numbers could not be named.
     figures: dict[str, str] = field(default_factory=dict)
     unnamed: int = 0

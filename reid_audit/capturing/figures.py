@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from reid_audit.capturing.calls import Call
-from reid_audit.guest.recording.returned import Item
+from reid_audit.guest.recording.figures import Summary
 from reid_audit.metrics.definitions import metric_name, rank_of
 from reid_audit.metrics.spellings import VARIABLE_NAMES
 
@@ -48,12 +48,12 @@ def with_figures(call: Call) -> Call:
     return replace(call, figures=_written(_as_fractions(figures), call.shape[0]), unnamed=len(unnamed))
 
 
-def _number(item: Item) -> float:
+def _number(item: Summary) -> float:
     """A list holds one value for each query."""
     return float(item.get("mean", item["values"][0]))
 
 
-def _may_be_a_mean(item: Item, call: Call) -> bool:
+def _may_be_a_mean(item: Summary, call: Call) -> bool:
     """Whole numbers above 1 are counts."""
     number = _number(item)
     return (
@@ -69,7 +69,7 @@ def _meaning(spelling: str) -> str | None:
     return metric_name(f"rank-{word}" if word.isdecimal() else word) or next(known, None)
 
 
-def _ranks(curve: Item, listed: list[int]) -> dict[str, float]:
+def _ranks(curve: Summary, listed: list[int]) -> dict[str, float]:
     values = curve["values"]
     if len(listed) == curve["size"]:
         return {f"rank-{rank}": value for rank, value in zip(listed, values, strict=False)}

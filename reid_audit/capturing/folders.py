@@ -52,9 +52,11 @@ class FolderWriter:
         call, source = series.last, self._spool / series.last.folder
         folder.mkdir(parents=True)
         labels = json.loads((source / LABELS_FILE).read_bytes())
-        texts = {
-            f"{side}.csv": csv_text(labels[side], for_reading_back=True) for side in SIDES if labels[side]
-        }
+        tables = {str(side): labels[side] for side in SIDES if labels[side]}
+        arrays = {name: name for name in call.scores}
+        if _is_one_set(call, labels):
+            tables, arrays = {"labels": labels["query"]}, {"query_features": "features"}
+        texts = {f"{name}.csv": csv_text(table, for_reading_back=True) for name, table in tables.items()}
         if labels["positives"] is not None:
             lists = labels["positives"]
             padded = padded_rows(np.concatenate(lists), np.array([len(each) for each in lists]))
@@ -70,10 +72,10 @@ class FolderWriter:
         for name, text in texts.items():
             (folder / name).write_bytes(text.encode(errors="replace"))
         self._uses[call.folder] -= 1
-        for name in call.scores:
+        for name, final_name in arrays.items():
             # The spool lies in the output folder, so a move copies nothing.
             transfer = shutil.copyfile if self._uses[call.folder] else os.replace
-            transfer(source / f"{name}.npy", folder / f"{name}.npy")
+            transfer(source / f"{name}.npy", folder / f"{final_name}.npy")
 
 
 def free_path(wanted: Path, suffix: str = "") -> Path:
@@ -83,11 +85,17 @@ def free_path(wanted: Path, suffix: str = "") -> Path:
     return next(path for path in paths if not os.path.lexists(path))
 
 
+def _is_one_set(call: Call, labels: dict[str, Any]) -> bool:
+    """Whether the same images stand on both sides, so that each query must be left out of its own list."""
+    has_same_features = len(call.scores) == 2 and len(set(call.scores.values())) == 1
+    return has_same_features and labels["positives"] is None and labels["query"] == labels["gallery"]
+
+
 def _preset(call: Call, labels: dict[str, Any]) -> str | None:
     if "clothes" in labels["query"]:
         modes = (_CLOTHES_MODES.get(str(value).lower()) for value in call.setting.values())
         return next(filter(None, modes), None)
-    words = re.findall(r"[a-z]+", call.function.lower())
+    words = re.findall(r"[a-z]+", f"{call.function} {call.within}".lower())
     return next((name for name in _BENCHMARKS if name in words and name in PRESETS), None)
 
 
@@ -95,6 +103,8 @@ def _note(series: Series) -> CaptureNote:
     call, remarks = series.last, []
     if call.per_query:
         remarks.append("It takes one query at a time, so the claim is the mean of what it returned.")
+    if call.within:
+        remarks.append(f"It ran inside {call.within}, and what that made of the figures was not checked.")
     if call.raised:
         remarks.append(f"It raised {call.raised}, so there is no claim.")
     elif call.unnamed:

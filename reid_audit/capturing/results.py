@@ -126,13 +126,13 @@ def _names(calls: list[Call]) -> list[str]:
     shared = set.intersection(*settings) if settings else set()
     names = []
     for call in calls:
-        words = [call.data_set or call.function]
+        words = [call.data_set or call.function.removesuffix(".__init__")]
         for name, value in call.setting.items():
             if str((name, value)) not in shared:
                 words.append(_setting_text(name, value))
         if len(ranks) > 1 and call.rank is not None:
             words.append(f"rank{call.rank}")
-        names.append(re.sub(r"[^\w.]+", "-", "-".join(words)).strip("-._")[:80] or "result")
+        names.append(re.sub(r"[^\w.]+", "-", "-".join(dict.fromkeys(words))).strip("-._")[:80] or "result")
     lines = _grouped(range(len(calls)), names.__getitem__)
     for same in lines:
         for at in same if len({calls[at].chain[0][1] for at in same}) > 1 else ():

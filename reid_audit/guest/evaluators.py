@@ -1,6 +1,7 @@
 """Recognises an evaluator by the names of its parameters. `capture` and `probe` share this rule."""
 
 import re
+from functools import lru_cache
 from typing import Dict, Iterable, List, NamedTuple, Optional
 
 # The spellings of the two sides and of the scores. File names are read with the same words.
@@ -56,6 +57,7 @@ class Role(NamedTuple):
     side: Optional[str] = None
 
 
+@lru_cache(maxsize=None)
 def role_of(name: str) -> Optional[Role]:
     """What a parameter or variable with this name holds, or None if the name does not say."""
     short = _ABBREVIATIONS.fullmatch(name.lower())
@@ -103,6 +105,13 @@ def is_evaluator(roles: Iterable[Role]) -> bool:
     # `(predictions, gt)` and `(scores, gt)` fit every classifier's accuracy too.
     has_positives = Role("positives") in taken and (for_both_sides("features") or Role("distances") in taken)
     return ranks and (for_both_sides("id") or has_positives)
+
+
+def takes_evaluators_arguments(names: Iterable[str]) -> bool:
+    roles = roles_of(names)
+    # Unlike `gt`, a classifier's labels are never called positives.
+    has_positives = any(role.part == "positives" and "positives" in name for name, role in roles.items())
+    return is_evaluator(roles.values()) or (has_positives and Role("indices") in roles.values())
 
 
 def _unglued(word: str) -> List[str]:

@@ -10,13 +10,14 @@ import numpy as np
 
 from reid_audit.guest.probe.calling import USUAL_RANKS
 from reid_audit.guest.probe.cases import MAX_RANK
-from reid_audit.guest.probe.returned import Item
 from reid_audit.metrics.definitions import BALANCED, rank_of
 from reid_audit.metrics.spellings import VARIABLE_NAMES, read_name
 from reid_audit.model.claim import Figure
 from reid_audit.probing.cases import CraftedCase, Purpose
 
 CMC = "CMC"
+# A key, or "" for a place in a tuple; and one number or a list of them.
+Item = tuple[str, float | list[float]]
 Returned = Mapping[CraftedCase, Sequence[Item]]
 # A longer list holds a value for each pair of images.
 _LONGEST_CURVE = 2000

@@ -11,10 +11,9 @@ from reid_audit.claims.recipes import Recipe
 from reid_audit.errors import InputError
 from reid_audit.formats.figures.logs import read_log
 from reid_audit.guest.probe.calling import Record
-from reid_audit.guest.probe.returned import Item
 from reid_audit.probing.cases import CraftedCase, Purpose
 from reid_audit.probing.matching import Figures, Match, Matcher, matcher_for
-from reid_audit.probing.readings import Reading, part_of, readings
+from reid_audit.probing.readings import Item, Reading, part_of, readings
 from reid_audit.probing.report import NoFigures
 
 _NAMED_FOR_AP = re.compile(r"(?<![a-z])m?ap(?![a-z])|AP|precision|Precision")

@@ -12,6 +12,7 @@ CASES = [
     ("100 * x, 100 * curve", CURVE | MAP, False),
     ("100 * curve, x", CURVE | MAP, False),
     ("curve, [x - 0.1, x + 0.1, x], 24", CURVE | MAP, False),
+    ("(curve, x), distmat", CURVE | MAP, False),
     ("curve, x, seconds", CURVE | MAP, True),
     ("curve, x, mINP", CURVE | MAP | {"mINP": "12.345%"}, False),
     ("{'cmc': curve, 'test_mAP': x, 'loss': seconds}", CURVE | MAP, True),

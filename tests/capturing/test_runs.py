@@ -62,6 +62,62 @@ def test_trials_are_one_result(loop):
     assert report.audited.metrics["mAP"] == pytest.approx(np.mean(claimed), abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("loop", "expected"),
+    [
+        ("name, k in {'market': 0, 'duke': 100}.items()", ["eval_func-market", "eval_func-duke"]),
+        ("k, rerank in enumerate([False, True])", ["eval_func-rerank-False", "eval_func-rerank"]),
+        ("data, k in [({'name': 'a'}, 0), ({'name': 'b'}, 0)]", ["eval_func-a", "eval_func-b"]),
+        ("weights, k in [('10.pth', 0), ('20.pth', 0)]", ["eval_func"]),
+        ("split, k in [('split_0', 0), ('split_1', 100)]", ["eval_func"]),
+    ],
+)
+def test_a_loop_over_names_or_switches_gives_separate_results(loop, expected):
+    call = "eval_func(cosine(qf, gf), q_pids + k, g_pids + k, q_camids, g_camids)"
+    assert names(f"for {loop}:\n    {call}") == expected
+
+
+def test_trials_inside_an_evaluator_are_audited_on_their_own_galleries():
+    script = """
+        def evaluate(qf, gf, q_pids, g_pids, q_camids, g_camids):
+            draws = [np.random.RandomState(seed).permutation(len(gf))[:70] for seed in range(3)]
+            scored = [eval_func(cosine(qf, gf[k]), q_pids, g_pids[k], q_camids, g_camids[k]) for k in draws]
+            return [np.mean(each, axis=0) for each in zip(*scored)]
+        np.save("mean.npy", evaluate(qf, gf, *labels)[1])
+    """
+    folder = only_folder(script)
+    report = audit(folder)
+    assert report.claim.status == "confirmed"
+    assert report.audited.metrics["mAP"] == pytest.approx(np.load("mean.npy"), abs=1e-6)
+    assert "inside evaluate" in note_in(folder / "trial2")["remarks"][0]
+
+
+def test_two_matrices_inside_one_evaluator_each_keep_their_own_scores():
+    script = """
+        def evaluate(qf, gf, q_pids, g_pids):
+            eval_func(cosine(qf, gf), *labels)
+            return eval_func(euclidean(qf, gf), *labels)
+        del q_names
+        evaluate(qf, gf, q_pids, g_pids)
+    """
+    for folder, metric in zip(captured(script).folders, ["cosine", "euclidean"], strict=True):
+        report = audit(folder)
+        assert report.claim.status == "confirmed"
+        assert report.audited.metrics["mAP"] == pytest.approx(RUN.naive(metric)["mAP"], abs=1e-6)
+
+
+def test_epochs_of_an_evaluator_of_one_query_are_not_joined():
+    script = """
+        def ap(distances, ql, qc, gl, gc):
+            return one_query(np.argsort(distances), ql, (gl != ql) | (gc != qc), gl)
+        for epoch, queries in enumerate([noisy(qf, 0), qf]):
+            for i in range(len(qf)):
+                ap(cosine(queries, gf)[i].copy(), q_pids[i], q_camids[i], g_pids, g_camids)
+    """
+    _, last = note_in(only_folder(script))["epochs"]
+    assert last["mAP"] == f"{RUN.naive()['mAP']:.3%}"
+
+
 def test_two_directions_from_one_line_are_neither_epochs_nor_trials():
     script = """
         for epoch in range(2):

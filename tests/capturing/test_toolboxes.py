@@ -115,6 +115,12 @@ EVALUATORS = {
             return eval_func(cosine(feats[:num_query], feats[num_query:]), *labels)
         evaluate(np.r_[qf, gf], np.r_[q_pids, g_pids], np.r_[q_camids, g_camids], len(qf))
     """,
+    "a constructor that takes the matrix transposed": """
+        class Scores:
+            def __init__(self, distmat, q_pids, g_pids, q_cams, g_cams):
+                self.cmc, self.mAP = eval_func(distmat.T, *labels)
+        Scores(cosine(gf, qf), *labels)
+    """,
     "it changes its arguments": """
         def evaluate(distmat, q_pids, g_pids, q_cams, g_cams):
             result = eval_func(distmat, q_pids, g_pids, q_cams, g_cams)
@@ -138,9 +144,26 @@ def test_an_evaluator_that_a_registry_took_before_its_module_had_loaded():
     assert_confirmed(only_folder(script, metrics=metrics))
 
 
+def test_a_module_that_evaluates_while_it_is_imported(python):
+    metrics = METRICS + "\nfrom data import *\neval_func(cosine(qf, gf), *labels)\n"
+    assert_confirmed(only_folder("", metrics=metrics, python=python))
+
+
+def test_similarities_under_the_name_of_distances():
+    script = "def rank(distmat, q_pids, g_pids, q_cams, g_cams): return eval_func(-distmat, *labels)\n"
+    folder = only_folder(script + "similar = -cosine(qf, gf)\ngf *= 0\nrank(similar, *labels)")
+    assert arrays_in(folder) == ["scores"]
+    assert_confirmed(folder)
+
+
 @pytest.mark.parametrize(
     "change",
-    ["d = d.astype('float16')", "d[np.arange(len(d)), np.arange(len(d))] = 9", "gf[:] = gf[::-1].copy()"],
+    [
+        "d = d.astype('float16')",
+        "d[np.arange(len(d)), np.arange(len(d))] = 9",
+        "gf[:] = gf[::-1].copy()",
+        "gf *= 0",
+    ],
 )
 def test_features_that_do_not_give_the_matrix_are_left_out(change):
     folder = only_folder(f"d = cosine(qf, gf)\n{change}\neval_func(d, *labels)\nnp.save('seen.npy', d)")
@@ -198,6 +221,62 @@ def test_a_function_that_the_user_names():
     assert "--function" in problem
     assert not Path("out").exists()
     assert_confirmed(only_folder(script, metrics=metrics, functions=["metrics.py:judge"]))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        """
+        def judge(feat1, label1, a, feat2, label2, b):
+            return eval_func(cosine(feat1, feat2), label1, label2, a, b)
+        judge(qf, q_pids, q_camids, gf, g_pids, g_camids)
+        """,
+        """
+        class Test:
+            def judge(self):
+                (q_ids, g_ids), distmat = labels[:2], cosine(qf, gf)
+                q_id, dist = q_ids[0], distmat[0]
+                return eval_func(distmat, *labels)
+        test = Test()
+        test.q_cams, test.g_cams = q_camids, g_camids
+        del q_names
+        test.judge()
+        """,
+    ],
+)
+def test_a_named_function_is_read_by_its_lengths_or_its_variables(script, python):
+    assert_confirmed(only_folder(script, functions=["judge"], python=python))
+
+
+def test_two_matrices_among_the_variables_are_not_guessed_between():
+    script = "def judge():\n    dist, final_dist = cosine(qf, gf), euclidean(qf, gf)\njudge()"
+    done = captured(script, functions=["judge"])
+    assert done.folders == []
+    assert "both dist and final_dist" in done.remarks[0]
+
+
+def test_one_set_is_saved_as_one_set():
+    script = """
+        def judge(features, labels):
+            nearest = np.argsort(cosine(features, features))[:, 1]
+            return {"rank1": np.mean(labels[nearest] == labels)}
+        del g_names
+        judge(gf + 2 * noisy(0 * gf, 0), g_pids)
+    """
+    folder = only_folder(script, functions=["judge"])
+    report = audit(folder)
+    assert (arrays_in(folder), report.claim.status, report.passed) == (["features"], "confirmed", True)
+
+
+def test_short_ranked_lists_with_lists_of_positives():
+    script = """
+        def recall(predictions, positives_per_query):
+            hits = [np.isin(*each).any() for each in zip(predictions, positives_per_query)]
+            return {"recall@5": np.mean(hits)}
+        positives = [np.flatnonzero(g_pids == who)[:1] for who in q_pids]
+        recall(np.argsort(cosine(noisy(qf, 0), gf))[:, :5], positives)
+    """
+    assert audit(only_folder(script)).claim.status == "confirmed"
 
 
 def test_save_works_with_nothing_installed(python):

@@ -119,3 +119,14 @@ def test_a_constructor_argument_that_decides_the_figures_is_asked_for():
     with pytest.raises(Refusal, match="parameter mode"):
         probe(Evaluator)
     assert named(probe(Evaluator, mode="inter-camera")) == set()
+
+
+def test_a_parameter_that_chooses_the_metric_gets_cosine():
+    class Chosen:
+        def __init__(self, dist):
+            assert dist in ["euclidean", "cosine"]
+
+        def evaluate(self, qf, gf, q_pids, g_pids, q_camids, g_camids):
+            return on_features(qf, gf, q_pids, g_pids, q_camids, g_camids)
+
+    assert named(probe(Chosen)) == {"no-camera-rule"}

@@ -177,6 +177,7 @@ def sort_images(distmat, q_pids, g_pids): return np.argsort(distmat[0])
 def plot_ranks(distmat, q_pids, g_pids): return 1 / 0
 def hard_examples(dist_mat, labels): return 1 / 0
 """,
+            "box/visualize.py": "def rank_list(distmat, q_pids, g_pids): return 1 / 0",
             "box/venv/pyvenv.cfg": "",
             "box/venv/lib/other.py": WRONG,
         }

@@ -15,15 +15,17 @@ from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Se
 import numpy as np
 
 from ..evaluators import MATRICES, RANKINGS, Role
+from ..libraries import is_installed
+from ..returned import Item, cut, items_of, mean_over_queries
 from .cases import FEATURES, MATRIX, MAX_RANK, ONE_SET, Case, unit
 from .parameters import IS_QUERY, NUM_QUERY, WRAPPER, Batch, Binding, RankLimit, spelled
 from .plans import FEEDING_METHOD, Plan, parameter_names, plans_for
-from .problems import USE_THEIR_PYTHON, Refusal, StandIn, described, is_installed, user_frames
-from .returned import Item, items_of, mean_over_queries
+from .problems import USE_THEIR_PYTHON, Refusal, StandIn, described, user_frames
 
 Record = Dict[str, Any]
 USUAL_RANKS = (1, 5, 10, 20)
 _BATCH_SIZE = 64
+_LONGEST_LIST = 3000
 # The large cases together hold about this many times the work of the first case.
 _LARGE_WORK = 50
 _ALL = slice(None)
@@ -67,7 +69,8 @@ class _Caller(NamedTuple):
                 items = mean_over_queries([self._evaluate(case, row) for row in range(case.shape[0])])
             else:
                 items = self._evaluate(case, _ALL)
-        return {"items": items} if items or self.per_query else {"printed": printed.getvalue()[-4000:]}
+        plain = [(each.key, each.numbers.tolist()) for each in items]
+        return {"items": plain} if items or self.per_query else {"printed": printed.getvalue()[-4000:]}
 
     def _evaluate(self, case: Case, rows: Any) -> List[Item]:
         target, start, steps = self.plan
@@ -78,7 +81,7 @@ class _Caller(NamedTuple):
             )
             for batch in _batches(case) if is_fed else [rows]:
                 result = self._call(getattr(made, method), binding, case, batch)
-        return items_of(result)
+        return cut(items_of(result), _LONGEST_LIST)
 
     def _call(self, function: Any, binding: Binding, case: Case, rows: Any) -> Any:
         positional = [self.argument(each, case, rows) for each in binding.positional]

@@ -5,13 +5,14 @@ import os
 import re
 from typing import Any, Dict, Iterator, List
 
-from ..evaluators import Role, is_evaluator, roles_of
+from ..evaluators import Role, is_evaluator, roles_of, takes_evaluators_arguments
 from .plans import FEEDING_METHOD, FINAL_METHODS
 from .problems import USE_THEIR_PYTHON
 
 _NOT_THE_PROJECT = ("site-packages", "dist-packages", "node_modules", "__pycache__")
 # Pictures of ranked lists, losses and tests take the same parameters as evaluators.
-_OTHER_JOB = re.compile(r"^test_|vis(ual|_)|plot|draw|show|display|save|loss|mining|miner", re.IGNORECASE)
+_OTHER_JOB = re.compile(r"(?i)^(?!eval).*(^test_|vis(ual|_)|plot|draw|show|display|save|loss|mining|miner)")
+_OTHER_FILE = re.compile(r"(?i)(visuali[sz]|plot|demo)(?!.*eval)")
 _SIGNATURE = re.compile(r"^def (\w+)\(([^)]*)\)", re.MULTILINE)
 
 
@@ -26,7 +27,7 @@ def find(place: str) -> Iterator[Dict[str, Any]]:
             text = source.decode("latin-1")
             for match in _SIGNATURE.finditer(text):
                 names = re.findall(r"(?:^|,)\s*(\w+)", match.group(2))
-                if _takes_evaluators_arguments(names) and not _OTHER_JOB.search(match.group(1)):
+                if takes_evaluators_arguments(names) and not _OTHER_JOB.search(match.group(1)):
                     refusal = [f"this Python cannot read the file: {problem}", USE_THEIR_PYTHON]
                     line = text.count("\n", 0, match.start()) + 1
                     yield {
@@ -48,8 +49,8 @@ def _python_files(place: str) -> Iterator[str]:
         yield place
     for folder, folders, files in os.walk(place):
         folders[:] = sorted(each for each in folders if _is_project_folder(os.path.join(folder, each)))
-        paths = (os.path.join(folder, each) for each in sorted(files) if each.endswith(".py"))
-        yield from filter(os.path.isfile, paths)
+        names = (each for each in sorted(files) if each.endswith(".py") and not _OTHER_FILE.match(each))
+        yield from filter(os.path.isfile, (os.path.join(folder, each) for each in names))
 
 
 def _is_project_folder(path: str) -> bool:
@@ -69,7 +70,7 @@ def _evaluators(node: Any) -> List[str]:
         return [node.name] if _is_evaluator(node) else []
     methods = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
     names = _parameters(methods["__init__"]) if "__init__" in methods else []
-    if _takes_evaluators_arguments(names):
+    if takes_evaluators_arguments(names):
         return [node.name]
     direct = [name for name, each in methods.items() if _is_evaluator(each) and not _OTHER_JOB.search(name)]
     feeding = [name for name in methods if FEEDING_METHOD.fullmatch(name)]
@@ -94,13 +95,9 @@ def _parameters(function: ast.FunctionDef) -> List[str]:
     ]
 
 
-def _takes_evaluators_arguments(names: List[str]) -> bool:
-    return is_evaluator(roles_of(names).values())
-
-
 def _is_evaluator(function: ast.FunctionDef) -> bool:
     gives_something = any(
         (isinstance(each, ast.Return) and each.value) or getattr(each, "id", "") == "print"
         for each in ast.walk(function)
     )
-    return gives_something and _takes_evaluators_arguments(_parameters(function))
+    return gives_something and takes_evaluators_arguments(_parameters(function))

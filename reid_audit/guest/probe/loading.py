@@ -13,7 +13,8 @@ from typing import Any, List, Optional, Tuple
 
 import numpy as np
 
-from .problems import USE_THEIR_PYTHON, Refusal, StandIn, described, is_installed
+from ..libraries import is_installed
+from .problems import USE_THEIR_PYTHON, Refusal, StandIn, described
 from .statements import DEFINITIONS, IMPORTS, Statement, is_main_block, needed_for, statements_of
 
 # Most toolboxes were written before NumPy dropped these names.

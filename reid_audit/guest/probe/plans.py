@@ -5,7 +5,7 @@ import re
 from inspect import Parameter
 from typing import Any, Dict, List, NamedTuple, Optional
 
-from ..evaluators import Role, is_evaluator, role_of, roles_of
+from ..evaluators import Role, is_evaluator, role_of, takes_evaluators_arguments
 from .parameters import (
     IS_QUERY,
     NUM_QUERY,
@@ -23,6 +23,7 @@ from .problems import Refusal, StandIn
 
 FEEDING_METHOD = re.compile(r"(update|add|add_batch|accumulate|process|feed)(_(query|queries|gallery))?")
 FINAL_METHODS = ("compute", "evaluate", "result", "results", "summarize", "finalize", "run", "get_results")
+_COMPARED_WITH_COSINE = re.compile(r"(\w+)(?:\s*[=!]=\s*| (?:not )?in [(\[{][^)\]}]*)['\"]cosine['\"]")
 _USUAL_BATCH = [Role("features"), Role("id"), Role("camera")]
 
 
@@ -54,6 +55,7 @@ class Plan(NamedTuple):
 
 def plans_for(target: Any, method: Optional[str], settings: Dict[str, Any]) -> List[Plan]:
     """The ways to call it, the likeliest first."""
+    settings = {**_metric_choices(target), **settings}
     plans = (
         _class_plans(target, method, settings)
         if inspect.isclass(target)
@@ -64,6 +66,22 @@ def plans_for(target: Any, method: Optional[str], settings: Dict[str, Any]) -> L
         remedy = f"Give its folder to find the function that it calls, or probe {WRAPPER}."
         raise Refusal(f"none of its parameters takes {lacking}", remedy)
     return plans
+
+
+def _metric_choices(target: Any) -> Dict[str, str]:
+    """A required parameter gets the word "cosine" if the source has a test like `dist == "cosine"`."""
+    members = [getattr(target, name, None) for name in dir(target)] if inspect.isclass(target) else [target]
+    functions = list(filter(inspect.isfunction, members))
+    compared = _COMPARED_WITH_COSINE.findall("".join(map(_source, functions)))
+    required = [each.name for one in functions for each in parameters_of(one) if each.default is each.empty]
+    return {name: "cosine" for name in required if name in compared}
+
+
+def _source(function: Any) -> str:
+    try:
+        return inspect.getsource(function)
+    except OSError:
+        return ""
 
 
 def parameter_names(plan: Plan) -> List[str]:
@@ -91,7 +109,7 @@ def _class_plans(cls: Any, method: Optional[str], settings: Dict[str, Any]) -> L
         method = _final_method({name: methods[name] for name in ready})
     if method is None or method in feeding:
         method = _final_method(methods)
-    if is_evaluator(roles_of(each.name for each in methods[method]).values()):
+    if takes_evaluators_arguments(each.name for each in methods[method]):
         feeding = []
 
     steps = [Step(name, _feeding_binding(cls, name, methods[name], settings)) for name in feeding]
@@ -121,7 +139,7 @@ def _final_method(methods: Dict[str, List[Parameter]]) -> str:
     evaluators = [
         name
         for name, parameters in methods.items()
-        if name != "__init__" and is_evaluator(roles_of(each.name for each in parameters).values())
+        if name != "__init__" and takes_evaluators_arguments(each.name for each in parameters)
     ]
     usual = [name for name in (*FINAL_METHODS, "__call__", "forward") if name in methods]
     public = [name for name in evaluators or methods if not name.startswith("_")]
@@ -149,10 +167,7 @@ def _feeding_binding(cls: Any, name: str, parameters: List[Parameter], settings:
 
 def _batch(method: Any, name: str) -> Batch:
     """Reads what `update(output)` takes from lines such as `feat, pid, camid = output`."""
-    try:
-        source = inspect.getsource(method)
-    except OSError:
-        return Batch(_USUAL_BATCH)
+    source = _source(method)
     keys = re.findall(rf"\b{name}(?:\[|\.get\()['\"](\w+)['\"]", source)
     unpacked = re.search(rf"^\s*\(?(\w+(?:\s*,\s*\w+)+)\)?\s*=\s*{name}\s*(#.*)?$", source, re.MULTILINE)
     names = list(dict.fromkeys(keys)) or (re.findall(r"\w+", unpacked.group(1)) if unpacked else [])

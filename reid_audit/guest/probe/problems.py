@@ -1,12 +1,13 @@
 """Why an evaluator cannot be probed, in words for its author."""
 
 import os
-import sys
 import traceback
 from typing import Any, List
 
+from ..libraries import is_installed
+
 USE_THEIR_PYTHON = "Give --python the path of the Python in which you run this code."
-_OURS = (os.path.dirname(__file__), "<")
+_OURS = (os.path.dirname(os.path.dirname(__file__)), "<")
 
 
 class Refusal(Exception):
@@ -30,12 +31,6 @@ class StandIn:
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = __index__ = __float__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
     __instancecheck__ = __mro_entries__ = _refuse
-
-
-def is_installed(path: str) -> bool:
-    """The file belongs to Python or to a library, and not to the user's project."""
-    libraries = (os.path.dirname(os.__file__), os.path.join(sys.prefix, "lib"))
-    return "site-packages" in path or "dist-packages" in path or path.startswith(libraries)
 
 
 def user_frames(problem: BaseException) -> List[traceback.FrameSummary]:

@@ -6,8 +6,8 @@ from typing import Any, Dict, List, Optional, Tuple
 
 import numpy as np
 
-from ..evaluators import LABELS, RANKINGS, Role
-from .arrays import as_labels, is_array, shape_of, to_numpy
+from ..arrays import as_labels, is_array, shape_of, to_numpy
+from ..evaluators import LABELS, MATRICES, RANKINGS, Role, role_of
 from .wanted import parameter_names
 
 SIDES = ("query", "gallery")
@@ -76,18 +76,50 @@ def listed_ranks(arguments: Dict[str, Any]) -> List[int]:
 
 def roles_by_order(arguments: Dict[str, Any], known: Dict[str, Role]) -> Dict[str, Role]:
     """For a function that the user named: a matrix or two sets of features, then ids, then cameras."""
-    matrices: List[str] = []
-    vectors: List[str] = []
-    for name, value in arguments.items():
-        if name not in known and not _RANK_LIST.fullmatch(name) and (is_array(value) or type(value) is list):
-            is_matrix = sum(size > 1 for size in shape_of(value if is_array(value) else to_numpy(value))) > 1
-            (matrices if is_matrix else vectors).append(name)
+    shapes = {name: _long_axes(value) for name, value in arguments.items() if not _RANK_LIST.fullmatch(name)}
+    # `label1` and `label2` say the part but not the side.
+    hints = {name: role_of(name) for name in arguments}
+    known = {name: role for name, role in known.items() if role.side or [*hints.values()].count(role) == 1}
     roles = dict(known)
     if not any(role.part in (*RANKINGS, "features") for role in known.values()):
+        matrices = [name for name, shape in shapes.items() if len(shape) > 1 and name not in known]
         scores = [Role("features", side) for side in SIDES] if len(matrices) > 1 else [Role("scores")]
         roles.update(zip(matrices, scores))
-    roles.update(zip(vectors, [role for role in _USUAL_ORDER if role not in known.values()]))
+    sizes: Dict[Optional[str], int] = {}
+    for name, role in roles.items():
+        if role.part in (*MATRICES, "features") and len(shapes.get(name, ())) > 1:
+            sizes.update(zip(SIDES if role.part in MATRICES else [role.side], shapes[name]))
+    for name, shape in shapes.items():
+        if len(shape) == 1 and name not in roles:
+            hint = hints[name]
+            free = [role for role in _USUAL_ORDER if role not in roles.values()]
+            free = [role for role in free if hint is None or hint.part == role.part]
+            # The length shows the side, wherever the sides differ in size.
+            fitting = [role for role in free if sizes.get(role.side, shape[0]) == shape[0]]
+            roles.update(zip([name], fitting or free))
     return roles
+
+
+def roles_of_variables(variables: Dict[str, Any]) -> Dict[str, Role]:
+    """For a named function that scores inline. Of two lists of labels with one role, the first has it."""
+    names: Dict[Role, str] = {}
+    for name, value in variables.items():
+        role = role_of(name)
+        if role is None:
+            continue
+        is_matrix = role.part in (*RANKINGS, "features")
+        if role.part in ("num_query", "positives") or len(_long_axes(value)) == 1 + is_matrix:
+            first = names.setdefault(role, name)
+            if role.part in MATRICES and variables[first] is not value:
+                raise DoesNotFit(f"both {first} and {name} may hold its {role.part}")
+    return {name: role for role, name in names.items()}
+
+
+def _long_axes(value: Any) -> List[int]:
+    """The sizes above 1 in the shape of an array or a list."""
+    if type(value) in (list, tuple) and value:
+        return [len(value)] * (len(value) > 1) + _long_axes(value[0])
+    return [size for size in shape_of(value) if size > 1] if is_array(value) else []
 
 
 def evaluation_of(arguments: Dict[str, Any], roles: Dict[str, Role]) -> Evaluation:
@@ -102,12 +134,23 @@ def evaluation_of(arguments: Dict[str, Any], roles: Dict[str, Role]) -> Evaluati
     evaluation.kind = next((kind for kind in RANKINGS if Role(kind) in values), "")
     if evaluation.kind:
         evaluation.ranking = _rows(values[Role(evaluation.kind)], evaluation.kind)
+        queries, gallery = (len(evaluation.tables[side].get("id", ())) for side in SIDES)
+        if (
+            evaluation.kind in MATRICES
+            and queries != gallery
+            and shape_of(evaluation.ranking) == (gallery, queries)
+        ):
+            evaluation.ranking = evaluation.ranking.transpose(1, 0)
     else:
         features = _by_side(values, "features")
         evaluation.features = {side: _rows(value, f"{side} features") for side, value in features.items()}
     evaluation.shape = _shape(evaluation)
     if not all("id" in table for table in evaluation.tables.values()):
         evaluation.positives = _positives(values.get(Role("positives")), evaluation.shape[0])
+        if evaluation.kind == "indices":
+            # Nothing else says how large the gallery is.
+            rows = [int(evaluation.ranking.max()), *(max(each) for each in evaluation.positives if each)]
+            evaluation.shape = (evaluation.shape[0], max(evaluation.shape[1], max(rows) + 1))
     return evaluation
 
 
@@ -117,6 +160,9 @@ def _by_side(values: Dict[Role, Any], part: str) -> Dict[str, Any]:
     if Role(part) in values and Role("num_query") in values:
         joined, cut = values[Role(part)], int(values[Role("num_query")])
         return {"query": joined[:cut], "gallery": joined[cut:]}
+    if Role(part) in values and not any(role.side for role in values):
+        # As in (features, labels), one set is scored against itself.
+        return dict.fromkeys(SIDES, values[Role(part)])
     return {}
 
 

@@ -5,8 +5,8 @@ from typing import Any, Iterator, List, Optional, Tuple
 
 import numpy as np
 
+from ..arrays import blocks, is_array, shape_of, spread, to_numpy
 from .arguments import Evaluation
-from .arrays import blocks, is_array, shape_of, spread, to_numpy
 
 # Unit features rank alike under all three, and then the first is declared.
 _METRICS = ("cosine", "euclidean", "dot")
@@ -101,9 +101,11 @@ def _distances(queries: Any, gallery: Any) -> Any:
 
 def _orders_alike(ours: Any, theirs: Any, ties_are_unlisted: bool) -> bool:
     """Whether our scores only rise when each row is sorted by theirs. Their ties take the worst order."""
-    if not (np.isfinite(ours).all() and np.isfinite(theirs).all() and ours.std() > 0):
+    # It is taken within the rows, or a gallery of zeros would fit every matrix.
+    deviation = (ours - ours[:, :1]).std(axis=1).mean()
+    if not (np.isfinite(ours).all() and np.isfinite(theirs).all() and deviation > 0):
         return False
     order = np.lexsort((ours if ties_are_unlisted else -ours, theirs))
     in_their_order = ours[np.arange(len(ours))[:, None], order]
     falls = np.maximum.accumulate(in_their_order, axis=1) - in_their_order
-    return bool(falls.max() <= _TOLERANCE * ours.std())
+    return bool(falls.max() <= _TOLERANCE * deviation)

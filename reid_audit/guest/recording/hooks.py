@@ -1,28 +1,25 @@
-"""Finds functions to watch: in each module once it has run, and in the main script as it defines them."""
+"""Finds functions to watch: as a script or a module defines them, and again once a module has run."""
 
-import os
 import re
 import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, FrameType, ModuleType
 from typing import Any, Callable, Dict, Optional
 
+from ..libraries import is_in_package, is_installed
 from . import spool, watching
 from .wanted import IS_FUNCTION, NAMED, is_wanted
 
-_STANDARD_LIBRARY = os.path.dirname(os.__file__)
-_INSTALLED = re.compile(r"(site|dist)-packages")
 # Libraries have tens of thousands of functions, so only modules with such a name are searched.
 _MAY_EVALUATE = re.compile(r"(?i)reid|eval|metric|rank|valid|retriev|recall|vpr")
 _WORKER_LAUNCHERS = {"multiprocessing.spawn", "multiprocessing.forkserver"}
 _EXEC_MODULE = """
 def exec_module(self, module):
-    was_tracing = pause_tracing()
+    earlier = start_module(module)
     try:
         original(self, module)
     finally:
-        if was_tracing:
-            resume_tracing()
+        set_tracing(earlier)
     search_module(module)
 """
 
@@ -30,8 +27,8 @@ def exec_module(self, module):
 def install() -> None:
     scope: Dict[str, Any] = {
         "original": SourceFileLoader.exec_module,
-        "pause_tracing": _pause_tracing,
-        "resume_tracing": lambda: sys.settrace(_on_call),
+        "start_module": _start_module,
+        "set_tracing": _set_tracing,
         "search_module": _search_module,
     }
     # Tracebacks and warnings pass over frames with this file name, so they read as they do without us.
@@ -40,44 +37,52 @@ def install() -> None:
     # Where the real package cannot run, the stand-in comes first.
     can_run_real_package = sys.version_info >= (3, 11)
     sys.meta_path.insert(len(sys.meta_path) if can_run_real_package else 0, _StandInFinder())
-    if sys.gettrace() is None:
-        sys.settrace(_on_call)
+    _set_tracing(True)
 
 
 @spool.never_raises
 def _search_module(module: ModuleType) -> None:
     namespace = vars(module)
-    name, file = namespace.get("__name__") or "", namespace.get("__file__") or ""
+    name = namespace.get("__name__") or ""
     if name == "reid_audit.writing.saving":
         watching.watch_save(namespace["save"])
-    elif _is_worth_searching(name, file):
+    elif _is_worth_searching(namespace):
         for value in list(namespace.values()):
             watching.search(value, name)
 
 
-def _is_worth_searching(name: str, file: str) -> bool:
+def _is_worth_searching(namespace: Dict[str, Any]) -> bool:
+    name, file = str(namespace.get("__name__")), str(namespace.get("__file__"))
     if name.partition(".")[0] in ("reid_audit", "reid_audit_checks", "_reid_audit_guest"):
         return name == "reid_audit.evaluation"
-    if _INSTALLED.search(file):
+    if is_in_package(file):
         return bool(NAMED or _MAY_EVALUATE.search(name))
-    return not file.startswith(_STANDARD_LIBRARY + os.sep)
+    return not is_installed(file)
 
 
-def _pause_tracing() -> bool:
-    is_tracing = sys.gettrace() is _on_call
-    if is_tracing:
-        sys.settrace(None)
-    return is_tracing
+def _start_module(module: ModuleType) -> bool:
+    """A module may evaluate while it is imported. Returns whether the importing code was being traced."""
+    was_tracing = sys.gettrace() is _on_call
+    _set_tracing(_is_worth_searching(vars(module)))
+    return was_tracing
+
+
+def _set_tracing(is_on: bool) -> None:
+    # A debugger keeps its own tracing.
+    if sys.gettrace() in (None, _on_call):
+        sys.settrace(_on_call if is_on else None)
 
 
 def _on_call(frame: FrameType, event: str, argument: object) -> Optional[Callable[..., Any]]:
-    """No loader runs the main script, so it is traced, and only until its last evaluator is defined."""
+    """Traces the top level of a script or a module, and only until its last evaluator is defined."""
     code = frame.f_code
     if code.co_name == "_bootstrap" and "multiprocessing" in code.co_filename:
         # A worker has started without loading the script.
         sys.settrace(None)
-    is_main = code.co_name == "<module>" and frame.f_globals.get("__name__") in ("__main__", "__mp_main__")
-    if not is_main or frame.f_locals is not frame.f_globals or _is_inside_main(frame):
+    if code.co_name != "<module>" or frame.f_locals is not frame.f_globals or _is_inside_main(frame):
+        return None
+    is_main = frame.f_globals.get("__name__") in ("__main__", "__mp_main__")
+    if not (is_main or code.co_filename == frame.f_globals.get("__file__")):
         return None
     if code.co_filename == "<string>" and _WORKER_LAUNCHERS.intersection(code.co_names):
         return None

@@ -8,7 +8,7 @@ from typing import Any, Dict, List, NamedTuple, Optional, Set, Tuple
 from ..evaluators import Role
 from . import spool
 from .arguments import SIDES, listed_ranks, setting_of
-from .returned import Item
+from .figures import Summary
 from .snapshot import Snapshot
 from .surroundings import Surroundings, distributed_rank
 
@@ -29,8 +29,8 @@ class _Previous(NamedTuple):
 _previous: Dict[str, _Previous] = {}
 # By place: the fingerprints of the query and gallery features in its latest call.
 _sides: Dict[str, Tuple[int, int]] = {}
-# By place and then by split: the folder of the latest call, and whether that call returned figures.
-_latest: Dict[str, Dict[str, Tuple[str, bool]]] = defaultdict(dict)
+# By calling line and then by split: the folder of the latest call, and whether that call returned figures.
+_latest: Dict[object, Dict[str, Tuple[str, bool]]] = defaultdict(dict)
 
 
 class Origin:
@@ -48,13 +48,15 @@ class Origin:
             "file": _whole_path(function.__code__.co_filename),
             "line": function.__code__.co_firstlineno,
             "chain": [(_whole_path(file), line) for file, line in chain],
-            "setting": setting_of(function, arguments, roles),
+            "setting": {**surroundings.loop_settings, **setting_of(function, arguments, roles)},
             "data_set": surroundings.data_set,
         }
         self.ranks = listed_ranks(arguments)
         self.trial, self.epoch = surroundings.trial, surroundings.epoch
+        self.moment = (str(self.place), self.trial, self.epoch)
 
-    def log(self, snapshot: Snapshot, items: List[Item], **further: object) -> None:
+    def log(self, snapshot: Snapshot, items: List[Summary], **further: object) -> None:
+        snapshot.split = snapshot.split or self._split_of(snapshot)
         spool.log(
             "call",
             folder=os.path.basename(snapshot.folder),
@@ -70,6 +72,7 @@ class Origin:
             **self.place,
             **further,
         )
+        self._drop_earlier_epoch(snapshot, has_figures=bool(items))
 
     def _note_direction(self, snapshot: Snapshot) -> None:
         """If this call exchanges the sides of the call before it, it is marked as a result of its own."""
@@ -80,7 +83,7 @@ class Origin:
                 del _sides[str(self.place)]
                 self.place["setting"]["direction"] = "reversed"
 
-    def name_split(self, snapshot: Snapshot) -> None:
+    def _split_of(self, snapshot: Snapshot) -> str:
         """Calls on one split are epochs. SYSU-MM01's trials have equal labels, so labels do not decide."""
         self._note_direction(snapshot)
         split = f"{snapshot.labels} {self.trial}"
@@ -92,23 +95,27 @@ class Origin:
                 # The same queries against another gallery are the next trial.
                 repeat = before.repeat + ("gallery_features" not in same)
         _previous[key] = _Previous(prints, self.epoch, repeat)
-        snapshot.split = f"{split} {repeat}"
+        return f"{split} {repeat}"
 
-    def drop_earlier_epoch(self, snapshot: Snapshot, has_figures: bool) -> None:
+    def _drop_earlier_epoch(self, snapshot: Snapshot, has_figures: bool) -> None:
         """An epoch whose evaluator failed does not displace one that has figures."""
-        latest = _latest[f"{os.getpid()} {self.place}"]
-        folder, had_figures = latest.get(snapshot.split, (None, False))
-        if had_figures and not has_figures:
-            spool.remove_folder(snapshot.folder)
-            return
-        spool.remove_folder(folder)
-        latest[snapshot.split] = (snapshot.folder, has_figures)
+        latest, key = _latest[os.getpid(), self.site], f"{self.place} {snapshot.split}"
+        folder, had_figures = latest.get(key, ("", False))
+        if has_figures or not had_figures:
+            latest[key] = (snapshot.folder, has_figures)
+            remove_unless_latest(folder)
         if len(latest) > MOST_SPLITS:
             self.give_up(f"it was called with more than {MOST_SPLITS} different sets of labels")
 
     def give_up(self, reason: str) -> None:
         given_up.add(self.site)
         spool.log("given-up", reason=reason, **self.place)
+
+
+def remove_unless_latest(folder: str) -> None:
+    """Several evaluators may have scored one snapshot, and it stays while it is the latest of any."""
+    if folder and all(folder != kept for splits in list(_latest.values()) for kept, _ in splits.values()):
+        spool.remove_folder(folder)
 
 
 def _whole_path(file: str) -> str:

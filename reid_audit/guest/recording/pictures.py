@@ -7,8 +7,8 @@ from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
 
 import numpy as np
 
+from ..arrays import fingerprint
 from .arguments import SIDES, Evaluation, Table
-from .arrays import fingerprint
 
 _IMAGE = re.compile(r"(?i)\.(jpe?g|png|bmp|webp|tiff?|ppm|pgm)$")
 _FIELD = re.compile(r"(?<![^\W_])-\d+|\d+|[^\W\d_]+")

@@ -8,14 +8,17 @@ from typing import Any, Callable, Dict, List, Optional, Tuple
 
 import numpy as np
 
+from ..arrays import to_numpy
+from ..returned import Item, cut, mean_over_queries
 from . import spool
 from .arguments import Evaluation
-from .arrays import to_numpy
+from .figures import LONGEST_CURVE, may_be_figures, returned_items, summaries
 from .origin import Origin
 from .pictures import is_listing
-from .returned import Item, may_be_figures, mean_over_queries
 from .snapshot import Snapshot
 
+# Gives the origin of a call, and the arrays and lists near it.
+LookAround = Callable[[], Tuple[Origin, List[Any]]]
 _loops: Dict[object, "QueryLoop"] = {}
 
 
@@ -30,14 +33,17 @@ class QueryLoop:
         self.joined.kind = first.kind
         self.joined.tables = {"query": {}, "gallery": first.tables["gallery"]}
         self.joined.shape = first.shape
-        self.gallery_start = _gallery_start(first)
+        self.first_query, self.gallery_start = first.tables["query"], _gallery_start(first)
         whole = _whole_array(first)
         self.cut_from = None if whole is None else weakref.ref(whole)
         if first.features:
             self.snapshot.write_array("gallery_features", first.features["gallery"])
 
-    def is_continued_by(self, call: Evaluation) -> bool:
-        """The gallery is the same, and the query is cut from the same array."""
+    def is_continued_by(self, call: Evaluation, look_around: LookAround) -> bool:
+        """The gallery is the same, the query is cut from the same array, and no other loop has moved on."""
+        # Looking around takes long, so it is done only where the queries may have started again.
+        if call.tables["query"] == self.first_query and look_around()[0].moment != self.origin.moment:
+            return False
         is_same_array = self.cut_from is None or self.cut_from() is _whole_array(call)
         is_same_gallery = call.tables["gallery"] == self.joined.tables["gallery"]
         return is_same_array and is_same_gallery and _gallery_start(call) == self.gallery_start
@@ -47,8 +53,11 @@ class QueryLoop:
         for part, labels in call.tables["query"].items():
             self.joined.tables["query"].setdefault(part, []).extend(labels)
 
+    def add_result(self, result: Any) -> None:
+        self.returned.append(cut(returned_items(result), LONGEST_CURVE))
+
     def finish(self) -> None:
-        joined, items = self.joined, mean_over_queries(self.returned)
+        joined, items = self.joined, summaries(mean_over_queries(self.returned))
         if len(self.rows) < 2 or not may_be_figures(items):
             spool.remove_folder(self.snapshot.folder)
             self.origin.give_up("it takes one query at a time, and its calls do not add up to an evaluation")
@@ -60,18 +69,14 @@ class QueryLoop:
         else:
             self.snapshot.write_array("query_features", np.concatenate(self.rows))
         self.snapshot.write_labels(joined, self.listings)
-        self.origin.name_split(self.snapshot)
         self.origin.log(self.snapshot, items, per_query=True)
-        self.origin.drop_earlier_epoch(self.snapshot, has_figures=True)
 
 
-def loop_for(
-    site: object, call: Evaluation, look_around: Callable[[], Tuple[Origin, List[Any]]]
-) -> Optional[QueryLoop]:
+def loop_for(site: object, call: Evaluation, look_around: LookAround) -> Optional[QueryLoop]:
     """The loop that this call belongs to, with the call's query added."""
     if call.positives is not None:
         return None
-    if site in _loops and not _loops[site].is_continued_by(call):
+    if site in _loops and not _loops[site].is_continued_by(call, look_around):
         _loops.pop(site).finish()
     if site not in _loops:
         _finish_at_exit()

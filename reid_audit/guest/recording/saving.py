@@ -8,19 +8,18 @@ from typing import Any, BinaryIO, Dict
 
 import numpy as np
 
+from ..arrays import to_numpy
 from . import spool
-from .arrays import to_numpy
 
 ARGUMENTS_FILE = "arguments.json"
 ARRAYS_FILE = "arrays"
 _latest: Dict[str, str] = {}
 
 
-def save(*folder: Any, **arguments: Any) -> Path:
+def save(folder: Any, **arguments: Any) -> Path:
     """Save features and labels for `reid-audit run`. The folder is written when the program ends."""
-    (target,) = folder
-    _record(os.path.abspath(target), arguments)
-    return Path(target)
+    _record(os.path.abspath(folder), arguments)
+    return Path(folder)
 
 
 @spool.never_raises

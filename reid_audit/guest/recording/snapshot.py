@@ -5,13 +5,18 @@ import json
 import os
 from typing import Any, Dict, List
 
+import numpy as np
+
+from ..arrays import blocks, fingerprint, shape_of, spread, to_numpy, write_rows
 from . import spool
 from .arguments import SIDES, Evaluation
-from .arrays import blocks, fingerprint, shape_of, write_rows
 from .features import as_places, find_features
 from .pictures import find_paths
 
 LABELS_FILE = "labels.json"
+_SAMPLED_ROWS = 16
+# By chance, the matches lie halfway down their lists.
+_WRONG_END = 0.7
 
 
 class Snapshot:
@@ -41,7 +46,9 @@ class Snapshot:
             write_rows(self._path("distances"), evaluation.shape, places)
             self.fingerprints["distances"] = fingerprint(evaluation.ranking)
         elif evaluation.kind and not found:
-            self.write_array(evaluation.kind, evaluation.ranking)
+            self.write_array(
+                "scores" if _belies_its_name(evaluation) else evaluation.kind, evaluation.ranking
+            )
 
     def write_array(self, name: str, array: Any) -> None:
         write_rows(self._path(name), shape_of(array), blocks(array))
@@ -60,3 +67,15 @@ class Snapshot:
 
     def _path(self, name: str) -> str:
         return os.path.join(self.folder, name + ".npy")
+
+
+def _belies_its_name(evaluation: Evaluation) -> bool:
+    """Whether the matches lie clearly at the wrong end, as when `distmat` holds similarities."""
+    if evaluation.positives is not None:
+        return False
+    query_ids, gallery_ids = (list(map(str, evaluation.tables[side]["id"])) for side in SIDES)
+    rows = spread(len(query_ids), _SAMPLED_ROWS)
+    places = to_numpy(evaluation.ranking[rows]).argsort(axis=1).argsort(axis=1) / len(gallery_ids)
+    of_matches = places[np.array(query_ids)[rows, None] == np.array(gallery_ids)]
+    from_best = of_matches if evaluation.kind == "distances" else 1 - of_matches
+    return bool(from_best.size and from_best.mean() > _WRONG_END)

@@ -1,18 +1,27 @@
 """The variables of the functions that led to a call. Reading them runs none of the program's code."""
 
+import dis
 import os
 import re
 import sys
 from collections import deque
-from types import FrameType, FunctionType, MethodType, ModuleType
+from functools import lru_cache
+from itertools import takewhile
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, Dict, Iterator, List, Optional, Pattern, Set, Tuple
 
-from .arrays import is_array
+from ..arrays import is_array
+from ..libraries import is_installed
 from .wanted import IS_FUNCTION
 
 _DATA_SET = re.compile(r"(?i)(data|data_?set|ds|(val|test|eval)(_?(data)?_?set)?)_?name|dataset|test_?set")
 _TRIAL = re.compile(r"(?i)(test_)?(trial|fold)(_?(id|idx|index))?|split_?(id|idx)")
 _EPOCH = re.compile(r"(?i)(cur_|current_)?epoch(_?(id|idx))?|ep")
+# A loop over such variables or values goes through epochs, trials or images, and not through settings.
+_COUNTING_NAME = re.compile(r"(?i)epoch|iter|step|trial|fold\b|seed|ckpt|checkpoint")
+_COUNTING_VALUE = re.compile(
+    r"(?i)^\d+$|epoch|(iter|step|trial|fold|split|seed|run)[\W_]?\d|\.(pth?|ckpt|tar|jpe?g|png|bmp)\b"
+)
 # `loader.dataset.dataset` is two steps from a variable, and `self.loaders["query"].dataset.data` four.
 _DEEPEST = 4
 _MOST_VALUES = 20000
@@ -43,7 +52,15 @@ def _is_decorator(frame: FrameType) -> bool:
 class Surroundings:
     def __init__(self, arguments: Dict[str, Any], frame: FrameType) -> None:
         frames = list(callers(frame))
-        self._scopes = [arguments, *map(_variables, frames), *(each.f_globals for each in frames[:2])]
+        variables = list(map(variables_in, frames))
+        self._scopes = [arguments, *variables, *(each.f_globals for each in frames[:2])]
+        # What the loops around the call go through, as in `for name, loader in loaders.items()`.
+        self.loop_settings: Dict[str, Any] = {}
+        for each, scope in reversed(list(zip(frames, variables))):
+            for name in _loop_variables(each.f_code, each.f_lasti):
+                value = _as_setting(scope.get(name))
+                if value is not None and not _COUNTING_VALUE.search(str(value)):
+                    self.loop_settings[name] = value
 
     @property
     def data_set(self) -> Optional[str]:
@@ -84,7 +101,35 @@ class Surroundings:
         return found
 
 
-def _variables(frame: FrameType) -> Dict[str, Any]:
+@lru_cache(maxsize=None)
+def _loop_variables(code: CodeType, offset: int) -> List[str]:
+    """The variables of the `for` loops around an instruction."""
+    instructions = [] if is_installed(code.co_filename) else list(dis.get_instructions(code))
+    names: List[str] = []
+    for at, loop in enumerate(instructions):
+        if loop.opname == "FOR_ITER" and loop.offset < offset < loop.argval:
+            for each in takewhile(_is_assignment, instructions[at + 1 :]):
+                # Python 3.13 joins two instructions into one, which then has two names.
+                joined = each.argval if type(each.argval) is tuple else [each.argval]
+                names += joined[: each.opname.count("STORE")]
+    return [name for name in names if not _COUNTING_NAME.search(name)]
+
+
+def _is_assignment(instruction: dis.Instruction) -> bool:
+    return instruction.opname.startswith(("STORE_", "UNPACK_", "EXTENDED_ARG"))
+
+
+def _as_setting(value: Any) -> Any:
+    """Text, a switch, or the name of a function or a data set. Anything else gives None."""
+    if type(value) in (str, bool):
+        return value
+    if type(value) is FunctionType:
+        return value.__name__
+    held = value if type(value) is dict else attributes_of(value)
+    return next((held[key] for key in ("dataset_name", "name") if type(held.get(key)) is str), None)
+
+
+def variables_in(frame: FrameType) -> Dict[str, Any]:
     live = frame.f_locals
     variables = dict(live)
     # Before Python 3.13, reading a function's variables leaves a copy of them in the frame. That copy would
@@ -109,10 +154,15 @@ def _contents(value: Any) -> List[Any]:
         return _values(value) if dict.__len__(value) <= _LONGEST_HOLDER else []
     if type(value) in (list, tuple):
         return list(value) if len(value) <= _LONGEST_HOLDER else []
+    return _values(attributes_of(value))
+
+
+def attributes_of(value: Any) -> Dict[str, Any]:
     try:
-        return _values(object.__getattribute__(value, "__dict__"))
+        attributes = object.__getattribute__(value, "__dict__")
     except (AttributeError, TypeError):
-        return []
+        return {}
+    return attributes if isinstance(attributes, dict) else {}
 
 
 def distributed_rank() -> Optional[int]:

@@ -1,18 +1,16 @@
 """Which functions are watched: those that the user named, or else those with an evaluator's parameters."""
 
 import os
-from functools import lru_cache
 from types import CodeType
 from typing import Tuple
 
-from ..evaluators import is_evaluator, role_of
+from ..evaluators import takes_evaluators_arguments
 
 # What the user gave as --function: NAME, or FILE:NAME.
 NAMED = [each for each in os.environ.get("REID_AUDIT_FUNCTIONS", "").split("\n") if each]
 # Flags of code objects, as in `inspect`, which takes long to import.
 IS_FUNCTION = 0x1
 _IS_GENERATOR_OR_COROUTINE = 0x20 | 0x80 | 0x200
-_cached_role_of = lru_cache(maxsize=None)(role_of)
 
 
 def parameter_names(code: CodeType) -> Tuple[str, ...]:
@@ -25,7 +23,7 @@ def is_wanted(code: CodeType) -> bool:
     if NAMED:
         return any(_is_named(code, each) for each in NAMED)
     names = parameter_names(code)
-    return len(names) >= 3 and is_evaluator(filter(None, map(_cached_role_of, names)))
+    return len(names) >= 2 and takes_evaluators_arguments(names)
 
 
 def _is_named(code: CodeType, target: str) -> bool:
