@@ -177,10 +177,19 @@ _OTHER_NAMES = {
 NAMES = tuple(dict.fromkeys(name for split in BENCHMARKS for name in (split.id, split.name)))
 
 
+def plain_name(text: str) -> str:
+    """Without case and punctuation."""
+    return re.sub(r"[\W_]", "", text.lower()).replace("labelled", "labeled")
+
+
+_BY_PLAIN_NAME = {
+    plain_name(text): name for text, name in ({name: name for name in NAMES} | _OTHER_NAMES).items()
+}
+
+
 def known_name(text: str) -> str | None:
     """The id, or id and variant, that `text` spells in any case and punctuation."""
-    spellings = {name: name for name in NAMES} | _OTHER_NAMES
-    return {_plain(spelling): name for spelling, name in spellings.items()}.get(_plain(text))
+    return _BY_PLAIN_NAME.get(plain_name(text))
 
 
 def benchmark_name(text: str, source: str) -> str:
@@ -194,7 +203,3 @@ def benchmarks_named(name: str) -> list[Benchmark]:
     if named and named[0].shown_by:
         named += [split for split in BENCHMARKS if split.name == named[0].id]
     return named
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.lower()).replace("labelled", "labeled")

@@ -108,7 +108,7 @@ class IdentityHashes:
         return self.profiles(cameras.query, cameras.gallery) & np.uint64(0xFFFFFFFF)
 
 
-def matching_pairs(experiment: Experiment, tolerance: float | None = None) -> tuple[Ints, Ints]:
+def matching_pairs(experiment: Experiment, tolerance: float | None) -> tuple[Ints, Ints]:
     """The matches at the official radius or tolerance, even if the run is scored at another."""
     places = experiment.places
     assert places is not None

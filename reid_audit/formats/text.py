@@ -2,6 +2,7 @@
 
 import codecs
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +34,20 @@ def read_bytes(path: Path, max_megabytes: int = MAX_MEGABYTES) -> bytes:
         ) from error
 
 
-def codec_name(encoding: str | None) -> str:
+def first_bytes(path: Path) -> bytes:
+    """Enough to tell what kind of file it is. Empty if it cannot be read."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(4096)
+    return b""
+
+
+def codec_name(encoding: str | None, source: str = "--encoding") -> str:
     """The codec for the user's `encoding` setting. UTF-8 is the default."""
     try:
         "".encode(encoding or "utf-8")
     except (LookupError, ValueError) as error:
         remedy = "Give one of Python's codec names, such as utf-8, gbk, shift_jis, cp1252 or utf-16."
-        raise InputError("--encoding", f"{encoding!r} is not a known text encoding", remedy) from error
+        raise InputError(source, f"{encoding!r} is not a known text encoding", remedy) from error
     name = codecs.lookup(encoding or "utf-8").name
     return "utf-8-sig" if name == "utf-8" else name
 

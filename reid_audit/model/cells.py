@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from reid_audit.model.labels import canonical_label, means_no_value
-from reid_audit.support.arrays import Floats, Texts
+from reid_audit.support.arrays import Bools, Floats, Texts
 
 # Spreadsheets write true and false in the user's language.
 _TRUE = ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "是")
@@ -37,3 +37,7 @@ def finite_numbers(cells: Texts | list[str]) -> Floats:
 def parse_flag(cell: str) -> bool | None:
     """None if the cell is blank, or is neither true nor false."""
     return _FLAGS.get(canonical_label(cell.strip().lower()))
+
+
+def flags(cells: Texts) -> Bools:
+    return np.array([parse_flag(cell) is True for cell in cells.tolist()], bool)

@@ -203,6 +203,11 @@ class Experiment:
         side = self.side(name)
         return self.with_side(name, replace(side, table=side.table | columns))
 
+    def with_places(self, *notes: str, **changes: Any) -> "Experiment":
+        """Changes fields of `places`, and adds notes for the report."""
+        assert self.places is not None
+        return replace(self, places=replace(self.places, notes=(*self.places.notes, *notes), **changes))
+
     def with_features_swapped(self) -> "Experiment":
         """Gives each side the other's features."""
         query, gallery = self.query, self.gallery

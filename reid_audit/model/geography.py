@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reid_audit.errors import InputError
-from reid_audit.model.cells import parse_flag, parse_number
+from reid_audit.model.cells import flags, parse_flag, parse_number
 from reid_audit.model.experiment import Experiment, Side
 from reid_audit.model.labels import BLANK
 from reid_audit.model.times import TimeKind
@@ -61,11 +61,11 @@ def known_points(points: Floats) -> Floats:
     return known
 
 
-def coordinates(side: Side, columns: tuple[str, str]) -> Floats:
+def coordinates(side: Side, columns: tuple[str, ...]) -> Floats:
     return np.column_stack([numbers(side, column) for column in columns])
 
 
-def all_coordinates(experiment: Experiment, columns: tuple[str, str]) -> Floats:
+def all_coordinates(experiment: Experiment, columns: tuple[str, ...]) -> Floats:
     """The coordinates of the queries, and then of the gallery."""
     return np.concatenate([coordinates(side, columns) for _, side in experiment.sides()])
 
@@ -96,18 +96,13 @@ def positions(experiment: Experiment, as_frames: bool = False) -> tuple[Floats, 
     return points[: len(experiment.query)], points[len(experiment.query) :]
 
 
-def _all_numbers(experiment: Experiment, column: str) -> Floats:
-    return np.concatenate([numbers(side, column) for _, side in experiment.sides()])
-
-
 def _planar_points(experiment: Experiment) -> Floats:
-    axes = (*PLANAR, THIRD_AXIS) if experiment.has(THIRD_AXIS) else PLANAR
-    return np.column_stack([_all_numbers(experiment, axis) for axis in axes])
+    return all_coordinates(experiment, (*PLANAR, THIRD_AXIS) if experiment.has(THIRD_AXIS) else PLANAR)
 
 
 def _frame_numbers(experiment: Experiment) -> Floats:
     if experiment.has("frame"):
-        return _all_numbers(experiment, "frame")
+        return all_coordinates(experiment, ("frame",))[:, 0]
     if (route := route_frames(experiment)) is not None:
         return route.frames
     return np.concatenate([side.row_numbers for _, side in experiment.sides()], dtype=float)
@@ -179,10 +174,6 @@ def earth_centred(lon_lat: Floats) -> Floats:
     return np.column_stack(
         [flat * np.cos(lon), flat * np.sin(lon), radius * (1 - _ECCENTRICITY_SQUARED) * np.sin(lat)]
     )
-
-
-def flags(cells: Texts) -> Bools:
-    return np.array([parse_flag(cell) is True for cell in cells.tolist()], bool)
 
 
 def in_subtask(table: Table, subtask: str) -> Bools:

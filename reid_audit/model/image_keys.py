@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from reid_audit.model.experiment import Side
+from reid_audit.model.names import file_stem
 
 # What a prediction file uses to separate keys.
 _SEPARATORS = re.compile(r'[\s,;#"]')
@@ -15,7 +16,7 @@ def image_keys(side: Side) -> list[str]:
         keys: list[str] = side.table["key"].tolist()
         return keys
     paths = side.column("image").tolist()
-    for keys in (list(map(_stem, paths)), paths) if "image" in side.table else ():
+    for keys in (list(map(file_stem, paths)), paths) if "image" in side.table else ():
         if all(keys) and len(set(keys)) == len(keys) and not _SEPARATORS.search("".join(keys)):
             return keys
     return list(map(str, side.row_numbers.tolist()))
@@ -30,19 +31,14 @@ def keys_of_names(side: Side, names: set[str]) -> dict[str, str]:
     found = {name: name for name in names}
     by_stem = defaultdict(list)
     for key, path in zip(keys, side.column("image").tolist(), strict=True):
-        by_stem[_stem(path) or key].append((key, path.split("/")[-2::-1]))
+        by_stem[file_stem(path) or key].append((key, path.split("/")[-2::-1]))
     for name in names.difference(keys):
         path = name.replace("\\", "/")
-        rivals = by_stem.get(_stem(path)) or by_stem.get(path.rpartition("/")[2], [])
+        rivals = by_stem.get(file_stem(path)) or by_stem.get(path.rpartition("/")[2], [])
         shared = [_shared_length(folders, path.split("/")[-2::-1]) for _, folders in rivals]
         if shared and shared.count(max(shared)) == 1:
             found[name] = rivals[shared.index(max(shared))][0]
     return found
-
-
-def _stem(path: str) -> str:
-    name = path.rpartition("/")[2]
-    return name.rpartition(".")[0] or name
 
 
 def _shared_length(one: list[str], other: list[str]) -> int:

@@ -1,13 +1,13 @@
 """What file names say: benchmark labels, times of capture, and their natural order."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 
-from reid_audit.support.arrays import Table, Texts
+from reid_audit.support.arrays import Ints, Table, Texts
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm")
 
@@ -86,6 +86,12 @@ def labels_from_names(images: Texts) -> NamedLabels | None:
     return None
 
 
+def columns_in_names(table: Table) -> Set[str]:
+    """The labels that the table's file names give, to judge by the first of them."""
+    named = labels_from_names(table["image"][:_SAMPLE_SIZE]) if "image" in table else None
+    return named.columns.keys() if named else set()
+
+
 def times_in_names(images: Texts) -> Texts:
     """Each name's date and time of day in ISO form, or "" if the name does not clearly hold both."""
     times = np.full(len(images), "", dtype=object)
@@ -114,9 +120,29 @@ def file_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
+def file_stem(path: str) -> str:
+    """The file name up to its last dot."""
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
 def bare_name(path: str) -> str:
     """The file name up to its first dot. An image and its own feature file have this in common."""
     return file_name(path).partition(".")[0]
+
+
+def rows_by_name(names: Texts, wanted: Texts) -> Ints | None:
+    """Where each wanted image stands among the names: by its path, its file name, or its stem in any case."""
+    for key in (str, file_name, _without_image_suffix, lambda path: _without_image_suffix(path).lower()):
+        position = {key(name): row for row, name in enumerate(names)}
+        if len(position) == len(names) and all(key(name) in position for name in wanted):
+            return np.array([position[key(name)] for name in wanted])
+    return None
+
+
+def _without_image_suffix(path: str) -> str:
+    name = file_name(path)
+    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
 
 
 def natural_order(names: Sequence[str]) -> list[int]:
@@ -132,7 +158,7 @@ def natural_order(names: Sequence[str]) -> list[int]:
 
 def _file_names(images: Texts) -> str:
     """The file names in lower case, one on each line. One search of this is quicker than one per name."""
-    paths: Iterable[str] = images.tolist()
+    paths = images.tolist()
     text = "\n".join(paths)
     if "/" in text or "\\" in text or text.count("\n") >= len(images):
         text = "\n".join([file_name(path).replace("\n", " ") for path in paths])

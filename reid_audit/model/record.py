@@ -52,11 +52,11 @@ def label_lines(table: Table) -> list[bytes]:
     ]
 
 
-def label_sha256(lines: list[bytes]) -> str:
+def _label_sha256(lines: list[bytes]) -> str:
     return hashlib.sha256(b"".join(lines)).hexdigest()
 
 
-def feature_sha256(features: Array) -> str:
+def _feature_sha256(features: Array) -> str:
     # A part at a time, so that nothing large is copied.
     digest, step = hashlib.sha256(), (1 << 22) // features.shape[1] + 1
     for start in range(0, len(features), step):
@@ -68,9 +68,9 @@ def sha256s(sides: Mapping[str, tuple[Table, Array | None]]) -> dict[str, dict[s
     """By side, then "labels" or "features". The features are hashed in threads, beside the labels."""
     with ThreadPoolExecutor() as pool:
         of_features = {
-            name: pool.submit(feature_sha256, rows) for name, (_, rows) in sides.items() if rows is not None
+            name: pool.submit(_feature_sha256, rows) for name, (_, rows) in sides.items() if rows is not None
         }
-        hashes = {name: {"labels": label_sha256(label_lines(table))} for name, (table, _) in sides.items()}
+        hashes = {name: {"labels": _label_sha256(label_lines(table))} for name, (table, _) in sides.items()}
     for name, digest in of_features.items():
         hashes[name]["features"] = digest.result()
     return hashes
@@ -85,9 +85,9 @@ def record_text(sides: Mapping[str, tuple[Table, Array | None]], files: Mapping[
     record: dict[str, object] = {"format": _FORMAT, "files": files}
     for name, (table, features) in sides.items():
         lines = label_lines(table)
-        parts = {"labels": Hashes(label_sha256(lines), row_hashes(lines)).to_json()}
+        parts = {"labels": Hashes(_label_sha256(lines), row_hashes(lines)).to_json()}
         if features is not None:
-            parts["features"] = Hashes(feature_sha256(features), row_hashes(features)).to_json()
+            parts["features"] = Hashes(_feature_sha256(features), row_hashes(features)).to_json()
         record[name] = parts
     return json.dumps(record, indent=1) + "\n"
 

@@ -40,6 +40,8 @@ class Times:
 
 _Reading = tuple[float, TimeKind, float]
 
+# The years 2000 to 2049, as spreadsheets count days.
+SPREADSHEET_DAYS = range(36526, 54789)
 _MAX_LENGTH = 80
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 # Besides the usual words: what pandas, cameras and databases write when the clock was never set.
@@ -175,7 +177,7 @@ def _is_serial_date(text: str) -> bool:
     """Whether a number is a whole second of the years 2000 to 2049, counted in days as spreadsheets do."""
     days = float(text.replace(",", "."))
     last_digit = 10.0 ** -min(len(text) - len("45293."), 8)
-    return 36526 <= days < 54789 and abs(days - round(days * 86400) / 86400) <= last_digit
+    return int(days) in SPREADSHEET_DAYS and abs(days - round(days * 86400) / 86400) <= last_digit
 
 
 def _split_clock(text: str) -> tuple[str, re.Match[str] | None]:

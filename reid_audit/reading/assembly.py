@@ -56,13 +56,13 @@ def with_named_columns(roles: Roles, columns: Mapping[str, str]) -> Roles:
 def _with_frame_columns(roles: Roles, columns: Mapping[str, str]) -> Roles:
     """A run of frames reaches across both sides, so it is found in their tables together."""
     wanted = {part: header for part, header in columns.items() if header in FRAME_COLUMNS}
-    tables = [roles.drafts[name].table for name in SIDES]
+    tables = roles.side_tables
     if not (wanted and all(tables)):
         return roles
     groups, queries = frame_groups(tables), row_count(tables[0])
-    for name, table, rows in zip(SIDES, tables, (slice(queries), slice(queries, None)), strict=True):
+    for name, rows in zip(SIDES, (slice(queries), slice(queries, None)), strict=True):
         added = {part: groups[header][rows] for part, header in wanted.items() if any(groups[header])}
-        roles = roles.with_labels(name, table | added, roles.drafts[name].label_source)
+        roles = roles.with_columns(name, added)
     return roles
 
 

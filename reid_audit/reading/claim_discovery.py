@@ -7,6 +7,7 @@ from enum import IntEnum
 from pathlib import Path, PurePosixPath
 
 from reid_audit.errors import InputError
+from reid_audit.formats.arrays import ARRAY_SUFFIXES
 from reid_audit.formats.figures.claim_files import OWN_REPORT, read_claim
 from reid_audit.formats.text import read_bytes
 from reid_audit.model.claim import Claim
@@ -40,7 +41,8 @@ _KINDS = {
     Kind.RESULTS: _RESULT_WORD + r".*\.jsonl?",
     Kind.OTHER: _NOT_A_LOG + r".*\.(?:jsonl?|err|log\.\w+)|" + _RESULT_WORD + r".*\.(?:[ct]sv|ya?ml|md|toml)",
 }
-_ARRAY_SUFFIXES = (".npy", ".npz", ".mat", ".pt", ".pth", ".pkl", ".h5", ".safetensors")
+# Most .db files are thumbnails.
+_ARRAY_SUFFIXES = tuple(ARRAY_SUFFIXES - {".db"})
 # Signs that a file without a readable result was meant to hold one. Training progress has `top1` too.
 _LEADING_FIGURE = re.compile(rb"(?<![A-Za-z])(?:mAP|Rank-1|R@1)(?![A-Za-z\d]).{0,20}?\d\.\d", re.DOTALL)
 _METRIC = rb"(?i)(?<![a-z])(?:m?ap|minp|cmc|recall|(?:rank|top|r)[-_@ ]?\d{1,3})(?![a-z\d])"
@@ -72,14 +74,13 @@ def find_claim_files(
     own: Folder, score_folder: Path, used: set[str], encoding: str | None
 ) -> list[ClaimFile]:
     """The files that hold a claim or should hold one, the likeliest first. `used` files are left out."""
-    root = own.path
-    folders = [Folder(score_folder), own] if root in score_folder.parents else [own]
+    folders = [Folder(score_folder), own] if own.path in score_folder.parents else [own]
     found: dict[str, ClaimFile] = {}
     for distance, folder in enumerate(folders):
         # Likely logs come first, so that a detector's text file for each image cannot use up the limit.
         candidates = sorted(_candidates(folder), key=lambda each: not _LIKELY_LOG.search(each[0]))
         for file, kind in candidates[:_MOST_FILES]:
-            name = (folder.path / file).relative_to(root).as_posix()
+            name = own.name_of(folder.path / file)
             if (
                 name not in used
                 and name not in found

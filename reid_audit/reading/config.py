@@ -14,7 +14,7 @@ from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.formats.text import codec_name, read_bytes, read_toml
 from reid_audit.model.claim import Claim
 from reid_audit.model.declaration import Declaration
-from reid_audit.model.protocol import Protocol, parse_settings
+from reid_audit.model.protocol import Protocol, flag_name, parse_settings
 from reid_audit.model.settings import Gate, Limits, Settings, Threshold, Waiver
 from reid_audit.reading.vocabulary import AXES
 from reid_audit.support.choices import choose
@@ -22,28 +22,30 @@ from reid_audit.support.choices import choose
 T = TypeVar("T")
 
 CONFIG_FILE = "reid-audit.toml"
-_GATE_KEYS = [each.name.replace("_", "-") for each in fields(Gate)]
+
+
+def _keys_of(section: Any) -> list[str]:
+    return [flag_name(each.name) for each in fields(section)]
+
+
+_GATE_KEYS = _keys_of(Gate)
 _TOP_KEYS = ["paths", "columns", "protocol", "thresholds", "claim", "benchmark", "encoding", "inherit"]
-_LABELS = (
-    "ids",
-    "cameras",
-    "names",
-    *(part for part in COLUMN_PARTS if part not in ("id", "camera", "image")),
-)
+_OTHER_LABELS = [flag_name(part) for part in COLUMN_PARTS if part not in ("id", "camera", "image")]
+_LABELS = ["ids", "cameras", "names", *_OTHER_LABELS]
 PATH_SETTINGS = [
     *("bundle", "features", "distances", "similarities", "scores", "labels", "num-query", "images", "claim"),
     *("positives", "threshold", "predictions", *AXES),
-    *(part.replace("_", "-") for part in _LABELS),
+    *_LABELS,
     *(
-        "-".join(filter(None, [side, part.replace("_", "-")]))
+        "-".join(filter(None, [side, part]))
         for side in ("query", "gallery", "train", "multi-query")
         for part in ("", "features", "images", "rows", *AXES, *_LABELS)
     ),
 ]
 _SECTION_OF = {
     **dict.fromkeys((key for key in PATH_SETTINGS if key != "claim"), "paths"),
-    **dict.fromkeys(["preset", *(each.name.replace("_", "-") for each in fields(Protocol))], "protocol"),
-    **dict.fromkeys((each.name.replace("_", "-") for each in fields(Limits)), "thresholds"),
+    **dict.fromkeys(["preset", *_keys_of(Protocol)], "protocol"),
+    **dict.fromkeys(_keys_of(Limits), "thresholds"),
     "day-first": "columns",
 }
 _MOST = {"occlusion": 1, "identity_similarity": 1, "phash_radius": 64}
@@ -108,7 +110,8 @@ def read_config(path: Path) -> Config:
         thresholds=_thresholds_of_checks(thresholds, source),
     )
     inherits = _switch(table.get("inherit"), "inherit", source) is not False
-    encoding = _encoding(table["encoding"], source) if "encoding" in table else None
+    encoding = str(table["encoding"]) if "encoding" in table else None
+    codec_name(encoding, source)
     return Config((path,), settings, paths, renames, day_first, encoding, inherits, table)
 
 
@@ -116,14 +119,6 @@ def _switch(written: object, name: str, source: str) -> bool | None:
     if not isinstance(written, bool | None):
         raise InputError(source, f"{name} is {written!r}", "Write true or false, without quotes.")
     return written
-
-
-def _encoding(written: object, source: str) -> str:
-    try:
-        codec_name(str(written))
-    except InputError as problem:
-        raise InputError(source, problem.cause, problem.remedy) from problem
-    return str(written)
 
 
 def _table(path: Path) -> dict[str, Any]:
@@ -189,9 +184,8 @@ def _gate(written: dict[str, Any], source: str) -> Gate:
 
 def _section(kind: type[T], written: object, name: str, source: str) -> T:
     table = _subtable(written, name, source)
-    known = [each.name.replace("_", "-") for each in fields(kind)]  # type: ignore[arg-type]
     values = {
-        choose(key, known, f"setting under [{name}]", source).replace("-", "_"): value
+        choose(key, _keys_of(kind), f"setting under [{name}]", source).replace("-", "_"): value
         for key, value in table.items()
     }
     if not values and kind is not Waiver:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from reid_audit.catalog.benchmarks import Benchmark, benchmarks_named, known_name
+from reid_audit.catalog.benchmarks import Benchmark, benchmarks_named, known_name, plain_name
 from reid_audit.catalog.recognition import recognise
 from reid_audit.errors import InputError
 from reid_audit.model.claim import Claim
@@ -66,15 +66,11 @@ def _is_named_in(names: Iterable[str]) -> Callable[[str], bool]:
     """Tests whether a label is in these names: as whole words in any case, or as the same benchmark."""
     phrases = set()
     for name in names:
-        words = re.findall(r"[^\W_]+", name.lower())
+        words = list(map(plain_name, re.findall(r"[^\W_]+", name)))
         for first in range(len(words)):
             phrases |= {"".join(words[first : first + count + 1]) for count in range(_MOST_WORDS_IN_A_NAME)}
     benchmarks = set(filter(None, map(known_name, phrases)))
-    return lambda label: _plain(label) in phrases or known_name(label) in benchmarks
-
-
-def _plain(label: str) -> str:
-    return re.sub(r"[\W_]", "", label.lower())
+    return lambda label: plain_name(label) in phrases or known_name(label) in benchmarks
 
 
 def _as_flag(claim: Claim) -> str:

@@ -3,18 +3,16 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-import numpy as np
-
 from reid_audit.errors import InputError
 from reid_audit.formats.arrays import ARRAY_SUFFIXES
 from reid_audit.formats.tables.frames import ARROW_SUFFIXES, FRAME_SUFFIXES
 from reid_audit.formats.tables.label_tables import TABLE_SUFFIXES
+from reid_audit.formats.text import first_bytes
 from reid_audit.model.experiment import SIDES
 from reid_audit.reading.folder import Folder
 from reid_audit.reading.piece_reader import UNREAD_SUFFIXES, PieceReader, file_meaning, side_of_folder
@@ -43,7 +41,7 @@ class FoundPieces:
 def find_pieces(reader: PieceReader, folder: Folder, paths: Mapping[str, str | int]) -> FoundPieces:
     """`paths` holds the `[paths]` settings that name files."""
     chosen = [
-        replace(_named(reader, setting, value), is_chosen=True)
+        replace(reader.named(setting, value), is_chosen=True)
         for setting, value in paths.items()
         if setting != "bundle"
     ]
@@ -129,11 +127,8 @@ def _with_bundle(reader: PieceReader, folder: Folder, name: str) -> list[Piece]:
         return own
     if has_scores and has_labels:
         has_cameras = any(each.part in ("camera", "image", "table") for each in own)
-        return (
-            own
-            if has_cameras
-            else own + _named_labels(reader, [each for each in folder.files if each != name])
-        )
+        beside = [] if has_cameras else [each for each in folder.files if each != name]
+        return own + _named_labels(reader, beside)
     return own + [
         piece
         for piece in _in_folder(reader, folder)
@@ -156,7 +151,8 @@ def _with_likely_features(pieces: list[Piece]) -> list[Piece]:
 def _in_files(reader: PieceReader, names: list[str]) -> list[Piece]:
     series = defaultdict(list)
     for name in names:
-        if name.lower().endswith(".db") and not _is_mat_file(reader.root / name):
+        # Most .db files are databases or thumbnails.
+        if name.lower().endswith(".db") and not first_bytes(reader.root / name).startswith(b"MATLAB"):
             continue
         is_unread = name.lower().endswith(UNREAD_SUFFIXES)
         if name.lower().endswith(_SUFFIXES) or (is_unread and file_meaning(name).names_labels):
@@ -181,13 +177,6 @@ def _in_files(reader: PieceReader, names: list[str]) -> list[Piece]:
     return sorted(pieces, key=lambda piece: piece.file)
 
 
-def _is_mat_file(path: Path) -> bool:
-    """Most .db files are databases or thumbnails."""
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(6) == b"MATLAB"
-    return False
-
-
 def _in_file(reader: PieceReader, name: str, meaning: Meaning) -> list[Piece]:
     is_table = name.lower().endswith((*TABLE_SUFFIXES, *FRAME_SUFFIXES))
     if is_table and meaning.is_output:
@@ -202,16 +191,8 @@ def _in_file(reader: PieceReader, name: str, meaning: Meaning) -> list[Piece]:
         )
         # The unreadable file keeps its part. The audit then stops only if that part is needed.
         part = (meaning.part or "features") if is_needed and name.lower().endswith(_SUFFIXES) else OTHER
-        pieces = [
-            Piece(
-                meaning.side,
-                part,
-                name,
-                problem.source,
-                partial(_fail, problem),
-                column_name(Path(name).stem),
-            )
-        ]
+        column = column_name(Path(name).stem)
+        pieces = [Piece(meaning.side, part, name, problem.source, partial(_fail, problem), column)]
     return [replace(piece, part=OTHER) for piece in pieces] if has_no_part else pieces
 
 
@@ -221,12 +202,6 @@ def _is_scores(piece: Piece) -> bool:
 
 def _fail(problem: InputError) -> NoReturn:
     raise problem
-
-
-def _named(reader: PieceReader, setting: str, value: str | int) -> Piece:
-    if isinstance(value, int):
-        return Piece(None, "num_query", str(value), f"paths.{setting}", lambda: np.array(value))
-    return reader.named(setting, value)
 
 
 def _displaces(chosen: Piece, found: Piece) -> bool:

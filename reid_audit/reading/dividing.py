@@ -1,44 +1,34 @@
 """Cuts the labels and scores that cover both sides into queries and gallery."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES
-from reid_audit.model.names import file_name
+from reid_audit.model.names import file_name, rows_by_name
 from reid_audit.reading.image_folders import FOLDER_NAMES
-from reid_audit.reading.merging import rows_by_name
+from reid_audit.reading.places.index_lists import is_matlab
 from reid_audit.reading.roles import Roles
-from reid_audit.reading.split_columns import MARK_ROWS, rows_by_split
+from reid_audit.reading.split_columns import MARK_ROWS, Division, by_split_column
 from reid_audit.support.arrays import Ints
 from reid_audit.support.wording import count
 
 
-@dataclass(frozen=True, eq=False)
-class _Division:
-    # Each side's rows in the whole set.
-    rows: Mapping[str, Ints]
-    # How the sides were told apart, for the report.
-    method: str
-    # The queries come first, and the gallery is the rest.
-    joined: bool = False
-
-
 def divide(roles: Roles, declaration: Declaration) -> Roles:
     division = _by_name(roles)
-    if division is None and all(roles.drafts[side].table for side in SIDES):
+    if division is None and all(roles.side_tables) and roles.drafts[None].table:
         # A table of the whole set that does not list these images is about something else.
-        roles = roles.without_whole_labels() if roles.drafts[None].table else roles
+        roles = roles.without_whole_labels()
     whole = roles.drafts[None]
     if not whole.table and whole.features is None:
         return roles
     division = (
         division
         or _by_lists(roles)
-        or _by_split(roles)
+        or by_split_column(whole)
         or (None if declaration.stated.get("leave_one_out") else _by_folder(roles))
         or _by_count(roles)
     )
@@ -98,7 +88,7 @@ def _cut_features(roles: Roles, rows: Mapping[str, Ints]) -> Roles:
     return roles
 
 
-def _by_name(roles: Roles) -> _Division | None:
+def _by_name(roles: Roles) -> Division | None:
     """Divides by image name, if each side lists its images and the whole set has them all."""
     tables = [roles.drafts[side].table for side in (None, *SIDES)]
     if not all("image" in table for table in tables):
@@ -107,7 +97,7 @@ def _by_name(roles: Roles) -> _Division | None:
     if (rows := rows_by_name(every, listed)) is not None:
         query, gallery = np.split(rows, [roles.drafts["query"].rows])
         method = "by looking each side's images up in the whole set"
-        return _Division({"query": query, "gallery": gallery}, method)
+        return Division({"query": query, "gallery": gallery}, method)
     whole = roles.drafts[None]
     in_order = list(map(file_name, every)) == list(map(file_name, listed))
     if whole.features is not None and whole.rows in whole.features.shape and not in_order:
@@ -116,7 +106,7 @@ def _by_name(roles: Roles) -> _Division | None:
     return None
 
 
-def _by_lists(roles: Roles) -> _Division | None:
+def _by_lists(roles: Roles) -> Division | None:
     """Divides by lists of row numbers, as in CUHK03's split files."""
     total, rows = roles.drafts[None].rows, {}
     lists = {str(piece.side): piece for piece in roles.used if piece.part == "rows"}
@@ -130,15 +120,15 @@ def _by_lists(roles: Roles) -> _Division | None:
         rows[side] = np.array([int(cell) for cell in cells])
     numbers, source = np.concatenate(list(rows.values())), lists["query"].where
     from_zero, from_one = numbers.max() < total, numbers.min() > 0
-    if from_zero == from_one and not (from_one and ".mat:" in source.lower()):
+    if from_zero == from_one and not (from_one and is_matlab(source)):
         raise InputError(
             source, "it is unclear if rows count from 0 or from 1", "Use a split column instead."
         )
     rows = {side: picked - int(from_one) for side, picked in rows.items()}
-    return _Division(rows, f"by the lists of rows, which count from {int(from_one)}")
+    return Division(rows, f"by the lists of rows, which count from {int(from_one)}")
 
 
-def _by_folder(roles: Roles) -> _Division | None:
+def _by_folder(roles: Roles) -> Division | None:
     """Divides by the folders in paths such as query/1.jpg and gallery/2.jpg."""
     images = roles.drafts[None].table.get("image")
     if images is None or roles.query_count is not None:
@@ -153,15 +143,10 @@ def _by_folder(roles: Roles) -> _Division | None:
         return None
     split = np.array([side_of[folder] for folder in folders])
     rows = {side: np.flatnonzero(split == side) for side in set(side_of.values())}
-    return _Division(rows, "by the folders in the image paths")
+    return Division(rows, "by the folders in the image paths")
 
 
-def _by_split(roles: Roles) -> _Division | None:
-    found = rows_by_split(roles.drafts[None])
-    return None if found is None else _Division(*found)
-
-
-def _by_count(roles: Roles) -> _Division:
+def _by_count(roles: Roles) -> Division:
     whole, query, gallery = (roles.drafts[side] for side in (None, *SIDES))
     total = whole.rows or (query.rows and gallery.rows and query.rows + gallery.rows)
     total = total or (0 if whole.features is None else len(whole.features))
@@ -181,11 +166,11 @@ def _by_count(roles: Roles) -> _Division:
         raise InputError(source, "there is a gallery, but nothing says which rows are queries", MARK_ROWS)
     if cut is None:
         method = "one set, scored against itself; each query is left out"
-        return _Division(dict.fromkeys(SIDES, np.arange(total)), method)
+        return Division(dict.fromkeys(SIDES, np.arange(total)), method)
     if not 0 < cut < total:
         cause = f"it has {total:,} rows, of which {cut:,} are to be queries"
         raise InputError(
             whole.label_source or whole.feature_source, cause, "Save the queries, then the gallery."
         )
     rows = {"query": np.arange(cut), "gallery": np.arange(cut, total)}
-    return _Division(rows, f"the first {cut:,} rows are the queries", joined=True)
+    return Division(rows, f"the first {cut:,} rows are the queries", joined=True)

@@ -9,8 +9,8 @@ from reid_audit.errors import InputError
 from reid_audit.formats.tables.columns import COLUMN_PARTS, SIDE_COLUMNS
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import differ
-from reid_audit.model.names import labels_from_names
-from reid_audit.reading.merging import is_own_output, rows_by_name
+from reid_audit.model.names import columns_in_names, rows_by_name
+from reid_audit.reading.merging import is_own_output
 from reid_audit.reading.pieces import OTHER, Piece
 from reid_audit.reading.roles import Roles, with_test_placed
 from reid_audit.reading.vocabulary import SCORES, column_name
@@ -84,10 +84,7 @@ def _alignments(roles: Roles, piece: Piece, table: Table) -> Iterator[tuple[str 
 
 
 def _may_add(part: str, table: Table) -> bool:
-    if part in ("id", "image", *SIDE_COLUMNS):
-        return False
-    named = labels_from_names(table["image"][:200]) if "image" in table else None
-    return named is None or part not in named.columns
+    return part not in ("id", "image", *SIDE_COLUMNS) and part not in columns_in_names(table)
 
 
 def _require_queries_first(roles: Roles, spare: Sequence[Piece]) -> None:
@@ -107,8 +104,7 @@ def _with_column(roles: Roles, column: str, offered: _Offers) -> Roles:
     if not (covers_both or None in offered or may_be_camera):
         return roles
     for side, (cells, _) in offered.items():
-        draft = roles.drafts[side]
-        roles = roles.with_labels(side, draft.table | {column: cells}, draft.label_source)
+        roles = roles.with_columns(side, {column: cells})
     pieces = list(dict.fromkeys(piece for _, piece in offered.values()))
     if column in COLUMN_PARTS:
         if None not in offered and pieces[0].side is None and "image" not in pieces[0].columns_if_any:

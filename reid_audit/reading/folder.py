@@ -21,6 +21,10 @@ class Folder:
         files, self.folders = entries(path)
         self.path, self.files, self.shared = path, list(only) or files, list(shared)
 
+    def name_of(self, path: Path) -> str:
+        """The path from this folder, if it lies inside."""
+        return (path.relative_to(self.path) if path.is_relative_to(self.path) else path).as_posix()
+
     @cached_property
     def subfolder_files(self) -> dict[str, list[str]]:
         """The files of each small subfolder, as paths from this folder."""

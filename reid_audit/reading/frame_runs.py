@@ -7,6 +7,7 @@ import numpy as np
 
 from reid_audit.formats.tables.columns import bare_header
 from reid_audit.model.labels import encode
+from reid_audit.model.names import file_stem
 from reid_audit.reading.image_folders import FOLDER_NAMES
 from reid_audit.support.arrays import Ints, Table, Texts
 from reid_audit.support.tables import joined_column
@@ -27,7 +28,7 @@ def frame_groups(tables: Sequence[Table]) -> Table:
     paths = [image.split("/") for image in joined_column(tables, "image").tolist()]
     folders = ["" if len(path) < 2 or path[-2].lower() in _SIDE_FOLDERS else path[-2] for path in paths]
     series = np.array(folders, object)
-    starts, numbers = _starts_and_numbers([_stem(path[-1]) for path in paths], series)
+    starts, numbers = _starts_and_numbers([file_stem(path[-1]) for path in paths], series)
     for header in (each for each in tables[0] if _FRAME_HEADER.fullmatch(bare_header(each))):
         numbers = joined_column(tables, header)
     known = np.array([each.isdecimal() and len(each) <= 18 for each in numbers.tolist()])
@@ -41,12 +42,8 @@ def frame_groups(tables: Sequence[Table]) -> Table:
 
 def shortest_starts(images: Texts) -> Texts:
     """Images that differ in this part of their names share none of the frame groups."""
-    names = (_stem(image.rpartition("/")[2]) for image in images.tolist())
+    names = map(file_stem, images.tolist())
     return np.array(["".join(_NUMBER.split(name)[: -2 * _LAST_NUMBERS]) for name in names], object)
-
-
-def _stem(name: str) -> str:
-    return name.rpartition(".")[0] or name
 
 
 def _starts_and_numbers(names: list[str], folders: Texts) -> tuple[Texts, Texts]:

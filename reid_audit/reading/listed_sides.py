@@ -42,14 +42,10 @@ class Folders:
         scored = [(None, experiment.query)] if experiment.one_set else experiment.sides()
         sides = [*scored, ("train", experiment.train), ("multi-query", experiment.multi_query)]
         located = {_setting(name): side.folder for name, side in sides if side is not None and side.folder}
-        root = self._folder.path
-        return {
-            setting: (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
-            for setting, path in {**roles.folders, **located}.items()
-        }
+        return {setting: self._folder.name_of(path) for setting, path in {**roles.folders, **located}.items()}
 
     def with_image_lists(self, roles: Roles) -> Roles:
-        whole, has_tables = roles.drafts[None], any(roles.drafts[side].table for side in SIDES)
+        whole, has_tables = roles.drafts[None], any(roles.side_tables)
         has_sides = all(roles.drafts[side].table or self.of_side(side) for side in SIDES)
         if whole.table and not has_tables:
             is_vague = all(each.is_vague for each in roles.used if each.is_labels and not each.side)
@@ -87,12 +83,12 @@ class Folders:
         if not found:
             return roles
         folder, names = next(iter(found.items()))
-        roles = roles.with_labels(side, draft.table | {"image": names}, draft.label_source or str(folder))
+        roles = roles.with_columns(side, {"image": names}, str(folder))
         return replace(roles, folders={**roles.folders, _setting(side): folder})
 
     def with_feature_files(self, roles: Roles) -> Roles:
         """Adds features from one .npy file per image."""
-        has_sides = not roles.drafts[None].table or all(roles.drafts[side].table for side in SIDES)
+        has_sides = not roles.drafts[None].table or all(roles.side_tables)
         for side in SIDES if has_sides else (None,):
             table = roles.drafts[side].table
             for folder in self._feature_folders(side):

@@ -25,16 +25,16 @@ from reid_audit.reading.folder import Folder
 from reid_audit.reading.image_folders import locate
 from reid_audit.reading.listed_sides import Folders
 from reid_audit.reading.margins import align_by_margins
+from reid_audit.reading.missing import missing_part, nothing_to_score
 from reid_audit.reading.options import Options
 from reid_audit.reading.piece_reader import PieceReader
-from reid_audit.reading.pieces import OTHER, Piece, pieces_in_memory
+from reid_audit.reading.pieces import Piece, pieces_in_memory
 from reid_audit.reading.places.layouts import PlaceLayout, find_layout, prediction_files, with_layout_labels
 from reid_audit.reading.places.match_lists import read_ground_truth
 from reid_audit.reading.places.ranked_lists import read_ranked_lists
 from reid_audit.reading.roles import Roles, assign_roles
 from reid_audit.reading.unused import account_for
 from reid_audit.reading.vocabulary import MATRICES, SCORES
-from reid_audit.support.wording import listing
 from reid_audit.tasks import task_of
 
 
@@ -102,7 +102,7 @@ def load_path(path: Path, config: Config, options: Options, trial: Folder | None
     if layout.predictions is None and not roles.has_scores:
         roles = roles if is_bundle else folders.with_feature_files(roles)
         if not roles.has_scores:
-            raise _nothing_to_score(path, pieces)
+            raise nothing_to_score(path, pieces)
     roles, places = read_ground_truth(roles, pieces, layout, declaration)
     roles = _in_sides(roles, pieces, renames, declaration)
     # A repository's config may name the headers of its tables, and serve runs that have none.
@@ -113,14 +113,11 @@ def load_path(path: Path, config: Config, options: Options, trial: Folder | None
     except InputError as problem:
         if problem.source != str(path):
             raise
-        raise _missing_part(problem, roles, pieces, is_bundle) from problem
+        raise missing_part(problem, roles, pieces, is_bundle) from problem
 
     used = roles.names | folders.names(roles, experiment)
     if layout.predictions is not None:
-        source = Path(layout.predictions.source)
-        used["predictions"] = (
-            source.relative_to(folder.path) if folder.path in source.parents else source
-        ).as_posix()
+        used["predictions"] = folder.name_of(Path(layout.predictions.source))
     scores = [folder.path / piece.file for piece in roles.used if piece.part in SCORES]
     score_folder = scores[0].parent if len({each.parent for each in scores}) == 1 else folder.path
     claims = chosen_claim_file(folder.path, claim_file, config.encoding) if options.wants_claim else []
@@ -200,36 +197,3 @@ def _other_truth(experiment: Experiment) -> str:
     ):
         return ""
     return "identities; to score places by the coordinates instead, pass --truth radius"
-
-
-def _missing_part(problem: InputError, roles: Roles, pieces: list[Piece], is_bundle: bool) -> InputError:
-    """The error for missing labels or features, with the files that may be the reason."""
-    tables = [piece for piece in pieces if piece.part == OTHER and piece.is_table_file]
-    if tables and not any(roles.drafts[side].table for side in SIDES):
-        remedy = "Name yours, as in --column id=animal, or under [columns] in reid-audit.toml."
-        return InputError(tables[0].where, "it has no known column, such as id or image", remedy)
-    hint = " If the experiment is several files, give their folder." if is_bundle else ""
-    return InputError(problem.source, problem.cause + _passed_over(pieces), problem.remedy + hint)
-
-
-def _nothing_to_score(path: Path, pieces: list[Piece]) -> InputError:
-    others = [piece for piece in pieces if piece.part == OTHER and piece.is_array_file][:50]
-    readable = [piece for piece in others if piece.problem is None]
-    if len({piece.file for piece in others}) == 1 and len(readable) < len(others):
-        # The reason why the file was refused helps more than "nothing found".
-        return next(piece.problem for piece in others if piece.problem)
-    shapes = [f"{piece.name} {getattr(piece.load(), 'shape', '')}" for piece in readable]
-    found = f", only arrays whose names do not say what they are: {listing(shapes, 8)}" if shapes else ""
-    return InputError(
-        path,
-        f"it holds no features and no matrix of distances{found}{_passed_over(pieces)}",
-        "Save query_features.npy and gallery_features.npy beside query.csv and gallery.csv "
-        "(reid_audit.save does), "
-        'or name your files under [paths] in reid-audit.toml, as in query-features = "FILE:KEY".',
-    )
-
-
-def _passed_over(pieces: list[Piece]) -> str:
-    """Names the damaged files, since one may be the reason for a missing part."""
-    problems = [piece.problem for piece in pieces if piece.part == OTHER and piece.problem]
-    return "".join(f"; {each.source} was passed over, as {each.cause}" for each in problems[:3])

@@ -9,7 +9,7 @@ from reid_audit.formats.arrays import NamedMatrix
 from reid_audit.formats.tables.columns import holds_images
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import as_texts, canonical_label, differ
-from reid_audit.reading.merging import rows_by_name
+from reid_audit.model.names import file_name, rows_by_name
 from reid_audit.reading.pieces import Piece
 from reid_audit.reading.roles import Draft, Roles
 from reid_audit.reading.vocabulary import MATRICES
@@ -56,7 +56,7 @@ def _with_matrix_aligned(roles: Roles, piece: Piece) -> Roles:
             values = values.take(order, axis)
             roles = replace(roles, matrix=replace(matrix, values=values))
         elif holds_images(names.tolist()) and draft.rows in (0, len(names)):
-            roles = roles.with_labels(side, draft.table | {"image": names}, draft.label_source or piece.where)
+            roles = roles.with_columns(side, {"image": names}, piece.where)
     return roles
 
 
@@ -96,8 +96,8 @@ def _order(piece: Piece, names: Texts, draft: Draft, roles: Roles) -> Ints | Non
             raise InputError(piece.where, cause, "Give every image a row of labels.")
         return rows
     if "image" in draft.table and holds_images(names.tolist()):
-        known = {name.rpartition("/")[2] for name in names}
-        missing = [name for name in draft.table["image"] if name.rpartition("/")[2] not in known]
+        known = set(map(file_name, names))
+        missing = [name for name in draft.table["image"] if file_name(name) not in known]
         cause = f"it does not name {missing[0]}" if missing else "an image is named twice"
         raise InputError(piece.where, cause, f"Name each image of {draft.label_source} once.")
     if sorted(map(canonical_label, names)) == sorted(map(canonical_label, draft.table.get("id", ()))):

@@ -3,16 +3,14 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-import numpy as np
-
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.columns import COLUMN_PARTS
 from reid_audit.formats.tables.layout import holds_names
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import differ
-from reid_audit.model.names import IMAGE_SUFFIXES, file_name
+from reid_audit.model.names import file_name, rows_by_name
 from reid_audit.reading.pieces import Piece, rivalry
-from reid_audit.support.arrays import Ints, Table, Texts
+from reid_audit.support.arrays import Table, Texts
 from reid_audit.support.tables import row_count
 
 # The columns that mark what `--per-query`, `--per-image` and `--review` write.
@@ -74,20 +72,6 @@ def _in_order_of_scores(pieces: list[Piece], score_files: Collection[str]) -> li
     return ordered
 
 
-def rows_by_name(names: Texts, wanted: Texts) -> Ints | None:
-    """Where each wanted image stands among the names: by its path, its file name, or its stem in any case."""
-    for key in (str, file_name, _stem, lambda path: _stem(path).lower()):
-        position = {key(name): row for row, name in enumerate(names)}
-        if len(position) == len(names) and all(key(name) in position for name in wanted):
-            return np.array([position[key(name)] for name in wanted])
-    return None
-
-
-def _stem(path: str) -> str:
-    name = file_name(path)
-    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
-
-
 def _candidates(
     pieces: list[Piece], fits: Callable[[Table], bool], optional: bool
 ) -> list[tuple[Piece, Table]]:
@@ -127,12 +111,14 @@ def _candidates(
 
 
 def _holds_labels(piece: Piece, table: Table) -> bool:
-    if piece.part in table:
-        return True
-    if "image" in table and holds_names(table["image"].tolist()):
+    if piece.part in table or names_images(table):
         return True
     # A time column proves nothing, since training logs have one too.
     return any(column in table for column in COLUMN_PARTS if column not in ("image", "time", "split"))
+
+
+def names_images(table: Table) -> bool:
+    return "image" in table and holds_names(table["image"].tolist())
 
 
 def is_own_output(table: Table) -> bool:

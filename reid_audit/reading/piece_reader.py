@@ -76,8 +76,10 @@ class PieceReader:
             return [replace(piece, is_vague=True) for piece in pieces]
         return pieces
 
-    def named(self, setting: str, value: str) -> Piece:
-        """The piece that a `[paths]` setting names, as "file" or "file:key"."""
+    def named(self, setting: str, value: str | int) -> Piece:
+        """The piece that a `[paths]` setting names, as "file" or "file:key", or gives as a number."""
+        if isinstance(value, int):
+            return Piece(None, "num_query", str(value), f"paths.{setting}", partial(np.array, value))
         meaning = meaning_of(setting)
         name, _, key = (value, "", "") if os.path.isfile(self.root / value) else value.rpartition(":")
         if not os.path.isfile(self.root / name):

@@ -9,10 +9,9 @@ import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.columns import SIDE_COLUMNS
-from reid_audit.formats.tables.layout import holds_names
 from reid_audit.model.experiment import SIDES, Matrix
-from reid_audit.model.names import labels_from_names
-from reid_audit.reading.merging import merge_labels
+from reid_audit.model.names import columns_in_names
+from reid_audit.reading.merging import merge_labels, names_images
 from reid_audit.reading.pieces import MAYBE_FEATURES, OTHER, Piece, only
 from reid_audit.reading.vocabulary import GROUND_TRUTH, MATRICES, SCORES
 from reid_audit.support.arrays import Array, Table
@@ -62,6 +61,10 @@ class Roles:
         return {piece.setting: piece.name for piece in self.used}
 
     @property
+    def side_tables(self) -> list[Table]:
+        return [self.drafts[side].table for side in SIDES]
+
+    @property
     def has_scores(self) -> bool:
         return self.matrix is not None or any(draft.features is not None for draft in self.drafts.values())
 
@@ -71,6 +74,11 @@ class Roles:
     def with_labels(self, side: str | None, table: Table, source: str) -> "Roles":
         draft = replace(self.drafts[side], table=table, label_source=source)
         return replace(self, drafts={**self.drafts, side: draft})
+
+    def with_columns(self, side: str | None, columns: Table, source: str = "") -> "Roles":
+        """Adds to a side's labels. `source` counts only if it had none."""
+        draft = self.drafts[side]
+        return self.with_labels(side, draft.table | columns, draft.label_source or source)
 
     def with_features(self, side: str | None, features: Array | None, source: str) -> "Roles":
         draft = replace(self.drafts[side], features=features, feature_source=source)
@@ -96,7 +104,7 @@ class Roles:
         sizes = self.sizes(side)
         if not sizes:
             # One file per image is matched to its labels by name.
-            return side is not None or _names_images(table)
+            return side is not None or names_images(table)
         return any(_holds(size, row_count(table)) for size in sizes)
 
 
@@ -126,7 +134,7 @@ def _of(pieces: Sequence[Piece], side: str | None, *parts: str) -> list[Piece]:
 
 def _with_labels(roles: Roles, pieces: Sequence[Piece], side: str | None, optional: bool) -> Roles:
     own = [piece for piece in pieces if piece.side == side and piece.is_labels]
-    fits = _names_images if optional and side is None else partial(roles.fits, side)
+    fits = names_images if optional and side is None else partial(roles.fits, side)
     scores = {piece.file for piece in pieces if piece.part in SCORES}
     table, used = merge_labels(own, fits, optional, scores)
     return roles.with_labels(side, table, used[0].where).using(*used) if used else roles
@@ -134,13 +142,14 @@ def _with_labels(roles: Roles, pieces: Sequence[Piece], side: str | None, option
 
 def _with_whole_labels(roles: Roles, pieces: Sequence[Piece]) -> Roles:
     """Adds the labels that cover both sides, if the sides' own labels are not enough."""
-    tables = [roles.drafts[side].table for side in SIDES]
-    lacks_sides = not all(tables) or roles.drafts[None].features is not None
+    lacks_sides = not all(roles.side_tables) or roles.drafts[None].features is not None
     if lacks_sides and (piece := only(_of(pieces, None, "num_query"))):
         roles = replace(roles, query_count=_query_count(piece)).using(piece)
-    if not all(tables):
+    if not all(roles.side_tables):
         return _with_labels(roles, pieces, None, optional=False)
-    if _may_look_up_names(roles.drafts):
+    # The sides may list images whose features or ids must be looked up in the whole set.
+    lacks_ids = any("id" not in table and not columns_in_names(table) for table in roles.side_tables)
+    if (lacks_sides or lacks_ids) and all("image" in table for table in roles.side_tables):
         return _with_labels(roles, pieces, None, optional=True)
     return roles
 
@@ -203,21 +212,8 @@ def _shape(piece: Piece) -> tuple[int, ...]:
         return ()
 
 
-def _names_images(table: Table) -> bool:
-    return "image" in table and holds_names(table["image"].tolist())
-
-
 def _holds(size: int, rows: int) -> bool:
     return 0 <= size - rows <= min(_SLACK, rows // 4)
-
-
-def _may_look_up_names(drafts: Mapping[str | None, Draft]) -> bool:
-    """Whether the sides list images whose features or ids must come from the whole set."""
-    tables = [drafts[side].table for side in SIDES]
-    return all("image" in table for table in tables) and (
-        drafts[None].features is not None
-        or any("id" not in table and labels_from_names(table["image"][:200]) is None for table in tables)
-    )
 
 
 def _query_count(piece: Piece) -> int:

@@ -1,16 +1,17 @@
 """Reads the columns that say which side each row belongs to."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from reid_audit.errors import InputError
 from reid_audit.formats.tables.columns import COLUMN_PARTS
-from reid_audit.model.cells import is_blank, parse_flag
+from reid_audit.model.cells import flags, is_blank, parse_flag
 from reid_audit.model.experiment import SIDES
-from reid_audit.model.names import labels_from_names
+from reid_audit.model.names import columns_in_names
 from reid_audit.reading.roles import Draft
 from reid_audit.reading.vocabulary import meaning_of
 from reid_audit.support.arrays import Bools, Ints, Table, Texts
@@ -22,8 +23,17 @@ _UNUSED = ("", "unused", "unassigned", "none", "ignore")
 _MOST_ROLES = 6
 
 
-def rows_by_split(whole: Draft) -> tuple[dict[str, Ints], str] | None:
-    """Each side's rows, and a phrase for how they were found. None if no column marks them."""
+class Division(NamedTuple):
+    # Each side's rows in the whole set.
+    rows: Mapping[str, Ints]
+    # How the sides were told apart, for the report.
+    method: str
+    # The queries come first, and the gallery is the rest.
+    joined: bool = False
+
+
+def by_split_column(whole: Draft) -> Division | None:
+    """None if no column marks the sides."""
     header, columns = split_under_another_header(whole)
     whole = replace(whole, table=whole.table | columns)
     values = sorted(set(whole.table.get("split", ())))
@@ -57,7 +67,8 @@ def rows_by_split(whole: Draft) -> tuple[dict[str, Ints], str] | None:
     if unused := int((~scored & ~masks["train"]).sum()):
         method += f", leaving out {count(unused, 'row')} of neither side"
     masks["train"] = masks["train"] & ~scored
-    return {side: np.flatnonzero(masks[side]) for side in (*SIDES, "train") if masks[side].any()}, method
+    rows = {side: np.flatnonzero(masks[side]) for side in (*SIDES, "train") if masks[side].any()}
+    return Division(rows, method)
 
 
 def split_under_another_header(whole: Draft) -> tuple[str, Table]:
@@ -113,14 +124,12 @@ def _folded(cell: str) -> str:
 
 def _flagged(whole: Draft, may_be_scored: Bools) -> dict[str, Bools]:
     """Each side's rows. If only one side has a column of flags, the other side is the rest."""
-
-    def flags(column: str, cells: Texts) -> Bools:
-        if odd := _other_than_flags(cells):
-            cause = f"its {column} column holds {min(odd)!r}"
+    given = {}
+    for side in (each for each in SIDES if f"is_{each}" in whole.table):
+        if odd := _other_than_flags(cells := whole.table[f"is_{side}"]):
+            cause = f"its is_{side} column holds {min(odd)!r}"
             raise InputError(whole.label_source, cause, "Write true or false, or 1 or 0.")
-        return np.array([parse_flag(cell) is True for cell in cells])
-
-    given = {side: flags(name, whole.table[name]) for side in SIDES if (name := f"is_{side}") in whole.table}
+        given[side] = flags(cells)
     rest = may_be_scored & ~next(iter(given.values()))
     return {side: given.get(side, rest) for side in SIDES}
 
@@ -135,7 +144,7 @@ def _tests_known_ids(table: Table, masks: dict[str, Bools]) -> bool:
         return False
     trained, tested = (table["id"][masks[side]] for side in ("train", "test"))
     # Person data sets may number each split from 0 or 1. Their file names show that they are such data sets.
-    if "image" in table and labels_from_names(table["image"][:200]):
+    if columns_in_names(table):
         return False
     known = set(trained)
     return 2 * sum(each in known for each in tested) > len(tested)

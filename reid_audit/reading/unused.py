@@ -8,7 +8,7 @@ from reid_audit.formats.tables.columns import COLUMN_PARTS, SIDE_COLUMNS
 from reid_audit.images.visibility import occlusion_columns
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES, Experiment
-from reid_audit.model.geography import THIRD_AXIS
+from reid_audit.model.geography import PLANAR, SPHERICAL, THIRD_AXIS
 from reid_audit.model.names import bare_name
 from reid_audit.model.unused import Unused
 from reid_audit.reading.discovery import FoundPieces
@@ -17,12 +17,13 @@ from reid_audit.reading.margins import unused_margins
 from reid_audit.reading.merging import is_own_output
 from reid_audit.reading.piece_reader import file_meaning
 from reid_audit.reading.pieces import OTHER, Piece
+from reid_audit.reading.places.ground_truth import PLACE_COLUMNS
 from reid_audit.reading.roles import Roles
 from reid_audit.reading.split_columns import split_under_another_header
 
-_POSITIONS = {"easting", "northing", "lat", "lon", "city", THIRD_AXIS}
+_POSITIONS = {*PLANAR, *SPHERICAL, "city", THIRD_AXIS}
 _ALWAYS_USED = set(COLUMN_PARTS) - _POSITIONS
-_PLACE_LABELS = {"key", "zone", "frame", "pano", "place", "place_id", "cluster", "unique_cluster"}
+_PLACE_LABELS = {"key", "zone", "frame", "pano", *PLACE_COLUMNS}
 _SIDE_NAME = re.compile(r"(?i)quer[yi]|probe|gallery")
 # An unreadable file of these kinds, whose name says nothing, is probably a model or a note.
 _SELDOM_LABELS = (".pt", ".pth", ".pkl", ".pickle", ".safetensors", ".txt", ".csv", ".tsv")

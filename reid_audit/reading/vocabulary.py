@@ -10,6 +10,10 @@ from reid_audit.guest.evaluators import MATRICES as MATRICES
 from reid_audit.guest.evaluators import QUERY_COUNT, SCORE_WORDS, SIDE_WORDS
 
 
+def _words(text: str) -> set[str]:
+    return set(text.split())
+
+
 def _lookup(words: dict[str, str]) -> dict[str, str]:
     return {word: meaning for meaning, spellings in words.items() for word in spellings.split()}
 
@@ -66,39 +70,18 @@ _PHRASES = {
     r"imageNames_index": "names_gallery",
     r"(?<![a-z])index(?=.globalfeats)": "gallery",
 }
-_FILLERS = {
-    "all",
-    "list",
-    "set",
-    "mat",
-    "matrix",
-    "array",
-    "arr",
-    "data",
-    "info",
-    "split",
-    "val",
-    "eval",
-    "msls",
-}
+_FILLERS = _words("all list set mat matrix array arr data info split val eval msls")
 # Words that change what a name means: `query_track_ids` are not the ids.
 _NOT_SCORES = {"tsne", "umap", "pos", "positional", "logits", "centers", "centroids", "qq", "gg", "topk"}
-_OUTPUTS = _NOT_SCORES.union(
-    _lookup(
-        {
-            "of training": "per report changes log history loss losses metrics ap stats",
-            "of a model": "ranked ranking top pred preds predicted prediction predictions pseudo cluster"
-            " clusters",
-        }
-    )
+# What training writes, and what a model predicts.
+_OUTPUTS = _NOT_SCORES | _words(
+    "per report changes log history loss losses metrics ap stats"
+    " ranked ranking top pred preds predicted prediction predictions pseudo cluster clusters"
 )
-_ATTRIBUTES = _lookup(
-    {
-        "of a video": "track tracks frame frames",
-        "of a picture": "view views viewid color colour type attr attribute attributes modality keypoint"
-        " keypoints",
-    }
-).keys()
+_ATTRIBUTES = _words(
+    "track tracks frame frames"
+    " view views viewid color colour type attr attribute attributes modality keypoint keypoints"
+)
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|\d+|[^\x00-\x7f]+")
 
 

@@ -9,7 +9,7 @@ from reid_audit.model.labels import BLANK
 from reid_audit.support.arrays import Bools, Ints
 
 
-def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras: bool = True) -> str:
+def split_fingerprint(experiment: Experiment, kept_gallery: Bools, with_cameras: bool) -> str:
     """A hash of who was seen by which camera."""
     ids, cameras = experiment.codes("id"), experiment.codes("camera")
     in_gallery = np.repeat([0, 1], [len(ids.query), int(kept_gallery.sum())])

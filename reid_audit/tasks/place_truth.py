@@ -11,9 +11,10 @@ from reid_audit.model.geography import PLANAR, coordinate_columns, coordinates, 
 from reid_audit.model.labels import BLANK
 from reid_audit.model.protocol import SETTINGS, Protocol
 from reid_audit.support.arrays import Bools, Floats, Ints
-from reid_audit.support.ragged import equal_pairs, run_starts, spans
+from reid_audit.support.ragged import equal_pairs, run_starts
 from reid_audit.support.wording import count
 from reid_audit.tasks.fingerprint import digest, match_hashes, mix
+from reid_audit.tasks.neighbours import pairs_within
 from reid_audit.tasks.place_search import PlaceSearch
 from reid_audit.tasks.truth import Groups, Search, Truth
 
@@ -198,7 +199,7 @@ class RadiusTruth(PlaceTruth):
 
     def _candidates(self) -> tuple[Ints, Ints]:
         query, gallery = self._points
-        one, other = _pairs_within(
+        one, other = pairs_within(
             query.reshape(-1, query.shape[2]), gallery.reshape(-1, gallery.shape[2]), self.reach + _MICROMETRE
         )
         keys = np.sort(one // query.shape[1] * len(gallery) + other // gallery.shape[1])
@@ -226,43 +227,3 @@ def _headings(experiment: Experiment) -> list[Floats]:
 def _frames(side: Side) -> tuple[Side, Ints]:
     """The side's single frames, and which of them each of its rows is made of."""
     return side.windows or (side, np.arange(len(side))[:, None])
-
-
-def _pairs_within(one: Floats, other: Floats, radius: float) -> tuple[Ints, Ints]:
-    """The pairs of rows within the radius.
-
-    They are found through a grid of cells, each one radius wide. Each distinct point is looked up once, since
-    a panorama's views share theirs.
-    """
-    (one, one_rows, one_sizes), (other, other_rows, other_sizes) = _distinct(one), _distinct(other)
-    if not len(one) or not len(other):
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    # Two axes are enough to narrow the search, and the two widest narrow it most.
-    axes = np.argsort(-np.ptp(np.concatenate([one, other]), axis=0))[:2]
-    cell, other_cell = (
-        np.floor(points[:, axes] / max(radius, 0.1)).astype(np.int64) for points in (one, other)
-    )
-    factors = np.array([1 << 31, 1][-len(axes) :])
-    order = np.argsort(other_cell @ factors)
-    keys, found = (other_cell @ factors)[order], []
-    for step in (-1, 0, 1) if len(axes) > 1 else (0,):
-        middle = cell @ factors + step * factors[0]
-        first, end = np.searchsorted(keys, middle - 1, "left"), np.searchsorted(keys, middle + 1, "right")
-        here, there = np.repeat(np.arange(len(one)), end - first), order[spans(first, end - first)]
-        near = np.square(one[here] - other[there]).sum(axis=1) <= radius**2
-        found.append((here[near], there[near]))
-    here, there = map(np.concatenate, zip(*found, strict=True))
-    # Back from distinct points to rows, one side at a time.
-    rows = one_rows[spans((np.cumsum(one_sizes) - one_sizes)[here], one_sizes[here])]
-    there = np.repeat(there, one_sizes[here])
-    return np.repeat(rows, other_sizes[there]), other_rows[
-        spans((np.cumsum(other_sizes) - other_sizes)[there], other_sizes[there])
-    ]
-
-
-def _distinct(points: Floats) -> tuple[Floats, Ints, Ints]:
-    """The distinct known points, the rows grouped by point, and each group's size."""
-    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
-    rows = rows[np.lexsort(points[rows].T)]
-    starts = np.flatnonzero(run_starts(*points[rows].T))
-    return points[rows[starts]], rows, np.diff(starts, append=len(rows))

@@ -13,7 +13,7 @@ from reid_audit.model.protocol import Protocol
 from reid_audit.model.times import TimeKind
 from reid_audit.support.arrays import Array, Bools, Floats, Ints
 from reid_audit.support.cores import threaded
-from reid_audit.support.ragged import edges_of, equal_pairs, parts, sums
+from reid_audit.support.ragged import edges_of, equal_pairs, parts, run_starts, sums
 
 _DAY = 86_400
 
@@ -107,7 +107,7 @@ class Truth(ABC):
         width = len(self.experiment.gallery)
         copy_query, copy_gallery = equal_pairs(images.query, images.gallery)
         keys = np.sort(np.concatenate([query * np.int64(width) + gallery, copy_query * width + copy_gallery]))
-        query, gallery = np.divmod(keys[np.diff(keys, prepend=-1) > 0], width)
+        query, gallery = np.divmod(keys[run_starts(keys)], width)
         return query, gallery
 
     @cached_property

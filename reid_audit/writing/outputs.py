@@ -3,12 +3,12 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
 from reid_audit.errors import InputError
 from reid_audit.formats.arrays import ARRAY_SUFFIXES
+from reid_audit.formats.text import first_bytes
 from reid_audit.model.names import IMAGE_SUFFIXES
 from reid_audit.support.files import is_stream, require_writable
 from reid_audit.writing.review import is_unmarked_review
@@ -63,10 +63,8 @@ def _is_same_file(one: Path, other: Path) -> bool:
 
 def _is_review(path: Path) -> bool:
     """Whether the file is a review table, in UTF-8 or UTF-16 and with any separator."""
-    with suppress(OSError), path.open("rb") as file:
-        start = file.read(4096).replace(b"\0", b"").lower()
-        return b"suggested_id" in start and b"accept" in start
-    return False
+    start = first_bytes(path).replace(b"\0", b"").lower()
+    return b"suggested_id" in start and b"accept" in start
 
 
 def _is_standard_output(path: Path) -> bool:
@@ -81,10 +79,7 @@ def _kind_of_data(path: Path, folder: Path | None) -> str:
 
     This also protects inputs that this run did not read.
     """
-    start = b""
-    with suppress(OSError), path.open("rb") as file:
-        start = file.read(4096)
-    suffix = path.suffix.lower()
+    start, suffix = first_bytes(path), path.suffix.lower()
     if suffix in (*IMAGE_SUFFIXES, *ARRAY_SUFFIXES) or b"\0" in start:
         return "an image or other binary data"
     is_inside = folder is not None and path.is_relative_to(os.path.realpath(folder))

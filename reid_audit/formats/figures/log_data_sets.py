@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import lru_cache
 
 from reid_audit.catalog.benchmarks import known_name
 from reid_audit.formats.figures.log_formats import DATA_SET_HEADINGS, phrases
@@ -48,11 +47,6 @@ def with_data_sets(text: str, results: list[Printed]) -> list[Printed]:
 def _data_set_in(line: str) -> str:
     names: list[str] = [name for name in _INTRODUCED.findall(line) if not _NO_DATA_SET.fullmatch(name)]
     if not names and not _ABOUT_THE_MODEL.search(line):
-        names = list(filter(_is_benchmark, re.findall(_NAME, line)))
+        names = list(filter(known_name, re.findall(_NAME, line)))
     # In "Market1501 -> MSMT17", the last is tested.
     return names[-1] if names else ""
-
-
-@lru_cache(maxsize=4096)
-def _is_benchmark(word: str) -> bool:
-    return known_name(word) is not None

@@ -100,10 +100,8 @@ def _claim(text: str, result: Printed, previous_end: int, place: str, epochs: Ep
     since_previous = text[max(previous_end, result.start - CONTEXT) : result.start]
     known = format_of(lines)
     figures = result.figures
-    if not figures:
-        return None
     # A lone `top5` is mostly a classifier's.
-    if known is PLAIN and len(figures) == 1 and (rank_of(next(iter(figures))) or 1) > 1:
+    if not figures or (known is PLAIN and len(figures) == 1 and (rank_of(next(iter(figures))) or 1) > 1):
         return None
     if known.percent:
         figures = {metric: _as_percent(value, metric, known) for metric, value in figures.items()}

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from reid_audit.errors import InputError
+from reid_audit.model.times import SPREADSHEET_DAYS
 from reid_audit.support.arrays import Array
 
 # From here on, a float cannot hold every whole number.
@@ -19,8 +20,8 @@ _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,](?P<decimals>[0-9]+))?[eE]\+(?P<exponen
 _ROUND_NUMBER = re.compile(r"-?[0-9]e\+0[0-9]")
 _FULL_WIDTH = re.compile(r"-?[\uff10-\uff19]{1,15}")
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
-# Spreadsheets count days from here. The range covers the years 2000 to 2049.
-_DAY_ZERO, _LIKELY_DAYS = date(1899, 12, 30), range(36526, 54789)
+# Spreadsheets count days from here.
+_DAY_ZERO = date(1899, 12, 30)
 
 
 def plain_labels(path: Path, part: str, cells: Sequence[str]) -> Sequence[str]:
@@ -83,7 +84,7 @@ def _cut_to_15_digits(distinct: list[str]) -> str | None:
 def plain_dates(cells: Sequence[str]) -> Sequence[str]:
     """A column of dates that a spreadsheet saved as counts of days, such as `45293`, as ISO dates."""
     counts = set(cells) - {""}
-    if not all(len(cell) == 5 and cell.isdecimal() and int(cell) in _LIKELY_DAYS for cell in counts):
+    if not all(len(cell) == 5 and cell.isdecimal() and int(cell) in SPREADSHEET_DAYS for cell in counts):
         return cells
     return [cell and (_DAY_ZERO + timedelta(int(cell))).isoformat() for cell in cells]
 

@@ -11,8 +11,7 @@ from reid_audit.model.experiment import Experiment
 from reid_audit.model.geography import PLANAR, coordinate_columns, coordinates, route_frames
 from reid_audit.model.labels import as_texts
 from reid_audit.model.places import Places
-from reid_audit.reading.places.index_lists import as_band
-from reid_audit.support.arrays import Ints
+from reid_audit.reading.places.index_lists import RowLists, as_band
 from reid_audit.support.wording import count
 
 # Two passes of one route differ in length by less than this factor, if their rows are frames.
@@ -59,9 +58,9 @@ def with_frames(experiment: Experiment, threshold: float | None, declaration: De
     return replace(experiment, places=Places("frames", tolerance, frame_length=length, notes=tuple(notes)))
 
 
-def with_band(experiment: Experiment, lists: list[Ints], declaration: Declaration) -> Experiment | None:
+def with_band(experiment: Experiment, rows: RowLists, declaration: Declaration) -> Experiment | None:
     """Lists that are a band of frames, as frames with a tolerance. None for any other lists."""
-    band = as_band(lists, len(experiment.gallery))
+    band = as_band(rows.lists, len(experiment.gallery))
     tolerance = declaration.stated.get("tolerance")
     if band is None or experiment.has("frame") or experiment.has("city"):
         return None
@@ -75,7 +74,7 @@ def with_band(experiment: Experiment, lists: list[Ints], declaration: Declaratio
         note += f". The declared tolerance of {tolerance:g} was measured from that frame."
     experiment = experiment.with_columns("query", {"frame": as_texts(middles)})
     experiment = experiment.with_columns("gallery", {"frame": as_texts(np.arange(len(experiment.gallery)))})
-    places = Places("frames", float(reach) if tolerance is None else tolerance, notes=(note,))
+    places = Places("frames", float(reach) if tolerance is None else tolerance, notes=(*rows.notes, note))
     return replace(experiment, places=places)
 
 

@@ -19,7 +19,7 @@ from reid_audit.reading.places.index_lists import counted_from_zero
 from reid_audit.reading.places.ranked_lists import RankedLists, with_ranked_lists
 from reid_audit.support.arrays import Ints, Table, Texts
 
-_PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
+PLACE_COLUMNS = ("cluster", "unique_cluster", "place", "place_id")
 _OTHER_NAMES = {
     "utm_zone": "zone",
     **dict.fromkeys(["frame_number", "frame_id", "frame_index", "frame_idx"], "frame"),
@@ -61,7 +61,7 @@ class PlaceInputs:
 
 
 def has_place_columns(table: Table) -> bool:
-    return any(table.keys() >= set(columns) for columns in (PLANAR, SPHERICAL, *zip(_PLACE_COLUMNS)))
+    return any(table.keys() >= set(columns) for columns in (PLANAR, SPHERICAL, *zip(PLACE_COLUMNS)))
 
 
 def gives_positions(table: Table) -> bool:
@@ -92,24 +92,18 @@ def with_places(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
     else:
         experiment = _with_place_labels(experiment) if truth == "place" else experiment
         experiment = replace(experiment, places=Places(truth))
-    assert experiment.places is not None
-    places = replace(
-        experiment.places,
-        drops_unmatched=inputs.is_msls or inputs.is_seqnet,
-        is_gallery_first=inputs.is_gallery_first,
+    experiment = experiment.with_places(
+        drops_unmatched=inputs.is_msls or inputs.is_seqnet, is_gallery_first=inputs.is_gallery_first
     )
     if inputs.is_gallery_first and len(experiment.query) == len(experiment.gallery):
-        note = (
+        experiment = experiment.with_places(
             "The descriptors were cut into equal halves, and the first was taken for the database. If it "
             f"holds the queries, set num-query = {len(experiment.query)} under [paths] in reid-audit.toml."
         )
-        places = replace(places, notes=(*places.notes, note))
-    experiment = _with_folders_as_sequences(replace(experiment, places=places))
-    return (
-        experiment
-        if inputs.predictions is None
-        else with_ranked_lists(experiment, inputs.predictions, declaration.protocol.first_row)
-    )
+    experiment = _with_folders_as_sequences(experiment)
+    if inputs.predictions is None:
+        return experiment
+    return with_ranked_lists(experiment, inputs.predictions, declaration.protocol.first_row)
 
 
 def _with_radius(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration) -> Experiment:
@@ -143,7 +137,7 @@ def _is_tokyo(experiment: Experiment) -> bool:
 
 def _renamed(table: Table) -> Table:
     names = _OTHER_NAMES
-    if table.keys().isdisjoint((*_PLACE_COLUMNS, *PLANAR, *SPHERICAL, *_BOX_COLUMNS)):
+    if table.keys().isdisjoint((*PLACE_COLUMNS, *PLANAR, *SPHERICAL, *_BOX_COLUMNS)):
         for pattern in _POSE_COLUMNS:
             if pattern.format("x") in table and pattern.format("y") in table:
                 names = names | dict(zip(map(pattern.format, "xyz"), (*PLANAR, THIRD_AXIS), strict=True))
@@ -212,7 +206,7 @@ def _truth(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration
         return "frames" if counts_frames(experiment) else "radius"
     if settings.get("radius") is not None:
         return "radius"
-    if any(map(experiment.has, (*_PLACE_COLUMNS, "id"))):
+    if any(map(experiment.has, (*PLACE_COLUMNS, "id"))):
         return "place"
     if inputs.is_msls:
         return "none"
@@ -221,7 +215,7 @@ def _truth(experiment: Experiment, inputs: PlaceInputs, declaration: Declaration
 
 def _with_place_labels(experiment: Experiment) -> Experiment:
     """Clusters are numbered within each city."""
-    column = next(filter(experiment.has, (*_PLACE_COLUMNS, "id")), None)
+    column = next(filter(experiment.has, (*PLACE_COLUMNS, "id")), None)
     if column is None:
         raise InputError(
             experiment.query.label_source, "it has no place labels", "Add a place or a cluster column."
@@ -252,11 +246,8 @@ def _with_lists(experiment: Experiment, inputs: PlaceInputs, declaration: Declar
     first_row = "0" if inputs.is_mask else declaration.protocol.first_row
     rows = counted_from_zero(positives, len(experiment.gallery), source, first_row)
     is_open = stated.get("truth") != "lists" and not rows.may_count_from_one
-    if is_open and (banded := with_band(experiment, rows.lists, declaration)):
-        assert banded.places is not None
-        notes = rows.notes + banded.places.notes
-        places = replace(banded.places, source=source, lacks_row_zero=rows.lacks_row_zero, notes=notes)
-        return replace(banded, places=places)
+    if is_open and (banded := with_band(experiment, rows, declaration)):
+        return banded.with_places(source=source, lacks_row_zero=rows.lacks_row_zero)
     if stated.get("truth") == "frames" or (stated.get("tolerance") is not None and "truth" not in stated):
         if rows.may_count_from_one:
             raise InputError(

@@ -32,7 +32,7 @@ def index_lists(array: Array, where: str) -> list[Ints]:
     """From ragged lists, a rectangle padded with -1, a true-or-false matrix, or VPR-Bench's pairs."""
     if array.dtype == object and array.shape[1:] == (2,) and any(map(np.ndim, array[:1, 1])):
         queries = np.concatenate(index_lists(array[:, 0], where))
-        if not _numbers_each_row(np.sort(queries)) or len(queries) != len(array):
+        if sorted(queries.tolist()) not in (list(range(len(array))), list(range(1, len(array) + 1))):
             raise InputError(where, "its first column does not hold each query's number once", _ONE_LIST_EACH)
         array = array[np.argsort(queries), 1]
     if array.dtype == object and array.shape[1:] == (1,):
@@ -56,10 +56,6 @@ def is_mask(array: Array) -> bool:
         array.dtype == bool
         or (array.dtype.kind in "iuf" and array.shape[1] > 2 and bool(np.isin(array, (0, 1)).all()))
     )
-
-
-def _numbers_each_row(numbers: Array) -> bool:
-    return any(np.array_equal(numbers, np.arange(len(numbers)) + first) for first in (0, 1))
 
 
 def is_matlab(source: str) -> bool:

@@ -8,7 +8,7 @@ from reid_audit.errors import InputError
 from reid_audit.model.declaration import Declaration
 from reid_audit.model.experiment import SIDES
 from reid_audit.model.labels import as_texts
-from reid_audit.model.names import labels_from_names
+from reid_audit.model.names import columns_in_names
 from reid_audit.reading.pieces import Piece, only
 from reid_audit.reading.places.ground_truth import PlaceInputs, gives_positions
 from reid_audit.reading.places.index_lists import index_lists, is_mask
@@ -105,7 +105,7 @@ def _written_lists(pieces: list[Piece], is_needed: bool) -> Piece | None:
 
 
 def _may_name_ids(table: Table) -> bool:
-    return "image" in table and bool(labels_from_names(table["image"][:200]) or "/" in table["image"][0])
+    return "image" in table and bool(columns_in_names(table) or "/" in table["image"][0])
 
 
 def _with_row_numbers(roles: Roles, positives: list[Ints], lists: RankedLists | None, source: str) -> Roles:

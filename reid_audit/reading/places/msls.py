@@ -1,7 +1,7 @@
 """Mapillary Street-Level Sequences: the official folders, and the flat variant that tutorials use."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -13,6 +13,7 @@ from reid_audit.formats.tables.label_tables import read_table
 from reid_audit.model.geography import in_subtask
 from reid_audit.model.places import Predictions
 from reid_audit.model.protocol import SETTINGS, Protocol
+from reid_audit.reading.folder import entries
 from reid_audit.reading.image_folders import repadded
 from reid_audit.support.arrays import Table
 from reid_audit.support.choices import choose
@@ -21,6 +22,8 @@ from reid_audit.support.wording import listing
 
 VALIDATION_CITIES = ("cph", "sf")
 FLAT_FOLDER = "postprocessed_csv"
+# A `test` folder may hold a hundred thousand crops, and MSLS has thirty cities.
+_MOST_CITIES = 100
 _SIDE_FOLDERS = {"query": "query", "gallery": "database"}
 _FILES = ("postprocessed.csv", "raw.csv", "seq_info.csv", "subtask_index.csv")
 _RENAMED = {"frame_number": "frame", **{name: f"subtask_{name}" for name in SETTINGS["subtask"].choices}}
@@ -33,12 +36,10 @@ Tables = dict[str | None, Table]
 
 def city_folders(root: Path, subfolders: Sequence[str]) -> dict[str, Path]:
     """The cities' folders: under train_val/ and test/, or directly in `root`, or `root` itself."""
-    parents = [root / name for name in ("train_val", "test") if name in subfolders]
-    folders = [
-        *(Path(entry.path) for parent in parents for entry in _some_entries(parent)),
-        *(root / name for name in subfolders[:100]),
-        root,
-    ]
+    folders = [root, *(root / name for name in subfolders[:_MOST_CITIES])]
+    for parent in (root / name for name in ("train_val", "test") if name in subfolders):
+        with suppress(InputError):
+            folders += [parent / name for name in entries(parent, _MOST_CITIES)[1]]
     return {
         folder.resolve().name: folder
         for folder in sorted(folders)
@@ -105,12 +106,12 @@ def _fitting_subtask(
 def predicted_cities(root: Path, cities: dict[str, Path], predictions: Predictions) -> tuple[str, ...]:
     """The cities that a prediction file is about, even if some of its keys are wrong or missing."""
     queries = {line.query.partition(",")[0] for line in predictions.lines}
-    entries = {entry.partition(",")[0] for line in predictions.lines for entry in line.entries}
-    unplaced, stray, found = queries | entries, _STRAY_SHARE * len(entries), []
+    listed = {entry.partition(",")[0] for line in predictions.lines for entry in line.entries}
+    unplaced, stray, found = queries | listed, _STRAY_SHARE * len(listed), []
     # The training cities are large, so they come last.
     for city in dict.fromkeys(chain(*_city_choices(root, cities, Protocol()))):
         query, gallery = (set(_city_table(root, cities[city], side)["key"]) for side in _SIDE_FOLDERS)
-        if queries & query or len(entries & gallery) > stray:
+        if queries & query or len(listed & gallery) > stray:
             found.append(city)
         unplaced -= query | gallery
         if len(unplaced) <= stray and unplaced.isdisjoint(queries):
@@ -204,25 +205,12 @@ def _flat_table(root: Path, split: str) -> Table:
     if "image" in table or not {"key", "city", "sequence"} <= table.keys():
         return table
     # The tables hold plain numbers where the folders may be zero-padded.
-    folders = {}
+    folders: dict[str, str] = {}
+    images = []
     for city, sequence, key in zip(table["city"], table["sequence"], table["key"], strict=True):
-        if (city, sequence) not in folders:
-            written = f"{split}/{city}/{sequence}"
-            folders[city, sequence] = (repadded(root, f"{written}/{key}.jpg") or f"{written}/").rpartition(
-                "/"
-            )[0]
-    rows = zip(table["city"], table["sequence"], table["key"], strict=True)
-    return table | {
-        "image": np.array(
-            [f"{folders[city, sequence]}/{key}.jpg" for city, sequence, key in rows], dtype=object
-        )
-    }
-
-
-def _some_entries(folder: Path) -> Iterator[os.DirEntry[str]]:
-    """A `test` folder may hold a hundred thousand crops, and MSLS has thirty cities."""
-    try:
-        with os.scandir(folder) as listing:
-            yield from (entry for entry, _ in zip(listing, range(100), strict=False) if entry.is_dir())
-    except OSError:
-        return
+        written = f"{split}/{city}/{sequence}"
+        if written not in folders:
+            found = repadded(root, f"{written}/{key}.jpg")
+            folders[written] = found.rpartition("/")[0] if found else written
+        images.append(f"{folders[written]}/{key}.jpg")
+    return table | {"image": np.array(images, dtype=object)}

@@ -40,11 +40,11 @@ RankedLists = Predictions | RankedRows
 def read_ranked_lists(given: object, encoding: str | None = None) -> RankedLists:
     """From the path of a text or array file, or from an array."""
     if not isinstance(given, str | os.PathLike):
-        return _ranked_rows(_as_rectangle(given), "predictions")
+        return _ranked_rows(given, "predictions")
     path = Path(given)
     file, _, key = str(path).rpartition(":")
     if not path.is_file() and Path(file).suffix.lower() in ARRAY_SUFFIXES and key in read_arrays(Path(file)):
-        return _ranked_rows(_as_rectangle(read_arrays(Path(file))[key]), str(path))
+        return _ranked_rows(read_arrays(Path(file))[key], str(path))
     if path.suffix.lower() in FRAME_SUFFIXES:
         raise InputError(
             path, "ranked lists are read from text or from an array, not from this format", _ROWS
@@ -56,7 +56,7 @@ def read_ranked_lists(given: object, encoding: str | None = None) -> RankedLists
     if len(names) != 1:
         cause = f"none of its arrays, or several, could be the ranked lists: {', '.join(list(arrays)[:12])}"
         raise InputError(path, cause, "Save them alone in a .npy file.")
-    return _ranked_rows(_as_rectangle(arrays[names[0]]), str(path))
+    return _ranked_rows(arrays[names[0]], str(path))
 
 
 def _as_rectangle(given: object) -> Array:
@@ -73,7 +73,8 @@ def _as_rectangle(given: object) -> Array:
     return np.stack([np.append(each, np.full(width - each.size, -1)) for each in lists])
 
 
-def _ranked_rows(array: Array, source: str) -> RankedRows:
+def _ranked_rows(given: object, source: str) -> RankedRows:
+    array = _as_rectangle(given)
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or not array.size or array.dtype.kind not in "iuf":
         raise InputError(source, f"the ranked lists have shape {array.shape} and type {array.dtype}", _ROWS)
@@ -111,15 +112,12 @@ def with_ranked_lists(experiment: Experiment, lists: RankedLists, first_row: str
         lines = _of_rows(experiment, lists, first_row)
     else:
         lines = _of_names(experiment, lists)
-    places = experiment.places
-    if places is not None and experiment.has_features:
+    if experiment.has_features:
         note = f"The ranked lists in {Path(lists.source).name} were scored, and not the descriptors."
-        places = replace(places, notes=(*places.notes, note))
+        experiment = experiment.with_places(note)
     query, gallery = (replace(side, features=None) for _, side in experiment.sides())
     predictions = Predictions(lists.source, lines)
-    return replace(
-        experiment, query=query, gallery=gallery, matrix=None, places=places, predictions=predictions
-    )
+    return replace(experiment, query=query, gallery=gallery, matrix=None, predictions=predictions)
 
 
 def _array_in_text(experiment: Experiment, lists: Predictions) -> Ints | None:
