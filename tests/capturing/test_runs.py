@@ -111,7 +111,7 @@ def test_epochs_of_an_evaluator_of_one_query_are_not_joined():
         def ap(distances, ql, qc, gl, gc):
             return one_query(np.argsort(distances), ql, (gl != ql) | (gc != qc), gl)
         for epoch, queries in enumerate([noisy(qf, 0), qf]):
-            for i in range(len(qf)):
+            for i, caption in [(row % len(qf), "text %d" % row) for row in range(2 * len(qf))]:
                 ap(cosine(queries, gf)[i].copy(), q_pids[i], q_camids[i], g_pids, g_camids)
     """
     _, last = note_in(only_folder(script))["epochs"]

@@ -53,7 +53,7 @@ class Origin:
         }
         self.ranks = listed_ranks(arguments)
         self.trial, self.epoch = surroundings.trial, surroundings.epoch
-        self.moment = (str(self.place), self.trial, self.epoch)
+        self.moment = (surroundings.data_set, self.trial, self.epoch)
 
     def log(self, snapshot: Snapshot, items: List[Summary], **further: object) -> None:
         snapshot.split = snapshot.split or self._split_of(snapshot)

@@ -40,7 +40,7 @@ class QueryLoop:
             self.snapshot.write_array("gallery_features", first.features["gallery"])
 
     def is_continued_by(self, call: Evaluation, look_around: LookAround) -> bool:
-        """The gallery is the same, the query is cut from the same array, and no other loop has moved on."""
+        """The epoch, the trial and the gallery are the same, and the query is cut from the same array."""
         # Looking around takes long, so it is done only where the queries may have started again.
         if call.tables["query"] == self.first_query and look_around()[0].moment != self.origin.moment:
             return False
