@@ -99,13 +99,13 @@ def _ask_about_lone_camera(evidence: Evidence) -> None:
     """
     experiment, cameras = evidence.experiment, evidence.experiment.codes("camera")
     lone, other = SIDES if len(np.unique(cameras.query)) == 1 else SIDES[::-1]
-    if not experiment.has_features or len(np.unique(getattr(cameras, lone))) > 1:
+    code, *further = np.unique(getattr(cameras, lone))
+    # Cameras are coded in the order of their numbers. Nobody fills in a number that lies between the others.
+    is_between = all(map(str.isdecimal, cameras.names)) and 0 < code < len(cameras.names) - 1
+    if further or is_between or not experiment.has_features:
         return
-    same, across, with_lone = _similarities_by_camera(experiment, lone, other)
-    is_mixed = is_clearly_positive(same - across) and is_clearly_positive(with_lone - across)
-    # Images from all n cameras lie about 1/n of the way from `across` to `same`. Half of that is enough.
-    least_share = 0.5 / len(np.unique(getattr(cameras, other)))
-    if is_mixed and (with_lone - across).sum() > least_share * (same - across).sum():
+    same, across, of_lone = _similarities_by_camera(experiment, lone, other)
+    if is_clearly_positive(same - across) and is_clearly_positive(of_lone - (same + across) / 2):
         raise InputError(
             experiment.side(lone).label_source,
             f"every {lone} image has the camera {experiment.side(lone).column('camera')[0]!r}, which no "
@@ -116,16 +116,23 @@ def _ask_about_lone_camera(evidence: Evidence) -> None:
 
 
 def _similarities_by_camera(experiment: Experiment, lone: SideName, other: SideName) -> Floats:
-    """Three means for each identity: within one of `other`'s cameras, across two, and between the sides."""
+    """For each identity, how much an image resembles the images from one camera of `other`.
+
+    The three rows are for an image's own camera, for the nearest other one, and for `lone`'s nearest.
+    """
     ids, cameras, means = experiment.codes("id"), getattr(experiment.codes("camera"), other), []
     for who in np.intersect1d(ids.query, ids.gallery[ids.gallery != BLANK])[:_SAMPLED_IDENTITIES]:
         own, rows = (np.flatnonzero(getattr(ids, name) == who)[:_SAMPLED_IMAGES] for name in (lone, other))
-        unit = experiment.side(other).unit_rows(rows)
-        one, two = np.triu_indices(len(rows), 1)
-        within, is_same = (unit @ unit.T)[one, two], cameras[rows[one]] == cameras[rows[two]]
-        if is_same.any() and not is_same.all():
-            between = experiment.side(lone).unit_rows(own) @ unit.T
-            means.append((within[is_same].mean(), within[~is_same].mean(), between.mean()))
+        is_from = cameras[rows, None] == np.unique(cameras[rows])
+        sizes, unit = is_from.sum(axis=0), experiment.side(other).unit_rows(rows)
+        if len(sizes) < 2 or sizes.max() < 2:
+            continue
+        within = unit @ unit.T
+        np.fill_diagonal(within, 0)
+        by_camera = within @ is_from / np.maximum(sizes - is_from, 1)
+        nearest_other = np.where(is_from, -1, by_camera).max(axis=1)
+        of_lone = (experiment.side(lone).unit_rows(own) @ unit.T @ is_from / sizes).max(axis=1)
+        means.append((by_camera[is_from & (sizes > 1)].mean(), nearest_other.mean(), of_lone.mean()))
     return np.reshape(means, (-1, 3)).T
 
 
