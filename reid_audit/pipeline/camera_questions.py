@@ -23,7 +23,7 @@ def ask_about_cameras(evidence: Evidence) -> None:
     if lacks_camera_rule(evidence):
         _ask_about_camera_like_columns(evidence, "there are no cameras")
         _ask_about_missing_cameras(evidence)
-    elif _has_placeholder_cameras(evidence):
+    elif has_placeholder_cameras(evidence):
         _ask_about_camera_like_columns(evidence, "the camera column holds only placeholders")
         _ask_about_lone_camera(evidence)
     if evidence.task.has_cameras and evidence.protocol.camera_rule != "off":
@@ -37,7 +37,7 @@ def lacks_camera_rule(evidence: Evidence) -> bool:
     return is_wanted and evidence.protocol.camera_rule == "off"
 
 
-def _has_placeholder_cameras(evidence: Evidence) -> bool:
+def has_placeholder_cameras(evidence: Evidence) -> bool:
     """One camera for a whole side, or one for each image, as people fill in to make a toolbox run."""
     if evidence.benchmark is not None or not evidence.task.has_cameras:
         return False

@@ -14,7 +14,6 @@ from reid_audit.metrics.definitions import figures
 from reid_audit.model.cells import parse_flag
 from reid_audit.model.experiment import Experiment
 from reid_audit.pipeline.camera_questions import ask_about_cameras
-from reid_audit.pipeline.camera_questions import lacks_camera_rule as lacks_camera_rule
 from reid_audit.pipeline.lifts import ONE_POINT, is_clearly_positive, lift
 from reid_audit.reading.vocabulary import meaning_of
 from reid_audit.scoring.pooling import as_bits, may_be_packed

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from reid_audit.breakdowns.collection import Breakdowns
 from reid_audit.claims.search import ClaimStatus, Verdict
 from reid_audit.model.finding import Finding, Status
+from reid_audit.pipeline.camera_questions import has_placeholder_cameras, lacks_camera_rule
 from reid_audit.pipeline.evaluator_note import evaluator_note
 from reid_audit.pipeline.gate import exit_code, judge
 from reid_audit.pipeline.headline import headline_of
 from reid_audit.pipeline.measuring import measure
-from reid_audit.pipeline.questions import lacks_camera_rule
 from reid_audit.pipeline.steps import Audit
 from reid_audit.reading.opening import Opened
 from reid_audit.report.report import Report
@@ -31,6 +31,8 @@ def build_report(audits: Sequence[Audit], opened: Opened, documentation: Mapping
     if lacks_camera_rule(evidence):
         lack = "there is only one camera" if evidence.experiment.has("camera") else "there are no cameras"
         headline += f" No camera rule was applied, as {lack}."
+    elif evidence.is_scored and has_placeholder_cameras(evidence):
+        headline += " The camera rule ignored nothing."
     if len(audits) > 1:
         headline += f" Figures are means of {len(audits)} trials."
     if breakdowns.crashes:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -197,11 +197,14 @@ def rivalry(one: Piece, other: Piece) -> InputError:
     # Choosing one key would leave the bundle's other keys with rivals of their own.
     is_other_bundle = one.file not in (one.name, other.file)
     example = f'bundle = "{one.file}"' if is_other_bundle else f'{one.setting} = "{one.name}"'
-    return InputError(
-        one.where,
-        f"both {one.name} and {other.name} could be the {what}",
-        f"Remove one, or choose under [paths] in reid-audit.toml, as in {example}.",
-    )
+    choice = f"one, or choose under [paths] in reid-audit.toml, as in {example}."
+    remedy = f"Remove {choice}"
+    first, second = (PurePosixPath(each.file).parent for each in (one, other))
+    if first != second and first.name and second.name:
+        remedy = (
+            f"If {first} and {second} are two runs, name each folder by itself. Otherwise remove {choice}"
+        )
+    return InputError(one.where, f"both {one.name} and {other.name} could be the {what}", remedy)
 
 
 def pieces_in_memory(

@@ -129,7 +129,9 @@ def test_one_camera_turns_the_rule_off_and_placeholders_are_a_note():
         run.naive(keep=lambda who, camera, ids, cameras: ids != -1), abs=1e-6
     )
     run.gallery.columns["camera"][:] = 1
-    assert "placeholders" in run.audit().check("camera-overlap").findings[0].message
+    report = run.audit()
+    assert "placeholders" in report.check("camera-overlap").findings[0].message
+    assert report.headline.endswith("The camera rule ignored nothing.")
 
 
 START = datetime(2024, 5, 6, 9, tzinfo=UTC)
